@@ -1,0 +1,202 @@
+//! A job and the ways in which it can end.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::target::Target;
+use crate::{Jid, Map, MinionId, Packed, Value};
+
+/// What to run, and where. It is the same at every tier.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub jid: Jid,
+    pub target: Target,
+    /// One function, or several that run in order.
+    pub calls: Vec<Call>,
+    pub user: String,
+    /// Whether the caller watches the output of commands as it appears.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follow: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Value>,
+}
+
+impl Job {
+    /// Salt's `fun`: a name, or a list of them.
+    pub fn fun(&self) -> Value {
+        self.one_or_list(|call| call.fun.as_str().into())
+    }
+
+    /// Salt's `arg`: a list of arguments, or a list of such lists.
+    pub fn arg(&self) -> Value {
+        self.one_or_list(Call::arg)
+    }
+
+    /// Salt's `return`: one value, or a map from each function to its value.
+    pub fn returned(&self, outcomes: &[Outcome]) -> Value {
+        self.by_function(outcomes, |outcome| outcome.value.unpack())
+    }
+
+    /// One fact of the outcome, or for several functions a map from each to that fact.
+    pub fn by_function(&self, outcomes: &[Outcome], fact: impl Fn(&Outcome) -> Value) -> Value {
+        match (&self.calls[..], outcomes) {
+            ([_], [outcome]) => fact(outcome),
+            (calls, _) => {
+                calls.iter().zip(outcomes).map(|(call, it)| (Value::from(&call.fun), fact(it))).collect::<Map>().into()
+            }
+        }
+    }
+
+    pub fn masked(&self) -> Self {
+        let calls = self.calls.iter().map(Call::masked).collect();
+        Self { calls, metadata: self.metadata.as_ref().map(Value::masked), ..self.clone() }
+    }
+
+    fn one_or_list(&self, fact: impl Fn(&Call) -> Value) -> Value {
+        match &self.calls[..] {
+            [call] => fact(call),
+            calls => calls.iter().map(fact).collect(),
+        }
+    }
+}
+
+/// One function with its arguments.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub fun: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub kwargs: Map,
+}
+
+impl Call {
+    pub fn new(fun: &str) -> Self {
+        Self { fun: fun.to_owned(), ..Self::default() }
+    }
+
+    /// The arguments as Salt lists them: named ones last, in a map marked `__kwarg__`.
+    pub fn arg(&self) -> Value {
+        let mut list = self.args.clone();
+        if !self.kwargs.is_empty() {
+            let mut named = self.kwargs.clone();
+            named.insert("__kwarg__".into(), true.into());
+            list.push(named.into());
+        }
+        list.into()
+    }
+
+    fn masked(&self) -> Self {
+        Self {
+            fun: self.fun.clone(),
+            args: self.args.iter().map(Value::masked).collect(),
+            kwargs: self.kwargs.iter().map(|(name, value)| (name.clone(), value.masked())).collect(),
+        }
+    }
+}
+
+/// How one call ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub value: Packed,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub retcode: i32,
+    /// The opposite of Salt's `success`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+    /// The outputter that suits the value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out: Option<String>,
+}
+
+fn is_zero(number: &i32) -> bool {
+    *number == 0
+}
+
+impl Outcome {
+    pub fn success(value: &Value) -> Self {
+        Self { value: Packed::new(value), retcode: 0, failed: false, out: None }
+    }
+
+    pub fn failure(retcode: i32, message: impl Into<String>) -> Self {
+        Self { value: Packed::new(&message.into().into()), retcode, failed: true, out: Some("nested".into()) }
+    }
+}
+
+/// One minion's answer to a job: an outcome for each call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Return {
+    pub id: MinionId,
+    pub outcomes: Vec<Outcome>,
+}
+
+impl Return {
+    /// Roughly the bytes that it takes, for the limits of queues.
+    pub fn size(&self) -> usize {
+        let outcome = |it: &Outcome| 64 + it.value.size() + it.out.as_ref().map_or(0, String::len);
+        self.id.as_str().len() + self.outcomes.iter().map(outcome).sum::<usize>()
+    }
+
+    pub fn masked(&self) -> Self {
+        let outcomes = self.outcomes.iter().map(|it| Outcome { value: it.value.masked(), ..it.clone() }).collect();
+        Self { id: self.id.clone(), outcomes }
+    }
+}
+
+/// Why a minion that was expected gave no return.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Silence {
+    /// Its link was down, so it never got the job.
+    NotConnected,
+    /// This syndic's link was down, so it never got the job.
+    SyndicDown(MinionId),
+    /// Its link went down after the job was sent.
+    Lost,
+    /// This syndic's link went down after the job was sent.
+    SyndicLost(MinionId),
+    /// It did not say within the timeout that it had started.
+    NoResponse,
+    /// This syndic did not say within the timeout that it had the job.
+    SyndicSilent(MinionId),
+}
+
+impl Silence {
+    /// The whole line that stands in for a return.
+    pub fn message(&self) -> String {
+        format!("Minion did not return. [{self}]")
+    }
+}
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotConnected => write!(f, "Not connected"),
+            Self::SyndicDown(syndic) => write!(f, "Not connected: syndic {syndic} is down"),
+            Self::Lost => write!(f, "Connection lost: the job may have run"),
+            Self::SyndicLost(syndic) => write!(f, "Connection to syndic {syndic} lost: the job may have run"),
+            Self::NoResponse => write!(f, "No response: the job may have run"),
+            Self::SyndicSilent(syndic) => write!(f, "No response from syndic {syndic}: the job may have run"),
+        }
+    }
+}
+
+/// Which output of a command a followed line came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Lines that a running job has printed. They are shown live and never stored: the return holds them all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub id: MinionId,
+    pub stream: Stream,
+    pub lines: Vec<String>,
+    /// How many lines before these were left out because a link or the caller was too slow.
+    #[serde(default)]
+    pub skipped: u64,
+}

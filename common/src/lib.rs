@@ -1,0 +1,16 @@
+//! The shared words: ids, values, jobs, events, targets, config and functions.
+//!
+//! Nothing here opens a socket or starts a process.
+
+pub mod capability;
+pub mod event;
+pub mod id;
+pub mod job;
+pub mod target;
+pub mod value;
+
+pub use id::{Jid, MinionId};
+pub use value::{Map, Packed, Value};
+
+/// The release of Sylvite.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

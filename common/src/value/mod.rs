@@ -1,0 +1,217 @@
+//! The data that arguments, returns, grains and events are made of.
+
+mod packed;
+mod serialize;
+
+use std::hash::{Hash, Hasher};
+
+pub use packed::{PackError, Packed};
+
+/// How deep lists and maps may nest in anything that is read from a file or a peer.
+pub const MAX_DEPTH: usize = 100;
+
+/// What stands in for a secret wherever it would be stored.
+pub const MASK: &str = "**********";
+
+/// One piece of data, with the kinds that Salt's Python values have on the wire.
+#[derive(Clone, Debug, Default)]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    /// MessagePack carries `i64::MIN..=u64::MAX`; a wider number travels as its digits, as in Salt.
+    Int(i128),
+    Float(f64),
+    Str(String),
+    Bytes(Vec<u8>),
+    List(Vec<Value>),
+    Map(Box<Map>),
+    Secret(Secret),
+}
+
+/// Keeps the order of insertion. `map.get("name")` finds a string key.
+pub type Map = indexmap::IndexMap<Value, Value>;
+
+/// A value that is masked wherever it is stored or logged.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(Box<Value>);
+
+impl Secret {
+    pub fn expose(&self) -> &Value {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+/// Builds a [`Map`]: `map! { "id" => "web1", "up" => true }`.
+#[macro_export]
+macro_rules! map {
+    ($($key:expr => $value:expr),* $(,)?) => {
+        $crate::Map::from([$(($crate::Value::from($key), $crate::Value::from($value))),*])
+    };
+}
+
+impl Value {
+    pub fn secret(value: impl Into<Value>) -> Self {
+        Self::Secret(Secret(Box::new(value.into())))
+    }
+
+    /// A copy with [`MASK`] in place of every secret.
+    pub fn masked(&self) -> Self {
+        self.map_secrets(&|_| MASK.into())
+    }
+
+    /// A copy with every secret in the clear, for the caller who asked for it.
+    pub fn exposed(&self) -> Self {
+        self.map_secrets(&Self::exposed)
+    }
+
+    fn map_secrets(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::Secret(secret) => replace(secret.expose()),
+            Self::List(items) => items.iter().map(|item| item.map_secrets(replace)).collect(),
+            Self::Map(map) => {
+                map.iter().map(|(k, v)| (k.map_secrets(replace), v.map_secrets(replace))).collect::<Map>().into()
+            }
+            plain => plain.clone(),
+        }
+    }
+
+    /// The item under a string key, if this is a map that has one.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.as_map()?.get(key)
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(flag) = self { Some(*flag) } else { None }
+    }
+
+    pub fn as_int(&self) -> Option<i128> {
+        if let Self::Int(number) = self { Some(*number) } else { None }
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::Str(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Value]> {
+        if let Self::List(items) = self { Some(items) } else { None }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        if let Self::Map(map) = self { Some(map) } else { None }
+    }
+
+    /// Whether Python would take this for true.
+    pub fn is_truthy(&self) -> bool {
+        match self {
+            Self::Null => false,
+            Self::Bool(flag) => *flag,
+            Self::Int(number) => *number != 0,
+            Self::Float(number) => *number != 0.0,
+            Self::Str(text) => !text.is_empty(),
+            Self::Bytes(bytes) => !bytes.is_empty(),
+            Self::List(items) => !items.is_empty(),
+            Self::Map(map) => !map.is_empty(),
+            Self::Secret(secret) => secret.expose().is_truthy(),
+        }
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
+            (Self::Int(a), Self::Int(b)) => a == b,
+            // By bits, so that every value equals itself and can be a key.
+            (Self::Float(a), Self::Float(b)) => a.to_bits() == b.to_bits(),
+            (Self::Str(a), Self::Str(b)) => a == b,
+            (Self::Bytes(a), Self::Bytes(b)) => a == b,
+            (Self::List(a), Self::List(b)) => a == b,
+            (Self::Map(a), Self::Map(b)) => a == b,
+            (Self::Secret(a), Self::Secret(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Null => {}
+            Self::Bool(flag) => flag.hash(state),
+            Self::Int(number) => number.hash(state),
+            Self::Float(number) => number.to_bits().hash(state),
+            // Exactly as `str` hashes, which lets a map be searched by `&str`.
+            Self::Str(text) => text.as_str().hash(state),
+            Self::Bytes(bytes) => bytes.hash(state),
+            Self::List(items) => items.hash(state),
+            // Equal maps may differ in order, so the entries are summed.
+            Self::Map(map) => map.iter().map(hash_alone).fold(0, u64::wrapping_add).hash(state),
+            Self::Secret(secret) => secret.expose().hash(state),
+        }
+    }
+}
+
+fn hash_alone(item: impl Hash) -> u64 {
+    let mut hasher = std::hash::DefaultHasher::new();
+    item.hash(&mut hasher);
+    hasher.finish()
+}
+
+impl indexmap::Equivalent<Value> for str {
+    fn equivalent(&self, key: &Value) -> bool {
+        key.as_str() == Some(self)
+    }
+}
+
+macro_rules! value_from {
+    ($($source:ty => |$it:ident| $value:expr),* $(,)?) => {$(
+        impl From<$source> for Value {
+            fn from($it: $source) -> Self {
+                $value
+            }
+        }
+    )*};
+}
+
+value_from! {
+    () => |_it| Self::Null,
+    bool => |it| Self::Bool(it),
+    i32 => |it| Self::Int(it.into()),
+    u32 => |it| Self::Int(it.into()),
+    i64 => |it| Self::Int(it.into()),
+    u64 => |it| Self::Int(it.into()),
+    usize => |it| Self::Int(it as i128),
+    f64 => |it| Self::Float(it),
+    &str => |it| Self::Str(it.to_owned()),
+    &String => |it| Self::Str(it.clone()),
+    String => |it| Self::Str(it),
+    Map => |it| Self::Map(Box::new(it)),
+}
+
+impl<T: Into<Value>> From<Vec<T>> for Value {
+    fn from(items: Vec<T>) -> Self {
+        items.into_iter().collect()
+    }
+}
+
+impl<T: Into<Value>> From<Option<T>> for Value {
+    fn from(item: Option<T>) -> Self {
+        item.map_or(Self::Null, Into::into)
+    }
+}
+
+impl<T: Into<Value>> FromIterator<T> for Value {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        Self::List(items.into_iter().map(Into::into).collect())
+    }
+}

@@ -1,0 +1,282 @@
+//! A [`Value`] as MessagePack.
+
+use bytes::Bytes;
+use rmp::Marker;
+use rmp::encode::{self, ByteBuf};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{MAX_DEPTH, Map, Value};
+
+/// The MessagePack extension type that wraps a secret.
+const SECRET: i8 = 83;
+
+/// What stands in for the part of a value that lies below [`MAX_DEPTH`].
+const TOO_DEEP: &str = "<nested too deeply>";
+
+/// A value that is known to be well formed and stays encoded, so that a master can store and relay a return
+/// at the cost of its bytes alone.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Packed {
+    bytes: Bytes,
+    has_secret: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PackError {
+    #[error("the value ends early")]
+    Truncated,
+    #[error("bytes follow the value")]
+    Trailing,
+    #[error("the value nests more than {MAX_DEPTH} levels deep")]
+    TooDeep,
+    #[error("a string is not UTF-8")]
+    NotText,
+    #[error("the value has an unknown type")]
+    UnknownType,
+}
+
+impl Packed {
+    pub fn new(value: &Value) -> Self {
+        let mut writer = Writer::default();
+        writer.value(value, 0);
+        Self { bytes: writer.out.into_vec().into(), has_secret: writer.has_secret }
+    }
+
+    /// Checks bytes from a peer without building the value.
+    pub fn parse(bytes: Bytes) -> Result<Self, PackError> {
+        let mut reader = Reader { rest: &bytes, build: false, has_secret: false };
+        reader.whole(0)?;
+        let has_secret = reader.has_secret;
+        Ok(Self { bytes, has_secret })
+    }
+
+    pub fn unpack(&self) -> Value {
+        // Both constructors admit only what reads back.
+        Reader { rest: &self.bytes, build: true, has_secret: false }.whole(0).unwrap_or_default()
+    }
+
+    pub fn masked(&self) -> Self {
+        if self.has_secret { Self::new(&self.unpack().masked()) } else { self.clone() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+impl std::fmt::Debug for Packed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.unpack().fmt(f)
+    }
+}
+
+impl Serialize for Packed {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.bytes)
+    }
+}
+
+impl<'de> Deserialize<'de> for Packed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(Bytes::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+/// Writing to memory cannot fail, which is why the results of `rmp` are dropped here.
+#[derive(Default)]
+struct Writer {
+    out: ByteBuf,
+    has_secret: bool,
+}
+
+impl Writer {
+    fn value(&mut self, value: &Value, depth: usize) {
+        let out = &mut self.out;
+        match value {
+            Value::List(_) | Value::Map(_) | Value::Secret(_) if depth >= MAX_DEPTH => self.text(TOO_DEEP),
+            Value::Null => _ = encode::write_nil(out),
+            Value::Bool(flag) => _ = encode::write_bool(out, *flag),
+            Value::Int(number) => match (i64::try_from(*number), u64::try_from(*number)) {
+                (Ok(signed), _) => _ = encode::write_sint(out, signed),
+                (_, Ok(unsigned)) => _ = encode::write_uint(out, unsigned),
+                _ => self.text(&number.to_string()),
+            },
+            Value::Float(number) => _ = encode::write_f64(out, *number),
+            Value::Str(text) => self.text(text),
+            Value::Bytes(bytes) => _ = encode::write_bin(out, bytes),
+            Value::List(items) => {
+                _ = encode::write_array_len(out, items.len() as u32);
+                items.iter().for_each(|item| self.value(item, depth + 1));
+            }
+            Value::Map(map) => {
+                _ = encode::write_map_len(out, map.len() as u32);
+                map.iter().flat_map(|(key, item)| [key, item]).for_each(|item| self.value(item, depth + 1));
+            }
+            Value::Secret(secret) => {
+                let mut inner = Self::default();
+                inner.value(secret.expose(), depth + 1);
+                _ = encode::write_ext_meta(out, inner.out.as_slice().len() as u32, SECRET);
+                out.as_mut_vec().extend_from_slice(inner.out.as_slice());
+                self.has_secret = true;
+            }
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        _ = encode::write_str(&mut self.out, text);
+    }
+}
+
+struct Reader<'a> {
+    rest: &'a [u8],
+    /// When false, nothing is allocated and every string, list and map reads as null.
+    build: bool,
+    has_secret: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn whole(&mut self, depth: usize) -> Result<Value, PackError> {
+        let value = self.value(depth)?;
+        if self.rest.is_empty() { Ok(value) } else { Err(PackError::Trailing) }
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Value, PackError> {
+        let marker = Marker::from_u8(self.array::<1>()?[0]);
+        let len = self.length(marker)?;
+        Ok(match marker {
+            Marker::Null => Value::Null,
+            Marker::True => Value::Bool(true),
+            Marker::False => Value::Bool(false),
+            Marker::FixPos(number) => Value::Int(number.into()),
+            Marker::FixNeg(number) => Value::Int(number.into()),
+            Marker::U8 => Value::Int(u8::from_be_bytes(self.array()?).into()),
+            Marker::U16 => Value::Int(u16::from_be_bytes(self.array()?).into()),
+            Marker::U32 => Value::Int(u32::from_be_bytes(self.array()?).into()),
+            Marker::U64 => Value::Int(u64::from_be_bytes(self.array()?).into()),
+            Marker::I8 => Value::Int(i8::from_be_bytes(self.array()?).into()),
+            Marker::I16 => Value::Int(i16::from_be_bytes(self.array()?).into()),
+            Marker::I32 => Value::Int(i32::from_be_bytes(self.array()?).into()),
+            Marker::I64 => Value::Int(i64::from_be_bytes(self.array()?).into()),
+            Marker::F32 => Value::Float(f32::from_be_bytes(self.array()?).into()),
+            Marker::F64 => Value::Float(f64::from_be_bytes(self.array()?)),
+            Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
+                let text = str::from_utf8(self.take(len)?).map_err(|_| PackError::NotText)?;
+                if self.build { text.into() } else { Value::Null }
+            }
+            Marker::Bin8 | Marker::Bin16 | Marker::Bin32 => {
+                let bytes = self.take(len)?;
+                if self.build { Value::Bytes(bytes.to_vec()) } else { Value::Null }
+            }
+            Marker::Reserved => return Err(PackError::UnknownType),
+            _ if depth >= MAX_DEPTH => return Err(PackError::TooDeep),
+            Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => self.list(len, depth + 1)?,
+            Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => self.map(len, depth + 1)?,
+            _ => self.secret(len, depth + 1)?,
+        })
+    }
+
+    /// The number of bytes or items that follow a marker; 0 for a marker that has no length.
+    fn length(&mut self, marker: Marker) -> Result<usize, PackError> {
+        use Marker::*;
+        Ok(match marker {
+            FixStr(len) | FixArray(len) | FixMap(len) => len.into(),
+            Str8 | Bin8 | Ext8 => u8::from_be_bytes(self.array()?).into(),
+            Str16 | Bin16 | Ext16 | Array16 | Map16 => u16::from_be_bytes(self.array()?).into(),
+            Str32 | Bin32 | Ext32 | Array32 | Map32 => u32::from_be_bytes(self.array()?) as usize,
+            FixExt1 => 1,
+            FixExt2 => 2,
+            FixExt4 => 4,
+            FixExt8 => 8,
+            FixExt16 => 16,
+            _ => 0,
+        })
+    }
+
+    fn list(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
+        let mut items = Vec::with_capacity(if self.build { len } else { 0 });
+        for _ in 0..len {
+            let item = self.value(depth)?;
+            if self.build {
+                items.push(item);
+            }
+        }
+        Ok(Value::List(items))
+    }
+
+    fn map(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
+        let mut map = self.build.then(|| Map::with_capacity(len));
+        for _ in 0..len {
+            let (key, item) = (self.value(depth)?, self.value(depth)?);
+            if let Some(map) = &mut map {
+                map.insert(key, item);
+            }
+        }
+        Ok(map.into())
+    }
+
+    fn secret(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
+        if i8::from_be_bytes(self.array()?) != SECRET {
+            return Err(PackError::UnknownType);
+        }
+        self.has_secret = true;
+        Reader { rest: self.take(len)?, build: self.build, has_secret: true }.whole(depth).map(Value::secret)
+    }
+
+    fn take(&mut self, len: usize) -> Result<&'a [u8], PackError> {
+        self.rest.split_off(..len).ok_or(PackError::Truncated)
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], PackError> {
+        self.take(N)?.try_into().map_err(|_| PackError::Truncated)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map;
+
+    fn nested(depth: usize) -> Bytes {
+        [vec![0x91; depth], vec![0xc0]].concat().into()
+    }
+
+    #[test]
+    fn every_kind_reads_back() {
+        let numbers = vec![Value::from(i64::MIN), u64::MAX.into(), (-1).into(), 0.5.into()];
+        let value = Value::from(map! { "z" => numbers, 7 => Value::Bytes(vec![0xff]), () => Value::secret("é") });
+        let packed = Packed::parse(Packed::new(&value).bytes).unwrap();
+        assert_eq!(packed.unpack(), value);
+        assert_eq!(packed.unpack().as_map().unwrap().first().unwrap().0, &Value::from("z"));
+    }
+
+    #[test]
+    fn a_secret_from_a_peer_is_masked_and_never_printed() {
+        let packed = Packed::parse(Packed::new(&vec![Value::secret("hunter2")].into()).bytes).unwrap();
+        assert_eq!(packed.masked().unpack(), vec!["**********"].into());
+        assert!(!format!("{packed:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn a_number_too_wide_travels_as_digits() {
+        assert_eq!(Packed::new(&Value::Int(20261225100508123456)).unpack(), "20261225100508123456".into());
+    }
+
+    #[test]
+    fn malformed_bytes_are_refused() {
+        let check = |bytes: &'static [u8], error| assert_eq!(Packed::parse(bytes.into()), Err(error));
+        check(b"", PackError::Truncated);
+        check(b"\xdd\xff\xff\xff\xff", PackError::Truncated);
+        check(b"\xc0\xc0", PackError::Trailing);
+        check(b"\xa1\xff", PackError::NotText);
+        check(b"\xd4\x01\x00", PackError::UnknownType);
+        assert!(Packed::parse(nested(MAX_DEPTH)).is_ok());
+        assert_eq!(Packed::parse(nested(MAX_DEPTH + 1)), Err(PackError::TooDeep));
+    }
+
+    #[test]
+    fn what_is_written_can_always_be_read() {
+        let deep = (0..MAX_DEPTH + 5).fold(Value::Null, |inner, _| vec![inner].into());
+        let packed = Packed::parse(Packed::new(&deep).bytes).unwrap();
+        assert!(format!("{packed:?}").contains(TOO_DEEP));
+    }
+}

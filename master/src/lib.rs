@@ -1,0 +1,1 @@
+//! Authenticates, routes jobs and collects their returns.

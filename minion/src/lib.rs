@@ -1,0 +1,1 @@
+//! An agent: one identity, its jobs and its outbox.

@@ -1,0 +1,1 @@
+//! The functions and grains of a host.

@@ -1,0 +1,1 @@
+//! The journal, the job cache and the census on disk.

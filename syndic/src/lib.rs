@@ -1,0 +1,1 @@
+//! Joins a master to the master above it.

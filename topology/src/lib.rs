@@ -1,0 +1,1 @@
+//! The tree: who is where, and who should answer a job.

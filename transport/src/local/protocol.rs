@@ -1,0 +1,140 @@
+//! What a command asks of a master. A connection carries one request and its replies.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sylvite_common::event::Event;
+use sylvite_common::job::{Call, Outcome, Output, Return, Silence};
+use sylvite_common::target::Target;
+use sylvite_common::{Jid, MinionId, Value};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// Answered by [`Reply::Job`]s, the last of which is [`Progress::Done`].
+    Publish(Publish),
+    /// Answered by [`Reply::Minions`].
+    Preview(Target),
+    /// Calls a runner. Answered by [`Reply::Ran`].
+    Run { call: Call, timeout: Option<Duration>, sudo_user: Option<String> },
+    /// Answered by [`Reply::Subscribed`], then by [`Reply::Events`] for ever.
+    Events,
+    /// Answered by [`Reply::Tree`].
+    Tree,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    /// The request failed, and why. Nothing follows.
+    Error(String),
+    Job(Progress),
+    Minions(Vec<MinionId>),
+    Ran {
+        jid: Jid,
+        outcome: Outcome,
+    },
+    Subscribed,
+    Events(Vec<Event>),
+    Tree(Tree),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Publish {
+    pub target: Target,
+    pub calls: Vec<Call>,
+    /// How long a minion has to start the job. One that has started is waited for as long as its link is up.
+    pub timeout: Duration,
+    /// Whether to stay for the returns.
+    pub wait: bool,
+    pub follow: bool,
+    /// Run on this many of the connected matches, chosen at random.
+    pub subset: Option<usize>,
+    pub batch: Option<Batch>,
+    pub metadata: Option<Value>,
+    /// Who became root to send this. It is recorded as `sudo_NAME`, and grants nothing.
+    pub sudo_user: Option<String>,
+}
+
+impl Publish {
+    pub fn new(target: Target, calls: Vec<Call>, timeout: Duration) -> Self {
+        let (subset, batch, metadata, sudo_user) = (None, None, None, None);
+        Self { target, calls, timeout, wait: true, follow: false, subset, batch, metadata, sudo_user }
+    }
+}
+
+/// Runs a job on a few minions at a time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Batch {
+    pub size: BatchSize,
+    /// How long a place stays empty after its minion has returned.
+    pub wait: Duration,
+    /// Only a job that matches at least this many minions is run in batches.
+    pub from: usize,
+    /// Start no more minions once one has failed.
+    pub failhard: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BatchSize {
+    Count(usize),
+    Percent(f64),
+}
+
+/// The course of a job. Every minion that is expected and not dropped ends in `Returns` or `Missing`, once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    /// These minions should answer too. `region` is the syndic below this master that they are behind.
+    Expected {
+        region: Option<MinionId>,
+        ids: Vec<MinionId>,
+    },
+    /// The job is on its way. This follows the first `Expected`s, and never comes if nothing matched.
+    Published(Jid),
+    /// In place of `Published`, for a batch: the next job is on its way to these minions.
+    Wave {
+        jid: Jid,
+        ids: Vec<MinionId>,
+    },
+    /// These minions are no longer expected: they do not match after all, or the batch stopped before them.
+    Dropped(Vec<MinionId>),
+    Output(Output),
+    Returns(Vec<Return>),
+    Missing {
+        ids: Vec<MinionId>,
+        why: Silence,
+    },
+    Done,
+}
+
+/// A master with everything below it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    /// Its own minions, in order.
+    pub minions: Vec<Leaf>,
+    pub branches: Vec<Branch>,
+    /// How many keys wait to be accepted.
+    pub waiting_keys: usize,
+    /// Entries of its journal that the master above has yet to acknowledge; unknown while it cannot be asked.
+    pub backlog: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leaf {
+    pub id: MinionId,
+    /// Whether a job would reach it from the master that was asked.
+    pub connected: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    pub syndic: MinionId,
+    pub connected: bool,
+    pub round_trip: Option<Duration>,
+    /// Ids that the syndic claims and may not have, each with the reason.
+    pub refused: Vec<(MinionId, String)>,
+    /// The syndic's own report, or the census where it gives none.
+    pub tree: Tree,
+}
