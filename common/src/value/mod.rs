@@ -1,6 +1,7 @@
 //! The data that arguments, returns, grains and events are made of.
 
 mod packed;
+mod python;
 mod serialize;
 
 use std::hash::{Hash, Hasher};
