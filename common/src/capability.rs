@@ -1,10 +1,15 @@
 //! What a function may ask of the place where it runs.
 
+mod host;
+
 use std::any::Any;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use crate::job::Stream;
+pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
+
+use crate::function::{self, Function, Reply};
+use crate::job::{Call, Stream};
 use crate::{Jid, Map, MinionId};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -22,10 +27,18 @@ pub trait Capabilities: Any + Send + Sync {
     fn this_job(&self) -> Option<&dyn ThisJob> {
         None
     }
+
+    fn host(&self) -> Option<&dyn Host> {
+        None
+    }
+
+    fn functions(&self) -> Option<&dyn Functions> {
+        None
+    }
 }
 
 /// The grains of the minion.
-pub trait Grains: Send + Sync {
+pub trait Grains: Send + Sync + 'static {
     fn id(&self) -> &MinionId;
 
     fn current(&self) -> Arc<Map>;
@@ -35,7 +48,7 @@ pub trait Grains: Send + Sync {
 }
 
 /// The other jobs that run on the minion.
-pub trait Jobs: Send + Sync {
+pub trait Jobs: Send + Sync + 'static {
     /// Each job as `saltutil.running` shows it, with its `jid`, oldest first.
     fn running(&self) -> BoxFuture<'_, Result<Vec<Map>, String>>;
 
@@ -44,7 +57,7 @@ pub trait Jobs: Send + Sync {
 }
 
 /// The job that a function is part of.
-pub trait ThisJob: Send + Sync {
+pub trait ThisJob: Send + Sync + 'static {
     /// A process group that the job has started, to be signalled with it.
     fn add_process_group(&self, group: u32);
 
@@ -55,4 +68,41 @@ pub trait ThisJob: Send + Sync {
 
     /// Shows the caller a line, without its line ending. It never waits.
     fn show(&self, stream: Stream, line: &str);
+}
+
+/// The other functions that can be called here.
+pub trait Functions: Send + Sync + 'static {
+    /// Every name and alias with its function, in order of name.
+    fn list(&self) -> Vec<(&'static str, &'static Function)>;
+
+    fn try_call<'a>(&'a self, place: &'a dyn Capabilities, call: &'a Call) -> BoxFuture<'a, function::Result<Reply>>;
+}
+
+/// What a function gets for a parameter of type `&Self` or `Option<&Self>`.
+pub trait Capability {
+    /// Completes "It needs ..." in the error where it is missing.
+    const NAME: &str;
+
+    fn find(place: &dyn Capabilities) -> Option<&Self>;
+}
+
+macro_rules! capabilities {
+    ($($kind:ident, $name:literal, $find:expr;)*) => {$(
+        impl Capability for dyn $kind {
+            const NAME: &str = $name;
+
+            fn find(place: &dyn Capabilities) -> Option<&Self> {
+                $find(place)
+            }
+        }
+    )*};
+}
+
+capabilities! {
+    Grains, "a minion's grains", Capabilities::grains;
+    Jobs, "a minion's running jobs", Capabilities::jobs;
+    ThisJob, "a job to be part of", Capabilities::this_job;
+    Host, "a host", Capabilities::host;
+    Functions, "the other functions", Capabilities::functions;
+    Capabilities, "a place to run", Some;
 }

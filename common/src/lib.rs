@@ -4,10 +4,12 @@
 
 pub mod capability;
 pub mod event;
+pub mod function;
 pub mod id;
 pub mod job;
 pub mod target;
 pub mod value;
+pub mod yaml;
 
 pub use id::{Jid, MinionId};
 pub use value::{Map, Packed, Value};

@@ -1,0 +1,102 @@
+//! Matches a call's arguments to a function's parameters, by Python's rules and with its messages.
+
+use super::{Error, FromArg, Kwargs, Rest, Result, Signature};
+use crate::job::Call;
+use crate::{Map, Value};
+
+/// An argument or its default for every parameter.
+pub struct Args {
+    bound: Vec<(&'static str, Value)>,
+    rest: Vec<Value>,
+    kwargs: Map,
+}
+
+impl Args {
+    pub(super) fn bind(signature: &Signature, call: &Call) -> Result<Self> {
+        let wrong = |why: String| Error::Arguments(format!("{}() {why}", call.fun.rsplit('.').next().unwrap_or("")));
+        let (mut positional, mut kwargs) = split(call);
+        refuse_unknown(signature, &kwargs)?;
+        if signature.rest.is_none() && positional.len() > signature.positional.len() {
+            return Err(wrong(too_many(signature, positional.len())));
+        }
+        let rest = positional.split_off(positional.len().min(signature.positional.len()));
+        let mut positional = positional.into_iter();
+        let (mut bound, mut absent) = (Vec::new(), Vec::new());
+        for param in signature.params() {
+            match (positional.next(), kwargs.shift_remove(param.name), param.default) {
+                (Some(_), Some(_), _) => {
+                    return Err(wrong(format!("got multiple values for argument '{}'", param.name)));
+                }
+                (Some(value), None, _) | (None, Some(value), _) => bound.push((param.name, value)),
+                (None, None, Some(default)) => bound.push((param.name, default())),
+                (None, None, None) => absent.push(param.name),
+            }
+        }
+        if absent.is_empty() { Ok(Self { bound, rest, kwargs }) } else { Err(wrong(missing(signature, &absent))) }
+    }
+
+    pub fn take<T: FromArg>(&mut self, name: &str) -> Result<T> {
+        let slot = self.bound.iter_mut().find(|(bound, _)| *bound == name);
+        convert(name, slot.map(|(_, value)| std::mem::take(value)).unwrap_or_default())
+    }
+
+    pub fn take_rest<T: FromArg>(&mut self, name: &str) -> Result<Rest<T>> {
+        self.rest.drain(..).map(|value| convert(name, value)).collect::<Result<_>>().map(Rest)
+    }
+
+    pub fn take_kwargs(&mut self) -> Kwargs {
+        Kwargs(std::mem::take(&mut self.kwargs))
+    }
+}
+
+fn convert<T: FromArg>(name: &str, value: Value) -> Result<T> {
+    T::from_arg(value).map_err(|why| Error::Invocation(format!("Argument '{name}' {why}")))
+}
+
+/// Salt's clients also send named arguments as a positional map marked `__kwarg__`.
+fn split(call: &Call) -> (Vec<Value>, Map) {
+    let (mut positional, mut named) = (Vec::new(), Map::new());
+    for arg in &call.args {
+        match arg {
+            Value::Map(map) if map.get("__kwarg__") == Some(&Value::Bool(true)) => named.extend((**map).clone()),
+            _ => positional.push(arg.clone()),
+        }
+    }
+    named.extend(call.kwargs.clone());
+    named.shift_remove("__kwarg__");
+    (positional, named)
+}
+
+fn refuse_unknown(signature: &Signature, named: &Map) -> Result<()> {
+    let is_known = |name: &Value| signature.kwargs || signature.params().any(|it| Some(it.name) == name.as_str());
+    let unknown = named.iter().filter(|(name, _)| !is_known(name));
+    let unknown: Vec<_> =
+        unknown.map(|(name, value)| format!("{}={}", name.py_str(), value.masked().py_str())).collect();
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Invocation(format!("The following keyword arguments are not valid: {}", unknown.join(", "))))
+}
+
+fn too_many(signature: &Signature, given: usize) -> String {
+    let most = signature.positional.len();
+    let least = signature.positional.iter().filter(|param| param.default.is_none()).count();
+    let takes = match (least, most) {
+        (1, 1) => "1 positional argument".to_owned(),
+        _ if least == most => format!("{most} positional arguments"),
+        _ => format!("from {least} to {most} positional arguments"),
+    };
+    format!("takes {takes} but {given} {} given", if given == 1 { "was" } else { "were" })
+}
+
+fn missing(signature: &Signature, names: &[&str]) -> String {
+    let by_position = signature.positional.iter().any(|param| names.contains(&param.name));
+    let kind = if by_position { "positional" } else { "keyword-only" };
+    let list = match names {
+        [] => String::new(),
+        [only] => format!("argument: '{only}'"),
+        [first, second] => format!("arguments: '{first}' and '{second}'"),
+        [others @ .., last] => format!("arguments: '{}', and '{last}'", others.join("', '")),
+    };
+    format!("missing {} required {kind} {list}", names.len())
+}

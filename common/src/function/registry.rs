@@ -1,0 +1,101 @@
+//! Finds a function by name, calls it, and words the outcome as a minion does.
+
+use std::any::Any;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::Poll;
+
+use super::{Args, Error, Function, Reply, Result};
+use crate::capability::{BoxFuture, Capabilities, Functions};
+use crate::job::{Call, Outcome};
+use crate::{Map, Packed, Value};
+
+/// A set of functions. It is built at compile time, so it costs nothing at start-up.
+#[derive(Clone, Copy)]
+pub struct Registry {
+    groups: &'static [&'static [Function]],
+}
+
+impl Registry {
+    pub const fn new(groups: &'static [&'static [Function]]) -> Self {
+        Self { groups }
+    }
+
+    pub fn get(&self, fun: &str) -> Option<&'static Function> {
+        self.functions().find(|function| function.names.contains(&fun))
+    }
+
+    /// Every name and alias with its function, in order of name.
+    pub fn list(&self) -> Vec<(&'static str, &'static Function)> {
+        let mut all: Vec<_> = self.functions().flat_map(|it| it.names.iter().map(move |name| (*name, it))).collect();
+        all.sort_by_key(|(name, _)| *name);
+        all
+    }
+
+    /// Whether the function is known, has no effect and may safely repeat.
+    pub fn is_read_only(&self, fun: &str) -> bool {
+        self.get(fun).is_some_and(|function| function.read_only)
+    }
+
+    /// Runs a call. Every failure becomes the text and the retcode that a Salt minion returns for it.
+    pub async fn call(&self, place: &dyn Capabilities, call: &Call) -> Outcome {
+        let Some(function) = self.get(&call.fun) else { return self.unavailable(&call.fun) };
+        match self.try_call(place, call).await {
+            Ok(reply) => {
+                let retcode = reply.final_retcode();
+                let out = reply.out.or_else(|| function.out.map(String::from));
+                Outcome { value: Packed::new(&reply.value), retcode, failed: retcode != 0, out }
+            }
+            Err(error) => Outcome::failure(1, error.returned(&call.fun, || function.doc())),
+        }
+    }
+
+    /// Runs a call for a caller that handles errors itself.
+    pub async fn try_call(&self, place: &dyn Capabilities, call: &Call) -> Result<Reply> {
+        let function = self.get(&call.fun).ok_or_else(|| Error::Invocation(self.not_available(&call.fun)))?;
+        let mut running = (function.run)(place, Args::bind(&(function.signature)(), call)?);
+        poll_fn(|context| {
+            let polled = catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)));
+            polled.unwrap_or_else(|panic| Poll::Ready(Err(Error::Exception(panic_message(&*panic)))))
+        })
+        .await
+    }
+
+    fn functions(&self) -> impl Iterator<Item = &'static Function> + use<> {
+        self.groups.iter().copied().flatten()
+    }
+
+    /// Like Salt, answers the start of a name with the docs of the functions that it could mean.
+    fn unavailable(&self, fun: &str) -> Outcome {
+        let longer = self.list().into_iter().filter(|(name, _)| name.starts_with(fun));
+        let mut docs: Map = longer.map(|(name, function)| (name.into(), function.doc().into())).collect();
+        if docs.is_empty() {
+            return Outcome::failure(1, self.not_available(fun));
+        }
+        docs.insert(fun.into(), format!("'{fun}' is not available.").into());
+        Outcome { value: Packed::new(&Value::from(docs)), ..Outcome::failure(1, "") }
+    }
+
+    fn not_available(&self, fun: &str) -> String {
+        let names = self.functions().flat_map(|it| it.names).filter(|name| name.len().abs_diff(fun.len()) <= 2);
+        match names.map(|name| (strsim::osa_distance(name, fun), name)).min() {
+            Some((..=2, name)) => format!("'{fun}' is not available. Did you mean '{name}'?"),
+            _ => format!("'{fun}' is not available."),
+        }
+    }
+}
+
+impl Functions for Registry {
+    fn list(&self) -> Vec<(&'static str, &'static Function)> {
+        self.list()
+    }
+
+    fn try_call<'a>(&'a self, place: &'a dyn Capabilities, call: &'a Call) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(self.try_call(place, call))
+    }
+}
+
+fn panic_message(panic: &(dyn Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    format!("panic: {}", text.unwrap_or("no message"))
+}
