@@ -1,12 +1,16 @@
 //! The data that arguments, returns, grains and events are made of.
 
+mod de;
 mod packed;
+mod path;
 mod python;
 mod serialize;
 
 use std::hash::{Hash, Hasher};
 
+pub use de::{FromValueError, from_value};
 pub use packed::{PackError, Packed};
+pub use path::traverse;
 
 /// How deep lists and maps may nest in anything that is read from a file or a peer.
 pub const MAX_DEPTH: usize = 100;
