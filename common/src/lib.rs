@@ -5,6 +5,7 @@
 pub mod capability;
 pub mod event;
 pub mod function;
+pub mod glob;
 pub mod id;
 pub mod job;
 pub mod target;

@@ -1,6 +1,28 @@
 //! Which minions a job is for.
 
+mod compound;
+mod error;
+mod grain;
+mod matcher;
+mod nodegroups;
+mod regex;
+mod subnet;
+
 use serde::{Deserialize, Serialize};
+
+pub use error::TargetError;
+pub use matcher::{Matcher, Subject};
+pub use nodegroups::Nodegroups;
+
+use crate::{MinionId, Value};
+
+/// For a glob or a regular expression on ids.
+const MAX_PATTERN_BYTES: usize = 65_536;
+const MAX_IDS: usize = 1_000_000;
+const MAX_COMPOUND_BYTES: usize = 8 << 20;
+const MAX_WORDS: usize = 10_000;
+/// For parentheses, `not` and nodegroups.
+const MAX_NESTING: usize = 64;
 
 /// A target as the user wrote it. This is the form that is sent and stored.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,4 +44,54 @@ pub enum Target {
     Compound(String),
     /// Every minion behind a syndic whose id matches this glob, at any depth.
     Behind(String),
+}
+
+impl Target {
+    pub fn list_of<'a>(ids: impl IntoIterator<Item = &'a MinionId>) -> Self {
+        Self::List(ids.into_iter().map(|id| id.as_str().to_owned()).collect())
+    }
+
+    /// The `tgt` of Salt's events.
+    pub fn tgt(&self) -> Value {
+        match self {
+            Self::List(ids) => ids.iter().collect(),
+            Self::Glob(text)
+            | Self::Pcre(text)
+            | Self::Grain { expr: text, .. }
+            | Self::GrainPcre { expr: text, .. }
+            | Self::Ipcidr(text)
+            | Self::Nodegroup(text)
+            | Self::Compound(text)
+            | Self::Behind(text) => text.into(),
+        }
+    }
+
+    /// The `tgt_type` of Salt's events.
+    pub fn tgt_type(&self) -> &'static str {
+        match self {
+            Self::Glob(_) => "glob",
+            Self::Pcre(_) => "pcre",
+            Self::List(_) => "list",
+            Self::Grain { .. } => "grain",
+            Self::GrainPcre { .. } => "grain_pcre",
+            Self::Ipcidr(_) => "ipcidr",
+            Self::Nodegroup(_) => "nodegroup",
+            Self::Compound(_) => "compound",
+            Self::Behind(_) => "behind",
+        }
+    }
+
+    /// The same target without nodegroups, which mean nothing below the master that defines them.
+    pub fn expand(&self, nodegroups: &Nodegroups) -> Result<Self, TargetError> {
+        match self {
+            Self::Nodegroup(name) => nodegroups.expand_group(name).map(Self::Compound),
+            Self::Compound(expr) if expr.contains("N@") => nodegroups.expand_expr(expr).map(Self::Compound),
+            _ => Ok(self.clone()),
+        }
+    }
+
+    /// Checks the target and prepares it for matching. Nodegroups must have been expanded.
+    pub fn compile(&self) -> Result<Matcher, TargetError> {
+        Matcher::new(self, &mut regex::Regexes::new())
+    }
 }

@@ -11,6 +11,7 @@ use std::hash::{Hash, Hasher};
 pub use de::{FromValueError, from_value};
 pub use packed::{PackError, Packed};
 pub use path::traverse;
+pub(crate) use {de::nearest, path::in_map, path::step_into};
 
 /// How deep lists and maps may nest in anything that is read from a file or a peer.
 pub const MAX_DEPTH: usize = 100;
