@@ -21,7 +21,10 @@ type Run = Vec<Piece>;
 enum Piece {
     Text(String),
     /// One character. `?` is the negation of no ranges.
-    Class { negated: bool, ranges: Vec<RangeInclusive<char>> },
+    Class {
+        negated: bool,
+        ranges: Vec<RangeInclusive<char>>,
+    },
 }
 
 impl Glob {

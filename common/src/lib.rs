@@ -3,6 +3,7 @@
 //! Nothing here opens a socket or starts a process.
 
 pub mod capability;
+pub mod config;
 pub mod event;
 pub mod function;
 pub mod glob;

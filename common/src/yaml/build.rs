@@ -71,7 +71,8 @@ impl<'a> Builder<'a> {
     }
 
     fn alias(&mut self, anchor: usize, at: Marker, depth: usize) -> Result<Value, YamlError> {
-        let value = self.anchors.get(&anchor).ok_or_else(|| error(at, "this alias is inside the value that it names"))?;
+        let value =
+            self.anchors.get(&anchor).ok_or_else(|| error(at, "this alias is inside the value that it names"))?;
         let (bytes, height) = measure(value);
         if depth + height > MAX_DEPTH {
             return Err(too_deep(at));

@@ -1,0 +1,136 @@
+//! The settings of a master and of the commands that talk to it.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::node::under;
+use super::options::Options;
+use super::parse::{self, HOURS, MINUTES, SECONDS};
+use super::{ConfigError, Loaded, NodeConfig, Nodegroups, Role, Scope, classify, scope, upstream};
+use crate::{Map, MinionId, Value};
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+#[derive(Clone, Debug)]
+pub struct MasterConfig {
+    pub node: NodeConfig,
+    pub interface: IpAddr,
+    pub link_port: u16,
+    pub auto_accept: bool,
+    pub autosign_file: Option<PathBuf>,
+    pub autoreject_file: Option<PathBuf>,
+    /// How long a file in `minions_autosign` is good for. Zero is for ever.
+    pub autosign_timeout: Duration,
+    pub permissive_pki_access: bool,
+    pub max_minions: Option<usize>,
+    pub max_pending_keys: usize,
+    pub order_masters: bool,
+    /// Who may be a syndic. With None, `order_masters` allows any accepted key.
+    pub syndics: Option<BTreeMap<MinionId, Scope>>,
+    pub nodegroups: Nodegroups,
+    pub timeout: Duration,
+    /// None is for ever.
+    pub keep_jobs: Option<Duration>,
+    pub unique_jid: bool,
+    pub worker_threads: Option<usize>,
+    pub max_open_files: u64,
+    /// Whether there is a master above this one.
+    pub is_region: bool,
+    pub cli_summary: bool,
+    pub show_jid: bool,
+    pub show_timeout: bool,
+}
+
+impl MasterConfig {
+    /// Reads `master` and its includes.
+    pub fn load(conf_dir: &Path) -> Result<Loaded<Self>, ConfigError> {
+        let mut options = Options::load(conf_dir, Role::Master);
+        classify::report(&mut options);
+        let config = Self::read(&mut options);
+        options.into_findings().conclude(Some(config))
+    }
+
+    fn read(options: &mut Options) -> Self {
+        let node = NodeConfig::read(options);
+        let ret_port = options.get("ret_port", parse::port).unwrap_or(4506);
+        let count = |value: &Value| parse::integer(value, 0..=1_000_000_000);
+        let open_files = options.get("max_open_files", |value| parse::integer(value, 0..=u64::from(u32::MAX)));
+        Self {
+            interface: interface(options),
+            link_port: upstream::link_port(options, "link_port", "ret_port", ret_port),
+            auto_accept: options.get("auto_accept", auto_accept).unwrap_or(false),
+            autosign_file: options.text("autosign_file").map(|file| under(&node.root_dir, file)),
+            autoreject_file: options.text("autoreject_file").map(|file| under(&node.root_dir, file)),
+            autosign_timeout: options.get("autosign_timeout", |value| MINUTES.any(value)).unwrap_or(DAY / 12),
+            permissive_pki_access: options.flag("permissive_pki_access", false),
+            max_minions: options.get("max_minions", count).filter(|&limit| limit > 0),
+            max_pending_keys: options.get("max_pending_keys", count).unwrap_or(10_000),
+            order_masters: options.flag("order_masters", false),
+            syndics: scope::read_all(options),
+            nodegroups: nodegroups(options),
+            timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),
+            keep_jobs: keep_jobs(options),
+            unique_jid: options.flag("unique_jid", false),
+            worker_threads: options.get("worker_threads", |value| parse::integer(value, 1..=4096)),
+            max_open_files: open_files.unwrap_or(100_000),
+            is_region: options.is_on("syndic_master"),
+            cli_summary: options.flag("cli_summary", false),
+            show_jid: options.flag("show_jid", false),
+            show_timeout: options.flag("show_timeout", true),
+            node,
+        }
+    }
+}
+
+fn interface(options: &mut Options) -> IpAddr {
+    let any = if options.flag("ipv6", false) { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
+    options.get_if_on("interface", parse::address).unwrap_or(any)
+}
+
+/// Salt takes `'True'` and `1` for off, so to take them for on would open a master that was closed.
+fn auto_accept(value: &Value) -> Result<bool, String> {
+    match parse::flag(value)? {
+        true if value.as_bool().is_none() => Err(parse::expected("True or False, without quotes", value)),
+        on => Ok(on),
+    }
+}
+
+fn keep_jobs(options: &mut Options) -> Option<Duration> {
+    let seconds = options.get("keep_jobs_seconds", |value| SECONDS.any(value));
+    let hours = options.get("keep_jobs", |value| HOURS.any(value));
+    // As in Salt, the old option counts while the new one has its default value.
+    let keep = seconds.filter(|&keep| keep != DAY).or(hours).unwrap_or(DAY);
+    (!keep.is_zero()).then_some(keep)
+}
+
+fn nodegroups(options: &mut Options) -> Nodegroups {
+    let definitions = options.get("nodegroups", definitions).unwrap_or_default();
+    let mut groups = Nodegroups::default();
+    let mut names = Vec::new();
+    for (name, definition) in definitions.iter().map(|(name, definition)| (name.py_str(), definition)) {
+        match groups.insert(&name, definition) {
+            Ok(()) => names.push(name),
+            Err(error) => options.error(&["nodegroups", &name], error.to_string()),
+        }
+    }
+    for name in names {
+        match groups.check(&name) {
+            Ok(()) => {}
+            Err(error) if error.is_unsupported() => {
+                options.warn(&["nodegroups", &name], format!("it cannot be used: {error}"));
+            }
+            Err(error) => options.error(&["nodegroups", &name], error.to_string()),
+        }
+    }
+    groups
+}
+
+/// A map, or a list of maps.
+fn definitions(value: &Value) -> Result<Map, String> {
+    let maps = value.as_list().unwrap_or(std::slice::from_ref(value)).iter().map(Value::as_map);
+    let maps: Vec<_> =
+        maps.collect::<Option<_>>().ok_or_else(|| parse::expected("a map of names to targets", value))?;
+    Ok(maps.into_iter().flat_map(Map::clone).collect())
+}

@@ -1,0 +1,80 @@
+//! The settings of a minion and of `salt-call`.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use super::options::Options;
+use super::parse::{self, MINUTES};
+use super::{ConfigError, Loaded, NodeConfig, Role, UncachedId, Upstream, classify, identity, upstream};
+use crate::{Map, MinionId, Value};
+
+#[derive(Clone, Debug)]
+pub struct MinionConfig {
+    pub node: NodeConfig,
+    pub upstream: Upstream,
+    pub id: MinionId,
+    /// Those of the `grains` option alone.
+    pub grains: Map,
+    /// Whether it works without a master.
+    pub local: bool,
+    pub grains_refresh_every: Option<Duration>,
+    pub enable_fqdns_grains: bool,
+    pub enable_legacy_startup_events: bool,
+    /// Every option as it was written, merged.
+    pub opts: Map,
+    /// What [`Self::cache_id`] has to write.
+    pub uncached_id: Option<UncachedId>,
+}
+
+impl MinionConfig {
+    /// Reads `minion` and its includes. `host_name` is called only if nothing else gives the id.
+    pub fn load(conf_dir: &Path, host_name: impl FnOnce() -> String) -> Result<Loaded<Self>, ConfigError> {
+        let mut options = Options::load(conf_dir, Role::Minion);
+        classify::report(&mut options);
+        classify::refuse_function_limits(&mut options);
+        let config = Self::read(&mut options, host_name);
+        options.into_findings().conclude(config)
+    }
+
+    /// Writes the `minion_id` file, if the id came from the host's name and `minion_id_caching` is on.
+    pub fn cache_id(&self) -> io::Result<()> {
+        self.uncached_id.as_ref().map_or(Ok(()), UncachedId::write)
+    }
+
+    fn read(options: &mut Options, host_name: impl FnOnce() -> String) -> Option<Self> {
+        let mut node = NodeConfig::read(options);
+        let (host, ret_port) = options.get_if_on("master", upstream::master).unwrap_or(("salt".into(), None));
+        let upstream = Upstream::read(options, host, ret_port);
+        let grains = options.get_if_on("grains", grains).unwrap_or_default();
+        let local = is_local(options);
+        let refresh = options.get_if_on("grains_refresh_every", |value| MINUTES.any(value));
+        let enable_fqdns_grains = options.flag("enable_fqdns_grains", false);
+        let enable_legacy_startup_events = options.flag("enable_legacy_startup_events", true);
+        let (id, uncached_id) = identity::read(options, &mut node, host_name)?;
+        Some(Self {
+            node,
+            upstream,
+            id,
+            grains,
+            local,
+            grains_refresh_every: refresh.filter(|every| !every.is_zero()),
+            enable_fqdns_grains,
+            enable_legacy_startup_events,
+            opts: std::mem::take(&mut options.written),
+            uncached_id,
+        })
+    }
+}
+
+fn grains(value: &Value) -> Result<Map, String> {
+    value.as_map().cloned().ok_or_else(|| parse::expected("a map of names to values", value))
+}
+
+fn is_local(options: &mut Options) -> bool {
+    // With one master, `failover` and `distributed` have nothing to choose from.
+    let master_types = [("str", false), ("failover", false), ("distributed", false), ("disable", true)];
+    let disabled = options.get("master_type", |value| parse::choice(value, &master_types));
+    let local = options.get("file_client", |value| parse::choice(value, &[("remote", false), ("local", true)]));
+    disabled == Some(true) || local == Some(true)
+}

@@ -1,0 +1,58 @@
+//! Salt's config files, read into typed and checked settings.
+//!
+//! Loading writes nothing. Paths come out under `root_dir`, and times as [`std::time::Duration`].
+
+mod classify;
+mod files;
+mod identity;
+mod master;
+mod minion;
+mod names;
+mod node;
+mod options;
+mod parse;
+mod problem;
+mod scope;
+mod syndic;
+mod upstream;
+
+pub use identity::UncachedId;
+pub use master::MasterConfig;
+pub use minion::MinionConfig;
+pub use node::{HashType, LogLevel, NodeConfig};
+pub use problem::{ConfigError, Problem};
+pub use scope::Scope;
+pub use syndic::SyndicConfig;
+pub use upstream::Upstream;
+
+pub use crate::target::Nodegroups;
+
+/// A config that can be used, and what its owner should still hear about.
+#[derive(Clone, Debug)]
+pub struct Loaded<T> {
+    pub config: T,
+    pub warnings: Vec<Problem>,
+}
+
+/// Whose file is being read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Master,
+    Minion,
+}
+
+impl Role {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Master => "master",
+            Self::Minion => "minion",
+        }
+    }
+
+    fn other(self) -> Self {
+        match self {
+            Self::Master => Self::Minion,
+            Self::Minion => Self::Master,
+        }
+    }
+}

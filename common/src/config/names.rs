@@ -1,0 +1,117 @@
+//! Every option of Salt 3006 and 3008, and our own, by what becomes of it.
+//!
+//! The lists are plain text, which needs no work at start-up. A final `*` stands for any ending.
+
+use super::Role;
+
+pub(super) struct Names {
+    both: &'static str,
+    master: &'static str,
+    minion: &'static str,
+}
+
+impl Names {
+    pub fn of(&self, role: Role) -> impl Iterator<Item = &'static str> {
+        let own = if role == Role::Master { self.master } else { self.minion };
+        self.both.split_ascii_whitespace().chain(own.split_ascii_whitespace())
+    }
+
+    pub fn contains(&self, name: &str, role: Role) -> bool {
+        self.of(role).any(|known| known.strip_suffix('*').map_or(known == name, |start| name.starts_with(start)))
+    }
+}
+
+/// Read into the typed config.
+pub(super) const HONOURED: Names = Names {
+    both: "cachedir color default_include hash_type include ipv6 keysize link_heartbeat link_port log_dir log_file
+        log_level log_level_logfile output output_indent pidfile pki_dir root_dir sock_dir syndic_finger
+        syndic_link_port syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user user",
+    master: "auto_accept autoreject_file autosign_file autosign_timeout cli_summary interface keep_jobs
+        keep_jobs_seconds max_minions max_open_files max_pending_keys nodegroups order_masters permissive_pki_access
+        ret_port show_jid show_timeout syndics timeout unique_jid worker_threads",
+    minion: "append_domain append_minionid_config_dirs enable_fqdns_grains enable_legacy_startup_events file_client
+        grains grains_refresh_every id master master_finger master_port master_type minion_id_caching
+        minion_id_lowercase minion_id_remove_domain recon_default recon_max recon_randomize rejected_retry
+        source_address",
+};
+
+/// They tune Python, ZeroMQ, polling or the shared AES key, or ask for what the link always does.
+pub(super) const NEEDLESS: Names = Names {
+    both: "cache_sreqs conf_file cython_enable disable_aes_with_tls ipc_mode ipc_write_buffer loop_interval
+        minion_sign_messages optimization_order publish_port sign_pub_messages sock_pool_size syndic_retries
+        tcp_keepalive* transport verify_env zmq_*",
+    master: "auth_mode con_cache drop_messages_signature_fail enable_fqdns_grains event_publisher_niceness
+        gather_job_timeout id key_cache maintenance_* master_async_mworker master_mworker_max_inflight memcache_*
+        minimum_auth_version mworker_* ping_on_rotate pub_hwm pub_server_* publish_drain_timeout publish_session
+        publish_signing_algorithm publish_timeout req_server_niceness request_server_* require_minion_sign_messages
+        rotate_aes_key serial syndic_event_forward_timeout syndic_jid_forward_cache_hwm syndic_wait tcp_master_*
+        worker_pools*",
+    minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries encryption_algorithm
+        grains_cache* master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory
+        multiprocessing ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error
+        retry_dns* return_retry_* signing_algorithm tcp_authentication_retries tcp_pub_port tcp_pull_port
+        tcp_reconnect_backoff",
+};
+
+/// To ignore one of these would allow what it forbids, so any but its permissive value is an error.
+pub(super) const RESTRICTING: Names = Names {
+    both: "fips_mode ssl",
+    master: "key_pass publisher_acl_blacklist sudo_acl",
+    minion: "always_verify_signature verify_master_pubkey_sign",
+};
+
+/// As [`RESTRICTING`], for a node that runs functions.
+pub(super) const FUNCTION_LIMITS: Names = Names {
+    both: "",
+    master: "",
+    minion: "cmd_blacklist_glob cmd_whitelist_glob disable_modules grains_blacklist module_executors sudo_user
+        whitelist_modules",
+};
+
+/// They restrict a feature that does not exist here, so nothing gets past them. Whoever adds the feature must honour
+/// them or move them to [`RESTRICTING`].
+pub(super) const DORMANT: Names = Names {
+    both: "decrypt_pillar_renderers extmod_blacklist extmod_whitelist file_ignore_glob file_ignore_regex
+        file_recv_max_size fileserver_followsymlinks fileserver_ignoresymlinks gitfs_saltenv_blacklist
+        gitfs_saltenv_whitelist lock_saltenv on_demand_ext_pillar renderer_blacklist renderer_whitelist test",
+    master: "allow_minion_key_revoke eauth_acl_module event_return_blacklist event_return_whitelist
+        hgfs_saltenv_blacklist hgfs_saltenv_whitelist mine_get minionfs_blacklist minionfs_whitelist
+        pillar_safe_render_error svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
+    minion: "autoload_dynamic_modules disable_returners whitelist_state_modules",
+};
+
+/// Features that do not exist here. The options among them that bear on access only grant it.
+pub(super) const UNSUPPORTED: Names = Names {
+    both: "azurefs_update_interval cache clean_dynamic_modules cluster_* decrypt_pillar* default_top discovery
+        enable_gpu_grains enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar
+        extension_modules failhard features file_buffer_size file_recv file_roots fileserver_* git_pillar_* gitfs_*
+        gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_*
+        master_sign_key_name master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
+        outputter_dirs pillar.cache_driver pillar_cache* pillar_includes_override_sls pillar_mask_output
+        pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_roots pillar_source_merging_strategy pillarenv
+        range_server reactor reactor_* renderer roots_update_interval s3fs_update_interval salt_cp_chunk_size saltenv
+        schedule ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel
+        state_output* state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing
+        use_os_truststore utils_dirs winrepo_*",
+    master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
+        auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
+        django_auth_* dummy_pub eauth_tokens* enable_ssh_minions enforce_mine_cache event_return* ext_pillar_first
+        ext_processes external_auth file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile
+        master_id master_job_cache master_pubkey_signature master_roots master_sign_pubkey master_stats* master_tops
+        master_use_pubkey_signature min_extra_mods minion_data_cache minion_data_cache_events netapi_* pass_dir
+        pass_gnupghome pass_strict_fetch pass_variable_prefix peer peer_run permissive_acl pillar_version
+        presence_events preserve_minion_cache publisher_acl queue_dirs regen_thin remote_minions_port rest_cherrypy
+        rest_timeout rest_tornado rest_wsgi roster roster_defaults roster_file runner_dirs runner_returns search
+        signing_key_pass sqlite_queue_dir syndic_failover syndic_forward_all_events syndic_mode syndic_sock_dir thin_*
+        token_expire_user_override",
+    minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode beacons beacons_before_connect
+        cache_jobs cmd_safe disabled_requisites enable_zip_modules global_state_conditions grains_deep_merge
+        grains_dirs grains_refresh_pre_exec id_function master_failback master_failback_interval master_shuffle
+        metaproxy mine_enabled mine_functions mine_interval mine_return_job minion_memory_headroom minion_memory_max
+        minion_restart_command multifunc_ordered no_proxy pass_to_ext_pillars password permissive_pki_access pillar
+        pillarenv_from_saltenv process_count_max providers proxy proxy_* pub_ret random_master random_startup_delay
+        render_dirs resource_pillar_key return returner_dirs saltpip_* scheduler_before_connect sls_list snapper_*
+        source_interface_name source_publish_port source_ret_port start_event_grains startup_states state_queue
+        states_dirs top_file unique_jid update_restart_services update_url use_master_when_local use_superseded
+        username",
+};

@@ -1,0 +1,67 @@
+//! The merged options of one role, read one at a time. A bad value is noted and reading goes on, so that one run
+//! reports every mistake.
+
+use std::path::{Path, PathBuf};
+
+use super::files::Files;
+use super::problem::Findings;
+use super::{Role, classify, parse};
+use crate::{Map, Value};
+
+pub(super) struct Options {
+    pub role: Role,
+    pub conf_dir: PathBuf,
+    pub written: Map,
+    files: Files,
+}
+
+impl Options {
+    pub fn load(conf_dir: &Path, role: Role) -> Self {
+        // A daemon changes its folder after it has read its config.
+        let conf_dir = std::path::absolute(conf_dir).unwrap_or_else(|_| conf_dir.to_owned());
+        let (files, written) = Files::load(&conf_dir, role);
+        Self { role, conf_dir, written, files }
+    }
+
+    /// The option's value, or None if it is absent, null or bad.
+    pub fn get<T>(&mut self, name: &str, parse: impl FnOnce(&Value) -> Result<T, String>) -> Option<T> {
+        debug_assert!(classify::is_honoured(name, self.role), "{name} is not listed as honoured");
+        let parsed = match self.written.get(name)? {
+            Value::Null => return None,
+            Value::Str(text) if text.starts_with("sdb://") => Err("sdb:// values are not supported".into()),
+            value => parse(value),
+        };
+        parsed.map_err(|why| self.error(&[name], why)).ok()
+    }
+
+    /// As [`Self::get`], for an option that an empty value or False turns off.
+    pub fn get_if_on<T>(&mut self, name: &str, parse: impl FnOnce(&Value) -> Result<T, String>) -> Option<T> {
+        self.get(name, |value| value.is_truthy().then(|| parse(value)).transpose()).flatten()
+    }
+
+    pub fn flag(&mut self, name: &str, default: bool) -> bool {
+        self.get(name, parse::flag).unwrap_or(default)
+    }
+
+    pub fn text(&mut self, name: &str) -> Option<String> {
+        self.get_if_on(name, parse::text)
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.written.get(name).is_some_and(Value::is_truthy)
+    }
+
+    pub fn error(&mut self, path: &[&str], why: impl AsRef<str>) {
+        let problem = self.files.problem(path, format!("`{}`: {}", path.join("."), why.as_ref()));
+        self.files.findings.errors.push(problem);
+    }
+
+    pub fn warn(&mut self, path: &[&str], why: impl AsRef<str>) {
+        let problem = self.files.problem(path, format!("`{}`: {}", path.join("."), why.as_ref()));
+        self.files.findings.warnings.push(problem);
+    }
+
+    pub fn into_findings(self) -> Findings {
+        self.files.findings
+    }
+}

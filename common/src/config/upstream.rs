@@ -1,0 +1,99 @@
+//! How a minion or a syndic reaches the master above it.
+
+use std::net::{IpAddr, Ipv6Addr};
+use std::time::Duration;
+
+use super::options::Options;
+use super::parse::{self, MILLISECONDS, SECONDS};
+use crate::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Upstream {
+    /// A name, or an address without brackets.
+    pub host: String,
+    /// The master's link port.
+    pub port: u16,
+    /// What the master's key must hash to, in lower case.
+    pub finger: Option<String>,
+    pub ipv6: Option<bool>,
+    pub source_address: Option<IpAddr>,
+    pub recon_default: Duration,
+    pub recon_max: Duration,
+    pub recon_randomize: bool,
+    pub rejected_retry: bool,
+    pub heartbeat: Duration,
+}
+
+impl Upstream {
+    /// A minion's settings, given the host and `ret_port` that its `master` option names.
+    pub(super) fn read(options: &mut Options, host: String, ret_port: Option<u16>) -> Self {
+        let port = match ret_port {
+            Some(port) => link_port(options, "link_port", "master", port),
+            None => {
+                let port = options.get("master_port", parse::port).unwrap_or(4506);
+                link_port(options, "link_port", "master_port", port)
+            }
+        };
+        let mut delay = |name, seconds| {
+            let written = options.get(name, |value| MILLISECONDS.within(value, 0.0..=86_400_000.0));
+            written.unwrap_or(Duration::from_secs(seconds))
+        };
+        Self {
+            host,
+            port,
+            recon_default: delay("recon_default", 1),
+            recon_max: delay("recon_max", 10),
+            finger: options.get_if_on("master_finger", finger),
+            ipv6: options.get("ipv6", parse::flag),
+            source_address: options.get_if_on("source_address", parse::address),
+            recon_randomize: options.flag("recon_randomize", true),
+            rejected_retry: options.flag("rejected_retry", false),
+            heartbeat: options.get("link_heartbeat", heartbeat).unwrap_or(Duration::from_secs(10)),
+        }
+    }
+}
+
+/// The port that the option `name` gives, or else the one after `ret_port`, which the option `source` gave.
+pub(super) fn link_port(options: &mut Options, name: &str, source: &str, ret_port: u16) -> u16 {
+    options.get(name, parse::port).or(ret_port.checked_add(1)).unwrap_or_else(|| {
+        options.error(&[source], format!("the link takes the next port, and {ret_port} is the last; set `{name}`"));
+        ret_port
+    })
+}
+
+pub(super) fn heartbeat(value: &Value) -> Result<Duration, String> {
+    SECONDS.within(value, 0.1..=3600.0)
+}
+
+pub(super) fn finger(value: &Value) -> Result<String, String> {
+    let is_byte = |pair: &str| pair.len() == 2 && pair.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let finger = value.as_str().map(str::trim).filter(|text| text.split(':').all(is_byte) && text.len() >= 47);
+    let what = "a whole fingerprint, as `salt-key -F` prints it";
+    finger.map(str::to_ascii_lowercase).ok_or_else(|| parse::expected(what, value))
+}
+
+/// Reads `host`, `host:port`, `::1` or `[::1]:port`, alone or as a list of one.
+pub(super) fn master(value: &Value) -> Result<(String, Option<u16>), String> {
+    let value = match value.as_list() {
+        Some([only]) => only,
+        Some([_, _, ..]) => return Err("several masters are not supported; name one".into()),
+        _ => value,
+    };
+    let address = value.as_str().and_then(|text| split_port(text.trim()));
+    let (host, port) =
+        address.ok_or_else(|| parse::expected("a host name or address, with an optional :port", value))?;
+    Ok((host.to_owned(), port.map(|port| parse::port(&port.into())).transpose()?))
+}
+
+fn split_port(text: &str) -> Option<(&str, Option<&str>)> {
+    let is_ipv6 = |host: &str| host.split('%').next().is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
+    if let Some((host, rest)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        let port = if rest.is_empty() { None } else { Some(rest.strip_prefix(':')?) };
+        return is_ipv6(host).then_some((host, port));
+    } else if is_ipv6(text) {
+        return Some((text, None));
+    }
+    let (host, port) = text.split_once(':').map_or((text, None), |(host, port)| (host, Some(port)));
+    let is_name = !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '-' | '_'));
+    (is_name && !port.is_some_and(|port| port.contains([':', '/']))).then_some((host, port))
+}
