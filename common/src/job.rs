@@ -48,6 +48,12 @@ impl Job {
         }
     }
 
+    /// Roughly the bytes that it takes, for the limits of queues.
+    pub fn size(&self) -> usize {
+        let parts = [self.fun(), self.arg(), self.target.tgt(), self.metadata.clone().into()];
+        self.user.len() + parts.iter().map(|part| Packed::new(part).size()).sum::<usize>()
+    }
+
     pub fn masked(&self) -> Self {
         let calls = self.calls.iter().map(Call::masked).collect();
         Self { calls, metadata: self.metadata.as_ref().map(Value::masked), ..self.clone() }

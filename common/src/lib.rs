@@ -4,7 +4,9 @@
 
 pub mod capability;
 pub mod config;
+pub mod entry;
 pub mod event;
+pub mod files;
 pub mod function;
 pub mod glob;
 pub mod id;

@@ -8,6 +8,8 @@ use sylvite_common::job::{Call, Outcome, Output, Return, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId, Value};
 
+use crate::link::Terms;
+
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -21,6 +23,12 @@ pub enum Request {
     Events,
     /// Answered by [`Reply::Tree`].
     Tree,
+    /// Every key of this master, and those that wait in any region. Answered by [`Reply::Keys`].
+    ListKeys,
+    /// Answered by [`Reply::Keys`] with those that were changed, as they were before.
+    ChangeKeys { action: KeyAction, keys: Vec<Key> },
+    /// A syndic has a link to the master above. After [`Reply::Subscribed`], the socket carries that link's frames.
+    Uplink(Terms),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,6 +45,7 @@ pub enum Reply {
     Subscribed,
     Events(Vec<Event>),
     Tree(Tree),
+    Keys(KeyReport),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,4 +146,61 @@ pub struct Branch {
     pub refused: Vec<(MinionId, String)>,
     /// The syndic's own report, or the census where it gives none.
     pub tree: Tree,
+}
+
+/// One file in a master's `pki_dir`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Key {
+    pub state: KeyState,
+    pub id: MinionId,
+    /// The syndics on the way to the master that has it; empty for the master that was asked.
+    pub region: Vec<MinionId>,
+    /// A change applies only if the file still holds this, so the key that was looked at is the one that is accepted.
+    pub pem: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeyState {
+    Accepted,
+    Pending,
+    Rejected,
+    /// A second key that was shown for an id that has one.
+    Denied,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeyAction {
+    Accept,
+    Reject,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyReport {
+    pub keys: Vec<Key>,
+    /// Regions that could not be asked and keys that could not be changed, each as a sentence.
+    pub problems: Vec<String>,
+}
+
+impl KeyState {
+    pub const ALL: [Self; 4] = [Self::Accepted, Self::Pending, Self::Rejected, Self::Denied];
+
+    /// The folder in `pki_dir`, which is also the name in `salt-key`'s output.
+    pub fn folder(self) -> &'static str {
+        match self {
+            Self::Accepted => "minions",
+            Self::Pending => "minions_pre",
+            Self::Rejected => "minions_rejected",
+            Self::Denied => "minions_denied",
+        }
+    }
+}
+
+impl Key {
+    /// `east/web9` for a key in a region, and otherwise the id.
+    pub fn qualified_name(&self) -> String {
+        self.region.iter().chain([&self.id]).map(MinionId::as_str).collect::<Vec<_>>().join("/")
+    }
 }

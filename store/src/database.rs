@@ -1,0 +1,238 @@
+//! The SQLite file: its schema, and every statement that touches it.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use sylvite_common::Jid;
+use sylvite_common::entry::Entry;
+use sylvite_common::files::FileError;
+use sylvite_common::id::Epoch;
+
+use crate::{Expiry, Record, Seq, Table};
+
+/// Step N takes a store from format N to N + 1. The format is SQLite's `user_version`.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE meta (epoch INTEGER NOT NULL, starts INTEGER NOT NULL) STRICT;
+    INSERT INTO meta VALUES (random(), 0);
+    CREATE TABLE journal (
+        seq INTEGER PRIMARY KEY,
+        count INTEGER NOT NULL,
+        time INTEGER NOT NULL,
+        kind TEXT NOT NULL,
+        jid TEXT,
+        body BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX journal_by_jid ON journal (jid) WHERE jid IS NOT NULL;
+    CREATE INDEX journal_by_time ON journal (time);
+    CREATE INDEX journal_jobs ON journal (seq) WHERE kind = 'job';
+    CREATE TABLE state (
+        kind TEXT NOT NULL,
+        name TEXT NOT NULL,
+        body BLOB NOT NULL,
+        PRIMARY KEY (kind, name)
+    ) STRICT;
+"];
+
+/// Each start of the master numbers its entries from a new multiple of this, because entries that were lost in a
+/// crash may already have been read.
+const NUMBERS_PER_START: u64 = 1 << 40;
+
+pub(crate) struct Database {
+    connection: Connection,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot open the store {}: {cause}", path.display())]
+    Open { path: PathBuf, cause: Box<StoreError> },
+    #[error("it has format {0}, from a newer release of Sylvite; this one reads up to {max}", max = MIGRATIONS.len())]
+    Newer(u32),
+    #[error("the store cannot write: {0}")]
+    Failing(String),
+    #[error("the store holds a damaged entry: {0}")]
+    Damaged(#[from] rmp_serde::decode::Error),
+    #[error(transparent)]
+    Encode(#[from] rmp_serde::encode::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+type Result<T> = std::result::Result<T, StoreError>;
+
+impl Database {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        // Returns can hold anything that root can read. SQLite gives its side files the same mode.
+        if !path.exists() {
+            OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(FileError::on("make", path))?;
+        }
+        let mut connection = Connection::open(path)?;
+        connection.busy_timeout(Duration::from_secs(5))?;
+        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let steps = MIGRATIONS.get(format as usize..).ok_or(StoreError::Newer(format))?;
+        connection.execute_batch(
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+             PRAGMA journal_size_limit = 16777216; PRAGMA cache_size = -1024;",
+        )?;
+        if !steps.is_empty() {
+            let transaction = connection.transaction()?;
+            steps.iter().try_for_each(|step| transaction.execute_batch(step))?;
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            transaction.commit()?;
+        }
+        Ok(Self { connection })
+    }
+
+    /// Counts this start. Returns the store's epoch and a number above every one that was ever given out.
+    pub(crate) fn start(&self) -> Result<(Epoch, Seq)> {
+        self.connection.execute("UPDATE meta SET starts = starts + 1", [])?;
+        let both = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?));
+        let (epoch, starts) = self.connection.query_row("SELECT epoch, starts FROM meta", [], both)?;
+        Ok((Epoch(epoch as u64), starts as u64 * NUMBERS_PER_START))
+    }
+
+    pub(crate) fn transaction(&self, work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
+        let transaction = self.connection.unchecked_transaction()?;
+        work(self)?;
+        Ok(transaction.commit()?)
+    }
+
+    pub(crate) fn insert(&self, record: &Record) -> Result<()> {
+        let Record { seq, time, entry } = record;
+        let kind = match entry {
+            Entry::Job(_) => "job",
+            Entry::Returns { .. } | Entry::Missing { .. } => "result",
+            Entry::Event { .. } => "event",
+        };
+        let (jid, body) = (entry.jid().map(Jid::as_str), rmp_serde::to_vec_named(entry)?);
+        // A commit that reported failure may have happened, and is tried again.
+        let mut insert = self.connection.prepare_cached("INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?, ?, ?)")?;
+        insert.execute(params![*seq as i64, entry.count() as i64, time.as_microsecond(), kind, jid, body])?;
+        Ok(())
+    }
+
+    pub(crate) fn set_state(&self, table: Table, name: &str, body: Option<&[u8]>) -> Result<()> {
+        let run = |sql, params: &[&dyn rusqlite::ToSql]| self.connection.prepare_cached(sql)?.execute(params);
+        match body {
+            Some(body) => run("INSERT OR REPLACE INTO state VALUES (?, ?, ?)", params![table.name(), name, body])?,
+            None => run("DELETE FROM state WHERE kind = ? AND name = ?", params![table.name(), name])?,
+        };
+        Ok(())
+    }
+
+    pub(crate) fn each_state(&self, table: Table, mut take: impl FnMut(&str, &[u8]) -> Result<()>) -> Result<()> {
+        let mut select = self.connection.prepare("SELECT name, body FROM state WHERE kind = ?")?;
+        let mut rows = select.query([table.name()])?;
+        while let Some(row) = rows.next()? {
+            take(&row.get::<_, String>(0)?, &row.get::<_, Vec<u8>>(1)?)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes some of what has expired, and returns how many rows that was. A job goes with its last result.
+    pub(crate) fn expire(&self, expiry: &Expiry, rows: u32) -> Result<usize> {
+        // Jids hold only letters, digits and `_`, so this is a JSON list.
+        let running = format!("{:?}", expiry.running);
+        let deleted = self.connection.execute(
+            "DELETE FROM journal WHERE seq IN (
+                SELECT seq FROM journal AS old INDEXED BY journal_by_time
+                WHERE time < ?1 AND (seq <= ?2 OR time < ?3) AND (jid IS NULL OR (
+                    jid NOT IN (SELECT value FROM json_each(?4))
+                    AND NOT EXISTS (
+                        SELECT 1 FROM journal AS new
+                        WHERE new.jid = old.jid AND NOT (new.time < ?1 AND (new.seq <= ?2 OR new.time < ?3))
+                    )
+                )) LIMIT ?5
+            )",
+            params![
+                expiry.before.as_microsecond(),
+                signed(expiry.read_upto),
+                expiry.unread_before.as_microsecond(),
+                running,
+                rows
+            ],
+        )?;
+        if deleted > 0 {
+            let mut vacuum = self.connection.prepare("PRAGMA incremental_vacuum")?;
+            let mut pages = vacuum.query([])?;
+            while pages.next()?.is_some() {}
+        }
+        Ok(deleted)
+    }
+
+    /// Records above `after` and up to `upto`, until they pass `bytes`.
+    pub(crate) fn range(&self, after: Seq, upto: Seq, bytes: usize) -> Result<Vec<Record>> {
+        let (mut records, mut size) = (Vec::new(), 0);
+        self.each("seq > ? ORDER BY seq", [signed(after)], |record| {
+            if record.before() >= upto {
+                return false;
+            }
+            size += record.entry.size();
+            records.push(record.trimmed(after, upto));
+            size < bytes
+        })?;
+        Ok(records)
+    }
+
+    pub(crate) fn of_job(&self, jid: &Jid, upto: Seq) -> Result<Vec<Record>> {
+        self.all("jid = ? AND seq <= ? ORDER BY seq", params![jid.as_str(), signed(upto)])
+    }
+
+    pub(crate) fn job(&self, jid: &Jid) -> Result<Option<Record>> {
+        Ok(self.all("jid = ? AND kind = 'job' LIMIT 1", [jid.as_str()])?.pop())
+    }
+
+    /// Every job without its list of minions, which can be far larger than the job.
+    pub(crate) fn jobs(&self, upto: Seq) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.each("kind = 'job' AND seq <= ? ORDER BY seq", [signed(upto)], |mut record| {
+            if let Entry::Job(job) = &mut record.entry {
+                job.minions = Vec::new();
+            }
+            records.push(record);
+            true
+        })?;
+        Ok(records)
+    }
+
+    pub(crate) fn count(&self, after: Seq, upto: Seq) -> Result<u64> {
+        let sql = "SELECT sum(min(count, seq - ?1)) FROM journal WHERE seq > ?1 AND seq <= ?2";
+        let sum = self.connection.query_row(sql, [signed(after), signed(upto)], |row| row.get::<_, Option<i64>>(0));
+        Ok(sum.optional()?.flatten().unwrap_or(0) as u64)
+    }
+
+    fn all(&self, condition: &str, params: impl Params) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.each(condition, params, |record| {
+            records.push(record);
+            true
+        })?;
+        Ok(records)
+    }
+
+    /// Stops when `take` returns false.
+    fn each(&self, condition: &str, params: impl Params, mut take: impl FnMut(Record) -> bool) -> Result<()> {
+        let sql = format!("SELECT seq, time, body FROM journal WHERE {condition}");
+        let mut select = self.connection.prepare_cached(&sql)?;
+        let mut rows = select.query(params)?;
+        while let Some(row) = rows.next()? {
+            let entry = rmp_serde::from_slice(row.get_ref(2)?.as_blob().map_err(rusqlite::Error::from)?)?;
+            let time = Timestamp::from_microsecond(row.get(1)?).unwrap_or_default();
+            if !take(Record { seq: row.get::<_, i64>(0)? as u64, time, entry }) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn signed(seq: Seq) -> i64 {
+    seq.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,316 @@
+//! One ordered journal, which is appended to without waiting and read from any cursor.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sylvite_common::Jid;
+use sylvite_common::entry::Entry;
+use sylvite_common::id::Epoch;
+use tokio::sync::watch;
+
+use crate::database::Database;
+use crate::tail::Tail;
+use crate::{Record, Seq, StoreError, writer};
+
+/// With this much waiting for the disk, links are not read until it has caught up.
+const MAX_UNCOMMITTED: usize = 64 << 20;
+
+/// An entry can be read as soon as it is appended. A thread commits entries in groups, with secrets masked.
+pub struct Journal {
+    shared: Arc<Shared>,
+    reader: Arc<Mutex<Database>>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+    epoch: Epoch,
+}
+
+pub(crate) struct Shared {
+    queue: Mutex<Queue>,
+    pub(crate) wake_writer: Condvar,
+    head: watch::Sender<Seq>,
+    pub(crate) disk: watch::Sender<Disk>,
+}
+
+pub(crate) struct Queue {
+    pub(crate) tail: Tail,
+    pub(crate) state: BTreeMap<(Table, String), Option<Vec<u8>>>,
+    pub(crate) expiry: Option<Expiry>,
+    /// Someone waits for the next commit.
+    pub(crate) urgent: bool,
+    pub(crate) closing: bool,
+    pub(crate) writer_idle: bool,
+}
+
+pub(crate) struct Disk {
+    pub(crate) committed: Seq,
+    /// Why the last commit failed. It is tried again until it succeeds.
+    pub(crate) failure: Option<String>,
+}
+
+/// Named values that are kept beside the journal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Table {
+    Members,
+    Syndics,
+    Cursors,
+}
+
+impl Table {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Members => "member",
+            Self::Syndics => "syndic",
+            Self::Cursors => "cursor",
+        }
+    }
+}
+
+/// Which entries to delete.
+#[derive(Debug)]
+pub struct Expiry {
+    pub before: Timestamp,
+    /// Entries above this have yet to be read by someone, and stay until they are older than `unread_before` too.
+    pub read_upto: Seq,
+    pub unread_before: Timestamp,
+    pub running: Vec<Jid>,
+}
+
+/// Changes that reach the disk together or not at all.
+pub struct Batch<'a> {
+    shared: &'a Shared,
+    queue: MutexGuard<'a, Queue>,
+}
+
+impl Shared {
+    pub(crate) fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Queue {
+    pub(crate) fn has_writes(&self) -> bool {
+        self.tail.head > self.tail.committed || !self.state.is_empty()
+    }
+}
+
+impl Batch<'_> {
+    pub fn append(&mut self, entry: Entry) -> Seq {
+        let seq = self.queue.tail.head + entry.count();
+        self.queue.tail.push(Record { seq, time: Timestamp::now(), entry });
+        seq
+    }
+
+    /// Stores a value, or for `None` deletes it.
+    pub fn set(&mut self, table: Table, name: &str, value: Option<&impl Serialize>) {
+        match value.map(rmp_serde::to_vec_named).transpose() {
+            Ok(body) => _ = self.queue.state.insert((table, name.to_owned()), body),
+            Err(error) => tracing::error!("cannot store {} {name}: {error}", table.name()),
+        }
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        let head = self.queue.tail.head;
+        self.shared.head.send_if_modified(|old| std::mem::replace(old, head) != head);
+        if self.queue.has_writes() && std::mem::take(&mut self.queue.writer_idle) {
+            self.shared.wake_writer.notify_one();
+        }
+    }
+}
+
+impl Journal {
+    /// Opens or makes the store. The caller sees to it that no other process has it open.
+    pub fn open(path: &Path) -> Result<Self, StoreError> {
+        Self::try_open(path).map_err(|cause| StoreError::Open { path: path.to_owned(), cause: Box::new(cause) })
+    }
+
+    fn try_open(path: &Path) -> Result<Self, StoreError> {
+        let database = Database::open(path)?;
+        let (epoch, head) = database.start()?;
+        let (tail, state) = (Tail::new(head), BTreeMap::new());
+        let shared = Arc::new(Shared {
+            queue: Mutex::new(Queue { tail, state, expiry: None, urgent: false, closing: false, writer_idle: false }),
+            wake_writer: Condvar::new(),
+            head: watch::Sender::new(head),
+            disk: watch::Sender::new(Disk { committed: head, failure: None }),
+        });
+        let reader = Arc::new(Mutex::new(Database::open(path)?));
+        let for_writer = shared.clone();
+        let writer = std::thread::Builder::new().name("journal".into());
+        let writer = writer.spawn(move || writer::run(&database, &for_writer))?;
+        Ok(Self { shared, reader, writer: Mutex::new(Some(writer)), epoch })
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn batch(&self) -> Batch<'_> {
+        Batch { shared: &self.shared, queue: self.shared.queue() }
+    }
+
+    pub fn append(&self, entry: Entry) -> Seq {
+        self.batch().append(entry)
+    }
+
+    pub fn head(&self) -> Seq {
+        *self.shared.head.borrow()
+    }
+
+    pub fn committed(&self) -> Seq {
+        self.shared.disk.borrow().committed
+    }
+
+    /// Fails while the disk takes no writes.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.shared.disk.borrow().failure.clone().map_or(Ok(()), |why| Err(StoreError::Failing(why)))
+    }
+
+    /// Ends when there is an entry above `cursor`.
+    pub async fn grown_past(&self, cursor: Seq) {
+        _ = self.shared.head.subscribe().wait_for(|head| *head > cursor).await;
+    }
+
+    /// Hurries the disk, and ends when it has everything up to `seq`, however many tries that takes.
+    pub async fn durable(&self, seq: Seq) {
+        self.wait_for_disk(seq, |disk| disk.committed >= seq).await;
+    }
+
+    /// Like [`Self::durable`], but fails with the first try that does.
+    pub async fn commit(&self, seq: Seq) -> Result<(), StoreError> {
+        self.wait_for_disk(seq, |disk| disk.committed >= seq || disk.failure.is_some()).await;
+        if self.committed() >= seq { Ok(()) } else { self.check() }
+    }
+
+    /// Ends when little enough is waiting for the disk to take more.
+    pub async fn room(&self) {
+        let full_at = {
+            let queue = self.shared.queue();
+            (queue.tail.uncommitted_bytes > MAX_UNCOMMITTED).then_some(queue.tail.head)
+        };
+        if let Some(head) = full_at {
+            self.durable(head).await;
+        }
+    }
+
+    async fn wait_for_disk(&self, seq: Seq, ready: impl FnMut(&Disk) -> bool) {
+        if self.committed() < seq && !std::mem::replace(&mut self.shared.queue().urgent, true) {
+            self.shared.wake_writer.notify_one();
+        }
+        _ = self.shared.disk.subscribe().wait_for(ready).await;
+    }
+
+    /// The records above `after` and up to `upto`, until they pass `bytes`, and the cursor to go on from.
+    pub async fn read(&self, after: Seq, upto: Seq, bytes: usize) -> Result<(Vec<Arc<Record>>, Seq), StoreError> {
+        let floor = self.shared.queue().tail.floor;
+        let mut after = after;
+        if after < floor {
+            let upto = upto.min(floor);
+            let records = self.with_reader(move |database| database.range(after, upto, bytes)).await?;
+            let cursor = records.last().map_or(upto, |record| record.seq);
+            return Ok((records.into_iter().map(Arc::new).collect(), cursor));
+        }
+        let (queue, mut records, mut size) = (self.shared.queue(), Vec::new(), 0);
+        if after >= queue.tail.floor {
+            for (record, record_size) in queue.tail.after(after).take_while(|(record, _)| record.before() < upto) {
+                let is_whole = record.before() >= after && record.seq <= upto;
+                let record =
+                    if is_whole { record.clone() } else { Arc::new(Record::clone(record).trimmed(after, upto)) };
+                (after, size) = (record.seq, size + record_size);
+                records.push(record);
+                if size >= bytes {
+                    break;
+                }
+            }
+        }
+        Ok((records, after))
+    }
+
+    /// The job with its results, in order and with secrets masked; empty for an unknown jid.
+    pub async fn of_job(&self, jid: &Jid) -> Result<Vec<Record>, StoreError> {
+        let wanted = jid.clone();
+        self.gather(|entry| entry.jid() == Some(jid), move |database, upto| database.of_job(&wanted, upto)).await
+    }
+
+    /// The job alone.
+    pub async fn job(&self, jid: &Jid) -> Result<Option<Record>, StoreError> {
+        let (wanted, is_it) = (jid.clone(), |entry: &Entry| matches!(entry, Entry::Job(it) if it.job.jid == *jid));
+        Ok(self.gather(is_it, move |database, _| Ok(Vec::from_iter(database.job(&wanted)?))).await?.pop())
+    }
+
+    /// Every job. Their lists of minions may be left out.
+    pub async fn jobs(&self) -> Result<Vec<Record>, StoreError> {
+        self.gather(|entry| matches!(entry, Entry::Job(_)), |database, upto| database.jobs(upto)).await
+    }
+
+    /// How many jobs, returns and events lie above `cursor`.
+    pub async fn count_after(&self, cursor: Seq) -> Result<u64, StoreError> {
+        let (floor, head) = {
+            let queue = self.shared.queue();
+            (queue.tail.floor, queue.tail.head)
+        };
+        let stored = self.with_reader(move |database| database.count(cursor, floor)).await?;
+        Ok(stored + head.saturating_sub(cursor.max(floor)))
+    }
+
+    /// Reads a whole table. It blocks, and is meant for the start, before anything is set.
+    pub fn each<T: DeserializeOwned>(&self, table: Table, mut take: impl FnMut(&str, T)) -> Result<(), StoreError> {
+        self.reader.lock().unwrap_or_else(PoisonError::into_inner).each_state(table, |name, body| {
+            take(name, rmp_serde::from_slice(body)?);
+            Ok(())
+        })
+    }
+
+    /// Starts deleting, between commits.
+    pub fn expire(&self, expiry: Expiry) {
+        self.shared.queue().expiry = Some(expiry);
+        self.shared.wake_writer.notify_one();
+    }
+
+    /// Commits what is left, and blocks until that is done.
+    pub fn close(&self) -> Result<(), StoreError> {
+        self.shared.queue().closing = true;
+        self.shared.wake_writer.notify_one();
+        let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        if writer.is_some_and(|writer| writer.join().is_err()) {
+            return Err(StoreError::Failing("its thread has panicked".into()));
+        }
+        self.check()
+    }
+
+    /// What the disk has up to the last commit, then what it does not have yet.
+    async fn gather(
+        &self,
+        wanted: impl Fn(&Entry) -> bool,
+        stored: impl FnOnce(&Database, Seq) -> Result<Vec<Record>, StoreError> + Send + 'static,
+    ) -> Result<Vec<Record>, StoreError> {
+        let (committed, recent): (Seq, Vec<Arc<Record>>) = {
+            let queue = self.shared.queue();
+            (queue.tail.committed, queue.tail.uncommitted().filter(|record| wanted(&record.entry)).cloned().collect())
+        };
+        let mut records = self.with_reader(move |database| stored(database, committed)).await?;
+        records.extend(recent.iter().map(|it| Record { seq: it.seq, time: it.time, entry: it.entry.masked() }));
+        Ok(records)
+    }
+
+    async fn with_reader<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Database) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let reader = self.reader.clone();
+        let task = tokio::task::spawn_blocking(move || read(&reader.lock().unwrap_or_else(PoisonError::into_inner)));
+        task.await.map_err(std::io::Error::other)?
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        // The writer has logged any failure.
+        _ = self.close();
+    }
+}

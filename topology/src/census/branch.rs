@@ -1,0 +1,166 @@
+//! What a syndic says lies behind it, and how much of that is believed.
+
+use std::collections::{BTreeMap, HashSet};
+
+use sylvite_common::MinionId;
+use sylvite_common::config::Scope;
+
+use super::changes::unpack;
+use super::{Census, Change, Member};
+use crate::MAX_TIERS;
+
+/// The most minions that one census takes from syndics.
+const MAX_MEMBERS: usize = 2_000_000;
+
+/// The most refused claims that are remembered for one branch.
+const MAX_REFUSED: usize = 10_000;
+
+#[derive(Default)]
+pub(crate) struct Branch {
+    pub(crate) connected: bool,
+    scope: Option<Scope>,
+    /// The ids named so far, while the syndic is still listing its minions after connecting.
+    listed: Option<HashSet<MinionId>>,
+    /// A claim that lost only to another holder is kept whole, since it wins when the id is freed.
+    refused: BTreeMap<MinionId, (Refusal, Option<Member>)>,
+    /// More was refused than could be remembered.
+    overflowed: bool,
+}
+
+/// Why a claim to an id was not believed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("the id is held by {}", .0.as_ref().map_or("a minion of this master".into(), |it| format!("syndic {it}")))]
+    Held(Option<MinionId>),
+    #[error("the id is outside the syndic's scope")]
+    OutOfScope,
+    #[error("the minion is behind more than {MAX_TIERS} syndics")]
+    TooDeep,
+    #[error("the census is full at {MAX_MEMBERS} minions")]
+    Full,
+}
+
+impl Branch {
+    /// Whether the branch may hold minions that must not get jobs from here, so that each job has to name its ids.
+    pub(crate) fn is_confined(&self) -> bool {
+        self.scope.is_some() || self.listed.is_some() || !self.refused.is_empty() || self.overflowed
+    }
+
+    pub(super) fn take_contested(&mut self, id: &MinionId) -> Option<Member> {
+        let member = self.refused.get_mut(id)?.1.take()?;
+        self.refused.remove(id);
+        Some(Member { connected: member.connected && self.connected, ..member })
+    }
+
+    /// Returns whether this is news.
+    fn refuse(&mut self, id: &MinionId, why: Refusal, member: Member) -> bool {
+        if self.refused.len() >= MAX_REFUSED && !self.refused.contains_key(id) {
+            self.overflowed = true;
+            return false;
+        }
+        let contested = matches!(why, Refusal::Held(_)).then_some(member);
+        self.refused.insert(id.clone(), (why, contested)).is_none()
+    }
+}
+
+impl Census {
+    /// Each known syndic, and whether it is connected.
+    pub fn syndics(&self) -> impl Iterator<Item = (&MinionId, bool)> {
+        self.branches.iter().map(|(id, branch)| (id, branch.connected))
+    }
+
+    pub fn refused(&self, syndic: &MinionId) -> impl Iterator<Item = (&MinionId, &Refusal)> {
+        self.branches.get(syndic).into_iter().flat_map(|branch| &branch.refused).map(|(id, (why, _))| (id, why))
+    }
+
+    /// The key is a syndic's, so it is not expected to answer unless a minion has used it too.
+    pub fn add_branch(&mut self, syndic: &MinionId, scope: Option<Scope>) {
+        self.branches.entry(syndic.clone()).or_default().scope = scope;
+        if self.members.get(syndic).is_some_and(|member| member.path.is_empty() && member.grains.is_none()) {
+            self.release(syndic);
+        }
+    }
+
+    /// The syndic has connected, and will now list all its minions.
+    pub fn branch_up(&mut self, syndic: &MinionId) {
+        if let Some(branch) = self.branches.get_mut(syndic) {
+            let scope = branch.scope.take();
+            *branch = Branch { connected: true, scope, listed: Some(HashSet::new()), ..Branch::default() };
+        }
+    }
+
+    /// Its minions stay in the census, which is how a job can name those that it could not reach.
+    pub fn branch_down(&mut self, syndic: &MinionId) {
+        if let Some(branch) = self.branches.get_mut(syndic) {
+            (branch.connected, branch.listed) = (false, None);
+        }
+        self.behind(syndic).iter().for_each(|id| self.set_connected(id, false));
+    }
+
+    /// The syndic has listed all its minions, so any other has left.
+    pub fn branch_listed(&mut self, syndic: &MinionId) {
+        if let Some(listed) = self.branches.get_mut(syndic).and_then(|branch| branch.listed.take()) {
+            self.behind(syndic).iter().filter(|id| !listed.contains(*id)).for_each(|id| self.release(id));
+        }
+    }
+
+    /// Takes one change from a syndic. Returns a refusal that has not been returned before on this connection.
+    pub fn apply(&mut self, syndic: &MinionId, change: Change) -> Option<(MinionId, Refusal)> {
+        match change {
+            Change::Member { id, path, connected, grains } => {
+                let path = std::iter::once(syndic.clone()).chain(path).collect();
+                return self.claim(&id, Member { path, connected, grains: unpack(grains) }).map(|why| (id, why));
+            }
+            Change::Presence { id, connected } if self.holds(Some(syndic), &id) => self.set_connected(&id, connected),
+            Change::Presence { id, connected } => {
+                self.branches.get_mut(syndic)?.refused.get_mut(&id)?.1.as_mut()?.connected = connected;
+            }
+            Change::Gone(id) if self.holds(Some(syndic), &id) => self.release(&id),
+            Change::Gone(id) => _ = self.branches.get_mut(syndic)?.refused.remove(&id),
+        }
+        None
+    }
+
+    pub(super) fn claim(&mut self, id: &MinionId, member: Member) -> Option<Refusal> {
+        let syndic = member.region()?.clone();
+        let verdict = self.judge(self.branches.get(&syndic)?, id, &member);
+        let held = self.holds(Some(&syndic), id);
+        let branch = self.branches.get_mut(&syndic)?;
+        if let Some(listed) = branch.listed.as_mut().filter(|listed| listed.len() < MAX_MEMBERS + MAX_REFUSED) {
+            listed.insert(id.clone());
+        }
+        let Err(why) = verdict else {
+            branch.refused.remove(id);
+            self.put(id, member);
+            return None;
+        };
+        let is_news = branch.refuse(id, why.clone(), member);
+        if held {
+            self.release(id);
+        }
+        is_news.then_some(why)
+    }
+
+    fn judge(&self, branch: &Branch, id: &MinionId, member: &Member) -> Result<(), Refusal> {
+        if branch.scope.as_ref().is_some_and(|scope| !scope.allows(id)) {
+            return Err(Refusal::OutOfScope);
+        }
+        if member.path.len() > MAX_TIERS {
+            return Err(Refusal::TooDeep);
+        }
+        if self.members.len() >= MAX_MEMBERS && !self.members.contains_key(id) {
+            return Err(Refusal::Full);
+        }
+        self.check_holder(member.region(), id)
+    }
+
+    pub(super) fn remove_branch(&mut self, syndic: &MinionId) {
+        if self.branches.remove(syndic).is_some() {
+            self.behind(syndic).iter().for_each(|id| self.release(id));
+        }
+    }
+
+    fn behind(&self, syndic: &MinionId) -> Vec<MinionId> {
+        self.members.iter().filter(|(_, member)| member.region() == Some(syndic)).map(|(id, _)| id.clone()).collect()
+    }
+}

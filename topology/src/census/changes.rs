@@ -1,0 +1,113 @@
+//! How a census leaves memory: upward as differences, and to disk.
+//!
+//! Only the ids that changed are kept, so a slow link or disk costs at most one mark for each minion.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use sylvite_common::{Map, MinionId, Packed, Value};
+
+use super::{Census, Member};
+
+/// One difference, as a syndic tells the master above.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Member { id: MinionId, path: Vec<MinionId>, connected: bool, grains: Option<Packed> },
+    Presence { id: MinionId, connected: bool },
+    Gone(MinionId),
+}
+
+/// A member as it is stored. Presence is not: after a restart nobody is connected.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    path: Vec<MinionId>,
+    grains: Option<Packed>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Delta {
+    Presence,
+    Whole,
+}
+
+impl Census {
+    /// A master above has connected, and knows nothing yet.
+    pub fn start_telling(&mut self) {
+        self.untold = Some(self.members.keys().map(|id| (id.clone(), Delta::Whole)).collect());
+    }
+
+    pub fn stop_telling(&mut self) {
+        self.untold = None;
+    }
+
+    pub fn has_untold(&self) -> bool {
+        self.untold.as_ref().is_some_and(|untold| !untold.is_empty())
+    }
+
+    /// The next changes for the master above, up to about `bytes` of them.
+    pub fn poll_changes(&mut self, bytes: usize) -> Vec<Change> {
+        let (mut changes, mut size) = (Vec::new(), 0);
+        while size < bytes
+            && let Some((id, delta)) = self.untold.as_mut().and_then(|untold| untold.pop_first())
+        {
+            size += 64 + id.as_str().len();
+            changes.push(match (self.members.get(&id), delta) {
+                (None, _) => Change::Gone(id),
+                (Some(member), Delta::Presence) => Change::Presence { id, connected: member.connected },
+                (Some(member), Delta::Whole) => {
+                    let Saved { path, grains } = member.saved();
+                    size += grains.as_ref().map_or(0, Packed::size);
+                    Change::Member { id, path, connected: member.connected, grains }
+                }
+            });
+        }
+        changes
+    }
+
+    /// What has changed since the last call; `None` for a member that is gone.
+    pub fn take_unsaved(&mut self) -> impl Iterator<Item = (MinionId, Option<Saved>)> {
+        std::mem::take(&mut self.unsaved).into_iter().map(|id| {
+            let saved = self.members.get(&id).map(Member::saved);
+            (id, saved)
+        })
+    }
+
+    /// Brings back a stored member, unless its branch is no longer there or may no longer speak for it.
+    pub fn restore(&mut self, id: &MinionId, saved: Saved) {
+        let member = Member { path: saved.path, connected: false, grains: unpack(saved.grains) };
+        if member.path.is_empty() {
+            self.put(id, member);
+        } else {
+            self.claim(id, member);
+        }
+        if self.members.contains_key(id) {
+            self.unsaved.remove(id);
+        } else {
+            self.unsaved.insert(id.clone());
+        }
+    }
+
+    pub(super) fn note(&mut self, id: &MinionId, delta: Delta) {
+        if let Some(untold) = &mut self.untold {
+            untold.entry(id.clone()).and_modify(|old| *old = delta.max(*old)).or_insert(delta);
+        }
+        if delta == Delta::Whole {
+            self.unsaved.insert(id.clone());
+        }
+    }
+}
+
+impl Member {
+    fn saved(&self) -> Saved {
+        let grains = self.grains.as_ref().map(|grains| Packed::new(&Map::clone(grains).into()));
+        Saved { path: self.path.clone(), grains }
+    }
+}
+
+pub(super) fn unpack(grains: Option<Packed>) -> Option<Arc<Map>> {
+    match grains?.unpack() {
+        Value::Map(map) => Some(Arc::new(*map)),
+        _ => None,
+    }
+}

@@ -1,0 +1,118 @@
+//! Every minion below one master: its path, presence and grains.
+
+mod branch;
+mod changes;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use branch::Branch;
+pub use branch::Refusal;
+use changes::Delta;
+pub use changes::{Change, Saved};
+use sylvite_common::{Map, MinionId};
+
+/// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go.
+#[derive(Default)]
+pub struct Census {
+    pub(crate) members: BTreeMap<MinionId, Member>,
+    pub(crate) branches: BTreeMap<MinionId, Branch>,
+    /// What the master above has yet to be told, while there is one.
+    untold: Option<BTreeMap<MinionId, Delta>>,
+    unsaved: BTreeSet<MinionId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Member {
+    /// The syndics between this master and the minion, nearest first.
+    pub path: Vec<MinionId>,
+    /// Whether every link between this master and the minion is up.
+    pub connected: bool,
+    /// `None` for an accepted key whose minion has never connected.
+    pub grains: Option<Arc<Map>>,
+}
+
+impl Member {
+    /// The syndic directly below this master that the minion is behind.
+    pub fn region(&self) -> Option<&MinionId> {
+        self.path.first()
+    }
+}
+
+impl Census {
+    pub fn member(&self, id: &str) -> Option<&Member> {
+        self.members.get(id)
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = (&MinionId, &Member)> {
+        self.members.iter()
+    }
+
+    /// Whether `id` is behind `syndic`, or for `None`, is a minion of this master's own.
+    pub fn holds(&self, syndic: Option<&MinionId>, id: &MinionId) -> bool {
+        self.members.get(id).is_some_and(|member| member.region() == syndic)
+    }
+
+    /// An accepted key is expected to answer even before it first connects, unless it is known as a syndic's.
+    pub fn key_accepted(&mut self, id: &MinionId) {
+        if !self.members.contains_key(id) && !self.branches.contains_key(id) {
+            self.put(id, Member { path: Vec::new(), connected: false, grains: None });
+        }
+    }
+
+    /// Forgets the minion and the syndic that had this key, with everything behind that syndic.
+    pub fn key_removed(&mut self, id: &MinionId) {
+        self.remove_branch(id);
+        if self.holds(None, id) {
+            self.release(id);
+        }
+    }
+
+    /// The minion has connected, or has new grains.
+    pub fn minion_up(&mut self, id: &MinionId, grains: Map) -> Result<(), Refusal> {
+        self.check_holder(None, id)?;
+        self.put(id, Member { path: Vec::new(), connected: true, grains: Some(Arc::new(grains)) });
+        Ok(())
+    }
+
+    pub fn minion_down(&mut self, id: &MinionId) {
+        if self.holds(None, id) {
+            self.set_connected(id, false);
+        }
+    }
+
+    /// Refuses an id that is held by anyone but `claimant`, which is a syndic or this master itself.
+    pub fn check_holder(&self, claimant: Option<&MinionId>, id: &MinionId) -> Result<(), Refusal> {
+        match self.members.get(id).map(Member::region) {
+            Some(holder) if holder != claimant => Err(Refusal::Held(holder.cloned())),
+            _ => Ok(()),
+        }
+    }
+
+    fn put(&mut self, id: &MinionId, member: Member) {
+        if self.members.get(id).is_some_and(|old| old.path == member.path && old.grains == member.grains) {
+            self.set_connected(id, member.connected);
+        } else {
+            self.members.insert(id.clone(), member);
+            self.note(id, Delta::Whole);
+        }
+    }
+
+    fn set_connected(&mut self, id: &MinionId, connected: bool) {
+        if let Some(member) = self.members.get_mut(id).filter(|member| member.connected != connected) {
+            member.connected = connected;
+            self.note(id, Delta::Presence);
+        }
+    }
+
+    /// Frees an id, which passes to a branch that was refused it, if there is one.
+    fn release(&mut self, id: &MinionId) {
+        self.members.remove(id);
+        self.note(id, Delta::Whole);
+        if let Some(heir) = self.branches.values_mut().find_map(|branch| branch.take_contested(id)) {
+            self.put(id, heir);
+        }
+    }
+}

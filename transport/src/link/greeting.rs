@@ -1,0 +1,136 @@
+//! The first words after TLS: who the lower side is, and whether and how the link goes on.
+//!
+//! Their form is the same in every version of the link, since they are how the version is agreed.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sylvite_common::MinionId;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use super::{LinkError, Time, frame};
+
+/// The versions of the link that this release speaks.
+const VERSIONS: RangeInclusive<u16> = 1..=1;
+
+const HEARTBEAT_MS: RangeInclusive<u32> = 100..=3_600_000;
+
+/// All that a peer may send before its key is accepted.
+const MAX_GREETING: usize = 2048;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub oldest: u16,
+    pub newest: u16,
+    /// Unchecked, so that a bad id can be refused in words.
+    pub id: String,
+    pub role: Role,
+    pub clock: Time,
+    pub heartbeat_ms: u32,
+    /// This is the daemon's first link since it started.
+    #[serde(default)]
+    pub starting: bool,
+    /// Announce that start under Salt's old tag too.
+    #[serde(default)]
+    pub legacy_events: bool,
+}
+
+/// A host's minion, syndic and `salt-call` share one key, so a session is a key in one of these roles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Minion,
+    Syndic,
+    Caller,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Greeting {
+    /// The key is not accepted yet. This is repeated as a heartbeat until it is.
+    Waiting,
+    Refused(Refusal),
+    /// Frames follow.
+    Welcome(Terms),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}", why.replace(char::is_control, " "))]
+pub struct Refusal {
+    pub why: String,
+    /// An operator has rejected the key, so that asking again is of no use until one deletes it.
+    #[serde(default)]
+    pub rejected: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub version: u16,
+    pub heartbeat_ms: u32,
+    pub compress: bool,
+}
+
+impl Hello {
+    pub fn new(id: &MinionId, role: Role, heartbeat: Duration, clock: Time) -> Self {
+        Self {
+            oldest: *VERSIONS.start(),
+            newest: *VERSIONS.end(),
+            id: id.to_string(),
+            role,
+            clock,
+            heartbeat_ms: heartbeat.as_millis().try_into().unwrap_or(u32::MAX),
+            starting: false,
+            legacy_events: false,
+        }
+    }
+
+    /// The checked id and the terms that the master offers: the newest version that both speak.
+    pub fn negotiate(&self) -> Result<(MinionId, Terms), Refusal> {
+        let version = self.newest.min(*VERSIONS.end());
+        if version < self.oldest.max(*VERSIONS.start()) {
+            let (oldest, newest) = (self.oldest, self.newest);
+            return Err(Refusal::new(format!("it speaks link versions {VERSIONS:?}, not {oldest}..={newest}")));
+        }
+        let id = self.id.parse().map_err(Refusal::new)?;
+        let heartbeat_ms = self.heartbeat_ms.clamp(*HEARTBEAT_MS.start(), *HEARTBEAT_MS.end());
+        Ok((id, Terms { version, heartbeat_ms, compress: self.role == Role::Syndic }))
+    }
+}
+
+impl Refusal {
+    pub fn new(why: impl ToString) -> Self {
+        Self { why: why.to_string(), rejected: false }
+    }
+}
+
+impl Terms {
+    pub fn heartbeat(&self) -> Duration {
+        Duration::from_millis(self.heartbeat_ms.into())
+    }
+
+    /// The lower side's check of what it is offered.
+    pub fn check(self) -> Result<Self, LinkError> {
+        let usable = VERSIONS.contains(&self.version) && HEARTBEAT_MS.contains(&self.heartbeat_ms);
+        if usable { Ok(self) } else { Err(LinkError::Protocol("it offered terms that were not asked for")) }
+    }
+}
+
+pub async fn write_greeting(stream: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> Result<(), LinkError> {
+    let body = frame::encode(message)?;
+    let len = u16::try_from(body.len()).map_err(|_| LinkError::TooLarge(MAX_GREETING))?;
+    stream.write_all(&[&len.to_be_bytes()[..], &body].concat()).await?;
+    Ok(stream.flush().await?)
+}
+
+/// Reads nothing beyond the greeting.
+pub async fn read_greeting<M: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) -> Result<M, LinkError> {
+    let len = usize::from(stream.read_u16().await?);
+    if len > MAX_GREETING {
+        return Err(LinkError::TooLarge(MAX_GREETING));
+    }
+    let mut body = vec![0; len];
+    stream.read_exact(&mut body).await?;
+    Ok(frame::decode(&body)?.0)
+}

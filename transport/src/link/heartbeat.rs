@@ -1,0 +1,73 @@
+//! Finds a dead link, and learns the lower side's clock.
+
+use std::time::Duration;
+
+use super::{LinkError, Time};
+
+/// A link is dead after this many intervals of silence.
+pub(super) const MISSED_BEATS: u32 = 3;
+
+pub(super) struct Heartbeat {
+    interval: Duration,
+    last_heard: Time,
+    /// Only the upper side pings.
+    next_ping: Option<Time>,
+    round_trip: Option<Duration>,
+    /// The lower side's clock less ours, by the latest readings. Each falls short by the time that it spent on the way,
+    /// so the largest is the best, and none makes a deadline late.
+    offsets: [i128; 3],
+}
+
+impl Heartbeat {
+    pub(super) fn lower(interval: Duration, now: Time) -> Self {
+        Self { interval, last_heard: now, next_ping: None, round_trip: None, offsets: [0; 3] }
+    }
+
+    /// The lower side's clock read `theirs` at some time before ours read `ours`.
+    pub(super) fn upper(interval: Duration, theirs: Time, ours: Time, now: Time) -> Self {
+        Self { next_ping: Some(now), offsets: [offset(theirs, ours); 3], ..Self::lower(interval, now) }
+    }
+
+    pub(super) fn handle_input(&mut self, now: Time) {
+        self.last_heard = now;
+    }
+
+    pub(super) fn handle_pong(&mut self, pinged: Time, theirs: Time, now: Time) {
+        self.round_trip = Some(now.since(pinged));
+        self.offsets.rotate_right(1);
+        self.offsets[0] = offset(theirs, now);
+    }
+
+    /// Returns whether to ping.
+    pub(super) fn handle_timeout(&mut self, now: Time) -> Result<bool, LinkError> {
+        if now >= self.dead_at() {
+            return Err(LinkError::Silent(self.interval * MISSED_BEATS));
+        }
+        let due = self.next_ping.is_some_and(|at| now >= at);
+        if due {
+            self.next_ping = Some(now + self.interval);
+        }
+        Ok(due)
+    }
+
+    pub(super) fn poll_timeout(&self) -> Time {
+        self.next_ping.map_or(self.dead_at(), |at| at.min(self.dead_at()))
+    }
+
+    pub(super) fn round_trip(&self) -> Option<Duration> {
+        self.round_trip
+    }
+
+    pub(super) fn on_their_clock(&self, ours: Time) -> Time {
+        let best = self.offsets.into_iter().max().unwrap_or_default();
+        Time((i128::from(ours.0) + best).clamp(0, u64::MAX.into()) as u64)
+    }
+
+    fn dead_at(&self) -> Time {
+        self.last_heard + self.interval * MISSED_BEATS
+    }
+}
+
+fn offset(theirs: Time, ours: Time) -> i128 {
+    i128::from(theirs.0) - i128::from(ours.0)
+}

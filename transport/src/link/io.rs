@@ -1,0 +1,122 @@
+//! A [`Session`] on a socket.
+
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Instant, Sleep};
+
+use super::{LinkError, Session, Side, Terms, Time};
+
+/// Sending only queues. Bytes move while [`Link::next`] is awaited, so its owner should nearly always be awaiting it.
+pub struct Link<S> {
+    stream: S,
+    session: Session,
+    /// Taken from the session and not yet written. An idle link holds no buffer.
+    unwritten: Vec<u8>,
+    unflushed: bool,
+    timer: Pin<Box<Sleep>>,
+    report_drain: bool,
+}
+
+pub enum Incoming<M> {
+    /// With the body that was sent after it.
+    Message(M, Bytes),
+    /// Everything that was queued in order has left, as [`Link::report_drain`] asked to be told.
+    Drained,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
+    pub fn new(stream: S, terms: Terms, side: Side) -> Self {
+        let now = Time::now();
+        let (session, timer) = (Session::new(terms, side, now), Box::pin(tokio::time::sleep_until(Instant::now())));
+        Self { stream, session, unwritten: Vec::new(), unflushed: false, timer, report_drain: false }
+    }
+
+    pub fn report_drain(&mut self) {
+        self.report_drain = true;
+    }
+
+    /// Safe to cancel.
+    pub async fn next<M: DeserializeOwned>(&mut self) -> Result<Incoming<M>, LinkError> {
+        std::future::poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    /// Writes what is queued, as far as there is credit, and reads nothing.
+    pub async fn flush(&mut self) -> Result<(), LinkError> {
+        std::future::poll_fn(|cx| self.poll_write(cx)).await
+    }
+
+    fn poll_next<M: DeserializeOwned>(&mut self, cx: &mut Context<'_>) -> Poll<Result<Incoming<M>, LinkError>> {
+        loop {
+            if let Some((message, body)) = self.session.poll_message()? {
+                return Poll::Ready(Ok(Incoming::Message(message, body)));
+            }
+            let all_written = self.poll_write(cx)?.is_ready();
+            if all_written && std::mem::take(&mut self.report_drain) {
+                return Poll::Ready(Ok(Incoming::Drained));
+            }
+            // Reading comes first, so that after a pause of our own what has arrived counts as a sign of life.
+            let has_read = self.poll_read(cx)?.is_ready();
+            if self.poll_timer(cx)?.is_pending() && !has_read {
+                return Poll::Pending;
+            }
+        }
+    }
+
+    fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), LinkError>> {
+        loop {
+            if self.unflushed && self.unwritten.is_empty() {
+                ready!(Pin::new(&mut self.stream).poll_flush(cx))?;
+                self.unflushed = false;
+            }
+            if self.unwritten.is_empty() {
+                self.session.poll_transmit(&mut self.unwritten, Time::now())?;
+            }
+            if self.unwritten.is_empty() {
+                return Poll::Ready(Ok(()));
+            }
+            match ready!(Pin::new(&mut self.stream).poll_write(cx, &self.unwritten))? {
+                0 => return Poll::Ready(Err(LinkError::Closed)),
+                written => (self.unwritten, self.unflushed) = (self.unwritten.split_off(written), true),
+            }
+        }
+    }
+
+    fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), LinkError>> {
+        let mut space = [MaybeUninit::uninit(); 32 << 10];
+        let mut buffer = ReadBuf::uninit(&mut space);
+        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut buffer))?;
+        Poll::Ready(match buffer.filled() {
+            [] => Err(LinkError::Closed),
+            bytes => self.session.handle_input(bytes, Time::now()),
+        })
+    }
+
+    /// Input only ever puts the session's timeout off, so the timer is left to ring early rather than set each time.
+    fn poll_timer(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), LinkError>> {
+        ready!(self.timer.as_mut().poll(cx));
+        let now = Time::now();
+        self.session.handle_timeout(now)?;
+        self.timer.as_mut().reset(Instant::now() + self.session.poll_timeout().since(now));
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl<S> Deref for Link<S> {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
+
+impl<S> DerefMut for Link<S> {
+    fn deref_mut(&mut self) -> &mut Session {
+        &mut self.session
+    }
+}

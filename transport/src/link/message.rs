@@ -1,0 +1,122 @@
+//! What a master and a node below it say to each other once the link is up.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use sylvite_common::entry::Entry;
+use sylvite_common::id::Epoch;
+use sylvite_common::job::{Job, Output};
+use sylvite_common::{Jid, MinionId, Packed};
+use sylvite_topology::Change;
+
+use super::{LinkError, Time, frame};
+use crate::local::{Key, KeyAction, KeyReport, Tree};
+
+/// The most that one job may take once encoded, with its arguments and target.
+pub const MAX_JOB: usize = 16 << 20;
+
+/// The most that one minion's grains may take once encoded.
+pub const MAX_GRAINS: usize = 1 << 20;
+
+/// The most that one return may take once encoded.
+pub const MAX_RETURN: usize = 264 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Down {
+    /// The encoded [`Job`] is the message's body.
+    Job(Dispatch),
+    /// These deliveries are on the master's disk.
+    Ack(Vec<u64>),
+    /// To a syndic: this master and all above it, top first. It is said first, and again when it changes.
+    Above(Vec<Epoch>),
+    /// To a syndic, which answers within `within` with whatever it has by then.
+    Ask { number: u64, within: Duration, question: Question },
+}
+
+/// What differs from link to link when a job is sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dispatch {
+    /// On the receiver's clock. After this the job must not start.
+    pub deadline: Time,
+    /// The syndics that the job has passed through, top first; to a syndic, that syndic too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<MinionId>,
+    /// To a syndic: the only ids that the job may run on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub only: Option<Vec<MinionId>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Up {
+    /// From anyone. It is sent again on each new link until it is acknowledged.
+    Deliver(Delivery),
+    Output {
+        jid: Jid,
+        output: Output,
+    },
+
+    /// From a minion: first of all, and whenever they change.
+    Grains(Packed),
+    /// From a minion, unless the return follows at once.
+    Started(Jid),
+    /// From a minion that does not match the target.
+    Declined(Jid),
+
+    /// From a syndic, first of all: whose journal the serials of its events count in.
+    Journal(Epoch),
+    Census(Vec<Change>),
+    /// From a syndic: it has now named every minion behind it.
+    CensusComplete,
+    /// From a syndic: whom it expects to answer. After `settled`, the list can only shrink.
+    Expect {
+        jid: Jid,
+        added: Vec<MinionId>,
+        dropped: Vec<MinionId>,
+        settled: bool,
+    },
+    Answer {
+        number: u64,
+        answer: Answer,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub seq: u64,
+    pub entries: Vec<Entry>,
+    /// The sender waits for the acknowledgement. Otherwise that may take a second, or travel with the next job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub urgent: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Question {
+    Tree,
+    WaitingKeys,
+    /// Only keys that wait can be changed from above.
+    ChangeKeys {
+        action: KeyAction,
+        keys: Vec<Key>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Tree(Tree),
+    Keys(KeyReport),
+}
+
+/// Done once for all the links that the job crosses.
+pub fn encode_job(job: &Job) -> Result<Bytes, LinkError> {
+    let bytes = frame::encode(job)?;
+    if bytes.len() > MAX_JOB { Err(LinkError::TooLarge(MAX_JOB)) } else { Ok(bytes.into()) }
+}
+
+pub fn decode_job(body: &[u8]) -> Result<Job, LinkError> {
+    if body.len() > MAX_JOB { Err(LinkError::TooLarge(MAX_JOB)) } else { Ok(frame::decode(body)?.0) }
+}

@@ -1,0 +1,61 @@
+//! The link between a master and one node below it.
+//!
+//! [`Session`], [`Receipts`], [`Outbox`], [`Backoff`] and the greeting are state machines that are handed bytes and the
+//! time. [`Link`], [`Dialer`] and [`Acceptor`] put sockets around them.
+
+mod backoff;
+mod clock;
+mod dial;
+mod frame;
+mod greeting;
+mod heartbeat;
+mod io;
+mod message;
+mod outbox;
+mod receipts;
+mod session;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+pub use backoff::Backoff;
+pub use clock::Time;
+pub use dial::{DialError, Dialer, Redialer};
+pub use frame::{MAX_BULK_MESSAGE, MAX_MAIN_MESSAGE};
+pub use greeting::{Greeting, Hello, Refusal, Role, Terms, read_greeting, write_greeting};
+pub use io::{Incoming, Link};
+pub use message::*;
+pub use outbox::Outbox;
+pub use receipts::Receipts;
+pub use session::{Session, Side};
+pub use tls::{Acceptor, Inbound, Outbound};
+
+/// Why a link ended.
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the other side closed the connection")]
+    Closed,
+    #[error("nothing was heard for {0:?}")]
+    Silent(std::time::Duration),
+    #[error("the other side broke the protocol: {0}")]
+    Protocol(&'static str),
+    #[error("the other side sent a malformed message: {0:?}")]
+    Malformed(String),
+    #[error("a message is larger than the {0} bytes that a link carries")]
+    TooLarge(usize),
+    #[error("the other side does not read what it is sent")]
+    Congested,
+    #[error(transparent)]
+    Io(std::io::Error),
+}
+
+impl From<std::io::Error> for LinkError {
+    fn from(error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
+        if matches!(error.kind(), BrokenPipe | ConnectionReset | UnexpectedEof) {
+            Self::Closed
+        } else {
+            Self::Io(error)
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Messages over one byte stream: lanes, credit, compression and heartbeats.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::buf::Chain;
+use bytes::{Buf, BufMut, Bytes};
+use serde::{Deserialize, Serialize};
+
+use super::frame::{self, COMPRESSIBLE, HEADER, Header, Lane, MAX_PAYLOAD};
+use super::heartbeat::Heartbeat;
+use super::{LinkError, Terms, Time};
+
+/// How much of the bulk lane may be on its way at once, and so the most that can stand ahead of a ping.
+pub(super) const BULK_WINDOW: usize = 256 << 10;
+
+/// A message that need not keep its place goes on the bulk lane if it is larger than this.
+const BULK_FROM: usize = 64 << 10;
+
+pub struct Session {
+    heartbeat: Heartbeat,
+    compress: bool,
+    outgoing: [VecDeque<Outgoing>; 2],
+    queued: [usize; 2],
+    /// At most one of each control message is owed, whatever the other side does.
+    ping_owed: bool,
+    pong_owed: Option<Time>,
+    credit_owed: usize,
+    credit: usize,
+    /// The start of a frame whose end has not arrived.
+    unparsed: Vec<u8>,
+    partial: [Vec<u8>; 3],
+    received: VecDeque<Received>,
+}
+
+pub enum Side {
+    /// The master. The other side's clock read `theirs` at some time before ours read `ours`.
+    Upper {
+        theirs: Time,
+        ours: Time,
+    },
+    Lower,
+}
+
+struct Outgoing {
+    rest: Chain<Bytes, Bytes>,
+    compressed: bool,
+}
+
+/// Expanded only when its turn comes, so a burst of small frames cannot become a great deal of memory.
+struct Received {
+    bytes: Vec<u8>,
+    compressed: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Control {
+    Ping(Time),
+    Pong(Time, Time),
+    Credit(usize),
+}
+
+impl Session {
+    pub fn new(terms: Terms, side: Side, now: Time) -> Self {
+        Self {
+            heartbeat: match side {
+                Side::Upper { theirs, ours } => Heartbeat::upper(terms.heartbeat(), theirs, ours, now),
+                Side::Lower => Heartbeat::lower(terms.heartbeat(), now),
+            },
+            compress: terms.compress,
+            outgoing: Default::default(),
+            queued: [0; 2],
+            ping_owed: false,
+            pong_owed: None,
+            credit_owed: 0,
+            credit: BULK_WINDOW,
+            unparsed: Vec::new(),
+            partial: Default::default(),
+            received: VecDeque::new(),
+        }
+    }
+
+    /// Queues a message that arrives after all that were sent this way before it.
+    pub fn send(&mut self, message: &impl Serialize) -> Result<(), LinkError> {
+        self.queue(Lane::Main, frame::encode(message)?, Bytes::new())
+    }
+
+    /// Queues a message that later ones may pass if it is large. `body` follows it, and is shared, not copied.
+    pub fn send_loose(&mut self, message: &impl Serialize, body: Bytes) -> Result<(), LinkError> {
+        let head = frame::encode(message)?;
+        self.queue(if head.len() + body.len() > BULK_FROM { Lane::Bulk } else { Lane::Main }, head, body)
+    }
+
+    fn queue(&mut self, lane: Lane, head: Vec<u8>, body: Bytes) -> Result<(), LinkError> {
+        let size = head.len() + body.len();
+        if size > lane.max_message() {
+            return Err(LinkError::TooLarge(lane.max_message()));
+        }
+        let worth_trying = self.compress && COMPRESSIBLE.contains(&size);
+        let outgoing = match worth_trying.then(|| frame::compress(&[&head, &body[..]].concat())).flatten() {
+            Some(smaller) => Outgoing { rest: Bytes::from(smaller).chain(Bytes::new()), compressed: true },
+            None => Outgoing { rest: Bytes::from(head).chain(body), compressed: false },
+        };
+        let index = usize::from(lane == Lane::Bulk);
+        self.queued[index] += outgoing.rest.remaining();
+        self.outgoing[index].push_back(outgoing);
+        Ok(())
+    }
+
+    /// The bytes that wait on the main lane.
+    pub fn queued_in_order(&self) -> usize {
+        self.queued[0]
+    }
+
+    pub fn queued(&self) -> usize {
+        self.queued.iter().sum()
+    }
+
+    pub fn round_trip(&self) -> Option<Duration> {
+        self.heartbeat.round_trip()
+    }
+
+    /// A time on our clock as the lower side's clock will show it, or a little before.
+    pub fn on_their_clock(&self, ours: Time) -> Time {
+        self.heartbeat.on_their_clock(ours)
+    }
+
+    pub fn handle_input(&mut self, bytes: &[u8], now: Time) -> Result<(), LinkError> {
+        self.heartbeat.handle_input(now);
+        let mut joined = std::mem::take(&mut self.unparsed);
+        let mut rest = if joined.is_empty() {
+            bytes
+        } else {
+            joined.extend_from_slice(bytes);
+            &joined
+        };
+        while let Some((header, after)) = rest.split_first_chunk::<HEADER>() {
+            let header = Header::parse(*header)?;
+            let Some((payload, after)) = after.split_at_checked(header.len) else { break };
+            self.handle_frame(header, payload, now)?;
+            rest = after;
+        }
+        self.unparsed = rest.to_vec();
+        Ok(())
+    }
+
+    fn handle_frame(&mut self, header: Header, payload: &[u8], now: Time) -> Result<(), LinkError> {
+        if header.lane == Lane::Bulk {
+            self.credit_owed += payload.len();
+            if self.credit_owed > BULK_WINDOW {
+                return Err(LinkError::Protocol("it sent more than its credit"));
+            }
+        }
+        let partial = &mut self.partial[header.lane as usize];
+        if partial.len() + payload.len() > header.lane.max_message() {
+            return Err(LinkError::TooLarge(header.lane.max_message()));
+        }
+        partial.extend_from_slice(payload);
+        if !header.last {
+            return Ok(());
+        }
+        let bytes = std::mem::take(partial);
+        if header.lane != Lane::Control {
+            self.received.push_back(Received { bytes, compressed: header.compressed });
+            return Ok(());
+        }
+        match frame::decode(&bytes)?.0 {
+            Control::Ping(sent) => self.pong_owed = Some(sent),
+            Control::Pong(pinged, theirs) => self.heartbeat.handle_pong(pinged, theirs, now),
+            Control::Credit(bytes) => self.credit = self.credit.saturating_add(bytes).min(BULK_WINDOW),
+        }
+        Ok(())
+    }
+
+    pub fn handle_timeout(&mut self, now: Time) -> Result<(), LinkError> {
+        self.ping_owed |= self.heartbeat.handle_timeout(now)?;
+        Ok(())
+    }
+
+    pub fn poll_timeout(&self) -> Time {
+        self.heartbeat.poll_timeout()
+    }
+
+    /// The next whole message, and the body that follows it.
+    pub fn poll_message<M: serde::de::DeserializeOwned>(&mut self) -> Result<Option<(M, Bytes)>, LinkError> {
+        let Some(Received { bytes, compressed }) = self.received.pop_front() else { return Ok(None) };
+        let bytes = if compressed { frame::decompress(&bytes)? } else { bytes };
+        let (message, len) = frame::decode(&bytes)?;
+        Ok(Some((message, if len < bytes.len() { Bytes::from(bytes).slice(len..) } else { Bytes::new() })))
+    }
+
+    /// Appends what should be written next: every waiting message that fits in about one TLS record.
+    pub fn poll_transmit(&mut self, out: &mut Vec<u8>, now: Time) -> Result<(), LinkError> {
+        let ping = std::mem::take(&mut self.ping_owed).then_some(Control::Ping(now));
+        let pong = self.pong_owed.take().map(|pinged| Control::Pong(pinged, now));
+        let credit = (self.credit_owed >= BULK_WINDOW / 4).then(|| std::mem::take(&mut self.credit_owed));
+        for control in [ping, pong, credit.map(Control::Credit)].iter().flatten() {
+            let bytes = frame::encode(control)?;
+            out.extend(Header { lane: Lane::Control, last: true, compressed: false, len: bytes.len() }.bytes());
+            out.extend(bytes);
+        }
+        while out.len() < MAX_PAYLOAD && self.write_frame(Lane::Main, MAX_PAYLOAD, out) > 0 {}
+        if out.len() < MAX_PAYLOAD {
+            self.credit -= self.write_frame(Lane::Bulk, self.credit.min(MAX_PAYLOAD), out);
+        }
+        Ok(())
+    }
+
+    /// Returns the length of the payload, or 0 if there was nothing to write.
+    fn write_frame(&mut self, lane: Lane, most: usize, out: &mut Vec<u8>) -> usize {
+        let index = usize::from(lane == Lane::Bulk);
+        let Some(message) = self.outgoing[index].front_mut().filter(|_| most > 0) else { return 0 };
+        let len = message.rest.remaining().min(most);
+        let last = len == message.rest.remaining();
+        out.reserve(HEADER + len);
+        out.extend(Header { lane, last, compressed: message.compressed, len }.bytes());
+        out.put((&mut message.rest).take(len));
+        if last {
+            self.outgoing[index].pop_front();
+        }
+        self.queued[index] -= len;
+        len
+    }
+}

@@ -1,0 +1,200 @@
+//! Mutual TLS 1.3 on raw RSA keys (RFC 7250).
+//!
+//! A handshake proves only that the peer holds the key that it shows. Whether that key is trusted is the next step's
+//! business, and both ways of finishing a handshake hand it the key.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
+use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::server::{AlwaysResolvesServerRawPublicKeys, NoServerSessionStorage};
+use rustls::{ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+use super::LinkError;
+use crate::keys::{KeyPair, PublicKey};
+
+const ALPN: &[u8] = b"sylvite";
+
+/// How much the kernel may hold that it has not sent, which is how much can get ahead of an urgent frame.
+const UNSENT_BYTES: u32 = 32 << 10;
+
+static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+
+pub type Outbound = tokio_rustls::client::TlsStream<TcpStream>;
+pub type Inbound = tokio_rustls::server::TlsStream<Movable>;
+
+#[derive(Clone)]
+pub struct Acceptor(tokio_rustls::TlsAcceptor);
+
+impl Acceptor {
+    pub fn new(key: &KeyPair) -> Result<Self, LinkError> {
+        let builder = ServerConfig::builder_with_provider(PROVIDER.clone());
+        let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
+            .with_client_cert_verifier(Arc::new(AnyRsaKey))
+            .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(key.tls.clone())));
+        config.alpn_protocols = vec![ALPN.into()];
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
+        Ok(Self(Arc::new(config).into()))
+    }
+
+    pub async fn accept(&self, socket: TcpStream) -> Result<(Inbound, PublicKey), LinkError> {
+        tune(&socket)?;
+        let stream = self.0.accept(Movable(Some(socket))).await?;
+        let key = peer_key(stream.get_ref().1)?;
+        Ok((stream, key))
+    }
+}
+
+pub(super) async fn connect(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, PublicKey), LinkError> {
+    let builder = ClientConfig::builder_with_provider(PROVIDER.clone());
+    let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(AnyRsaKey))
+        .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(key.tls.clone())));
+    config.alpn_protocols = vec![ALPN.into()];
+    config.resumption = Resumption::disabled();
+    tune(&socket)?;
+    let name = ServerName::IpAddress(socket.peer_addr()?.ip().into());
+    let stream = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
+    let key = peer_key(stream.get_ref().1)?;
+    Ok((stream, key))
+}
+
+fn tune(socket: &TcpStream) -> io::Result<()> {
+    // Without this option, which some sandboxes lack, a link is only slower to interrupt bulk data.
+    _ = socket2::SockRef::from(socket).set_tcp_notsent_lowat(UNSENT_BYTES);
+    socket.set_nodelay(true)
+}
+
+fn peer_key(connection: &CommonState) -> Result<PublicKey, LinkError> {
+    if connection.alpn_protocol() != Some(ALPN) {
+        return Err(LinkError::Protocol("it does not speak Sylvite's link"));
+    }
+    let key = connection.peer_certificates().and_then(|keys| PublicKey::from_der(keys.first()?));
+    key.ok_or(LinkError::Protocol("it showed no RSA key"))
+}
+
+/// A socket that can leave the runtime that made its handshake.
+pub struct Movable(Option<TcpStream>);
+
+impl Movable {
+    /// From now on the socket is served by the runtime that calls this.
+    pub fn move_here(&mut self) -> io::Result<()> {
+        self.0 = self.0.take().map(|socket| TcpStream::from_std(socket.into_std()?)).transpose()?;
+        Ok(())
+    }
+
+    fn socket(self: Pin<&mut Self>) -> io::Result<Pin<&mut TcpStream>> {
+        self.get_mut().0.as_mut().map(Pin::new).ok_or_else(|| io::ErrorKind::NotConnected.into())
+    }
+}
+
+impl AsyncRead for Movable {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.socket()?.poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Movable {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.socket()?.poll_write(cx, bytes)
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.socket()?.poll_write_vectored(cx, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.socket()?.poll_flush(cx)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.socket()?.poll_shutdown(cx)
+    }
+}
+
+/// Takes any key, and checks that the peer signed this handshake with it.
+#[derive(Debug)]
+struct AnyRsaKey;
+
+/// The half that the two verifier traits have in common.
+macro_rules! verify_signatures {
+    () => {
+        fn verify_tls12_signature(
+            &self,
+            _: &[u8],
+            _: &CertificateDer<'_>,
+            _: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, rustls::Error> {
+            Err(rustls::PeerIncompatible::Tls12NotOffered.into())
+        }
+
+        fn verify_tls13_signature(
+            &self,
+            message: &[u8],
+            key: &CertificateDer<'_>,
+            signature: &DigitallySignedStruct,
+        ) -> Result<HandshakeSignatureValid, rustls::Error> {
+            let algorithms = &PROVIDER.signature_verification_algorithms;
+            verify_tls13_signature_with_raw_key(message, &key.as_ref().into(), signature, algorithms)
+        }
+
+        fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+            vec![SignatureScheme::RSA_PSS_SHA256, SignatureScheme::RSA_PSS_SHA384, SignatureScheme::RSA_PSS_SHA512]
+        }
+
+        fn requires_raw_public_keys(&self) -> bool {
+            true
+        }
+    };
+}
+
+impl ServerCertVerifier for AnyRsaKey {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    verify_signatures!();
+}
+
+impl ClientCertVerifier for AnyRsaKey {
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        &[]
+    }
+
+    fn verify_client_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: UnixTime,
+    ) -> Result<ClientCertVerified, rustls::Error> {
+        Ok(ClientCertVerified::assertion())
+    }
+
+    verify_signatures!();
+}
