@@ -96,9 +96,13 @@ fn float(number: f64) -> String {
     }
     // Rust too prints the shortest digits that read back, and turns to an exponent at the same sizes.
     let shortest = format!("{number:?}");
-    match shortest.split_once('e') {
+    // Between two such texts Python takes the even one, as Rust does only when it is given a precision.
+    let places = shortest.split('e').next().and_then(|it| it.split_once('.')).map_or(0, |(_, places)| places.len());
+    let even = if shortest.contains('e') { format!("{number:.places$e}") } else { format!("{number:.places$}") };
+    let text = if even.parse() == Ok(number) { even } else { shortest };
+    match text.split_once('e') {
         Some((digits, exponent)) => format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default()),
-        None => shortest,
+        None => text,
     }
 }
 
@@ -148,6 +152,7 @@ mod tests {
         check(0.0001, "0.0001");
         check(0.000015, "1.5e-05");
         check(1e15, "1000000000000000.0");
+        check(586440961586671.0 + 0.25, "586440961586671.2");
         check(1e16, "1e+16");
         check(1.5e300, "1.5e+300");
         check(f64::NEG_INFINITY, "-inf");

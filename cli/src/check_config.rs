@@ -1,0 +1,122 @@
+//! `sylvite check-config`: explains the mistakes in a folder of config.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::IsTerminal;
+use std::path::Path;
+
+use sylvite_common::config::{ConfigError, Loaded, MasterConfig, MinionConfig, Problem, SyndicConfig};
+
+use crate::failure::{Exit, Failure, code};
+use crate::flags::{ConfigDir, Invocation};
+use crate::output::text::{clean, count};
+use crate::output::{self, Color, Palette};
+
+/// How much of a line is quoted. A file written as JSON may be all one line.
+const MAX_QUOTED_CHARS: usize = 160;
+
+/// Reads the master, minion and syndic config in a folder, and explains each problem. It changes nothing.
+#[derive(clap::Parser)]
+struct Flags {
+    #[command(flatten)]
+    config: ConfigDir,
+}
+
+/// Each problem once, although a syndic reads the files of both others, and whether it is an error.
+#[derive(Default)]
+struct Findings {
+    roles: Vec<&'static str>,
+    problems: BTreeMap<Problem, bool>,
+}
+
+pub fn main(invocation: Invocation) -> Exit {
+    let dir = invocation.parse::<Flags>(&[]).config.path();
+    fs::read_dir(&dir).map_err(|cause| Failure::new(format!("cannot read {}: {cause}", dir.display())))?;
+    let findings = Findings::gather(&dir);
+    if findings.roles.is_empty() {
+        return Err(Failure::new(format!("{} has no master, minion, master.d or minion.d", dir.display())));
+    }
+    output::print(&findings.report(&dir, Palette::detect(std::io::stdout().is_terminal())))?;
+    Ok(if findings.errors() > 0 { code::FAILED } else { code::OK })
+}
+
+impl Findings {
+    fn gather(dir: &Path) -> Self {
+        let has = |role: &str| [role, &format!("{role}.d")].iter().any(|it| fs::symlink_metadata(dir.join(it)).is_ok());
+        let host_name = sylvite_modules::grains::host_name;
+        let mut findings = Self::default();
+        let master = if has("master") { findings.add("master", MasterConfig::load(dir)) } else { None };
+        if has("minion") {
+            findings.add("minion", MinionConfig::load(dir, host_name));
+        }
+        // A master file that does not load cannot say whether it is a region's, but its text can.
+        let names_one = || fs::read_to_string(dir.join("master")).is_ok_and(|it| it.lines().any(sets_syndic_master));
+        if master.map_or_else(names_one, |master| master.is_region) {
+            findings.add("syndic", SyndicConfig::load(dir, host_name));
+        }
+        findings
+    }
+
+    fn add<T>(&mut self, role: &'static str, loaded: Result<Loaded<T>, ConfigError>) -> Option<T> {
+        let (config, errors, warnings) = match loaded {
+            Ok(Loaded { config, warnings }) => (Some(config), Vec::new(), warnings),
+            Err(ConfigError { problems, warnings }) => (None, problems, warnings),
+        };
+        self.roles.push(role);
+        for warning in warnings {
+            self.problems.entry(warning).or_insert(false);
+        }
+        self.problems.extend(errors.into_iter().map(|error| (error, true)));
+        config
+    }
+
+    fn errors(&self) -> usize {
+        self.problems.values().filter(|&&is_error| is_error).count()
+    }
+
+    fn report(&self, dir: &Path, palette: Palette) -> String {
+        let mut text = String::new();
+        for (problem, &is_error) in &self.problems {
+            let (color, kind) = if is_error { (Color::Red, "error") } else { (Color::Yellow, "warning") };
+            text += &format!("{}: {problem}\n{}\n", palette.bold(color, kind), quote(problem).unwrap_or_default());
+        }
+        let (errors, warnings) = (self.errors(), self.problems.len() - self.errors());
+        let (roles, errors, warnings) = (self.roles.join(", "), count(errors, "error"), count(warnings, "warning"));
+        text + &format!("{} ({roles}): {errors}, {warnings}", dir.display())
+    }
+}
+
+fn sets_syndic_master(line: &str) -> bool {
+    line.trim_start_matches([' ', '"', '\u{feff}'])
+        .strip_prefix("syndic_master")
+        .is_some_and(|it| it.starts_with([':', '"']))
+}
+
+fn quote(problem: &Problem) -> Option<String> {
+    let (number, bytes) = (problem.line?, fs::read(&problem.file).ok()?);
+    let text = String::from_utf8_lossy(&bytes);
+    let line: String = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .nth(number.checked_sub(1)?)?
+        .chars()
+        .take(MAX_QUOTED_CHARS)
+        .collect();
+    Some(format!("{number:>5} | {}\n", clean(line.trim_end())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_syndics_problems_are_told_once_with_their_lines() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("master"), "syndic_master: top\r\nret_port: many\r\nauto_acept: True\r\n").unwrap();
+        fs::write(dir.path().join("minion"), "id: east\n").unwrap();
+        let report = Findings::gather(dir.path()).report(dir.path(), Palette::default());
+        let quoted: Vec<_> = report.lines().filter(|line| line.contains(" | ")).collect();
+        assert_eq!(quoted, ["    2 | ret_port: many", "    3 | auto_acept: True"]);
+        assert!(report.ends_with("(master, minion, syndic): 1 error, 1 warning"), "{report}");
+    }
+}

@@ -1,0 +1,91 @@
+//! `salt-master`, `salt-minion` and `salt-syndic`.
+
+mod account;
+mod detach;
+mod launch;
+mod pidfile;
+mod systemd;
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use account::Account;
+use launch::Launch;
+use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, SyndicConfig};
+use sylvite_master::Server;
+use sylvite_minion::Daemon;
+use sylvite_modules::grains::host_name;
+use sylvite_syndic::Syndic;
+use tokio::runtime::Builder;
+
+use crate::failure::Exit;
+use crate::flags::{ConfigDir, Invocation, LACKING_EVERYWHERE, LogFlags};
+
+/// More threads than this gain a master little.
+const MAX_DEFAULT_THREADS: usize = 8;
+
+/// Runs until SIGTERM or SIGINT.
+#[derive(clap::Parser)]
+struct Flags {
+    #[command(flatten)]
+    config: ConfigDir,
+    /// Go into the background, and return once the daemon is ready
+    #[arg(short, long)]
+    daemon: bool,
+    /// Run as this user [default: the `user` option]
+    #[arg(short, long)]
+    user: Option<String>,
+    /// Where to write the process id [default: the `pidfile` option]
+    #[arg(long, value_name = "FILE")]
+    pid_file: Option<PathBuf>,
+    /// Asks Salt for no supervising process. There never is one here.
+    #[arg(long, hide = true)]
+    disable_keepalive: bool,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+pub fn master(invocation: Invocation) -> Exit {
+    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
+    let Loaded { config, warnings } = MasterConfig::load(&flags.config.path())?;
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DEFAULT_THREADS);
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(config.worker_threads.unwrap_or_else(cores));
+    Launch { name, flags, node: config.node.clone(), warnings, runtime }.run(Server::start(config), Server::run)
+}
+
+pub fn minion(invocation: Invocation) -> Exit {
+    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
+    let Loaded { config, warnings } = MinionConfig::load(&flags.config.path(), host_name)?;
+    let launch = Launch { name, flags, node: config.node.clone(), warnings, runtime: small_runtime() };
+    let start = async {
+        warn_if_uncached(config.cache_id());
+        Daemon::start(config).await
+    };
+    launch.run(start, Daemon::run)
+}
+
+pub fn syndic(invocation: Invocation) -> Exit {
+    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
+    let Loaded { config, warnings } = SyndicConfig::load(&flags.config.path(), host_name)?;
+    let launch = Launch { name, flags, node: config.node.clone(), warnings, runtime: small_runtime() };
+    let start = async {
+        warn_if_uncached(config.cache_id());
+        Syndic::start(config).await
+    };
+    launch.run(start, Syndic::run)
+}
+
+fn warn_if_uncached(cached: std::io::Result<()>) {
+    if let Err(error) = cached {
+        tracing::warn!("The id will change if the host's name does: {error}");
+    }
+}
+
+/// One thread while idle, which is what keeps an agent's memory small.
+fn small_runtime() -> Builder {
+    let mut runtime = Builder::new_current_thread();
+    runtime.max_blocking_threads(8).thread_keep_alive(Duration::from_secs(1));
+    runtime
+}

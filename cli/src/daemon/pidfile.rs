@@ -1,0 +1,84 @@
+//! The pid file. Its lock, not its content, says that a daemon runs, so a stale file is harmless.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use nix::libc::O_NOFOLLOW;
+
+pub struct PidFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl PidFile {
+    pub fn claim(path: &Path, daemon: &str) -> io::Result<Self> {
+        let taken = |pid: &str| io::Error::other(format!("{daemon} is already running, as process {pid}"));
+        loop {
+            let mut options = File::options();
+            let file = options.read(true).write(true).create(true).mode(0o644).custom_flags(O_NOFOLLOW).open(path)?;
+            let metadata = file.metadata()?;
+            if !metadata.is_file() || metadata.nlink() > 1 {
+                return Err(io::Error::other("it is not a plain file with one name"));
+            }
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => return Err(taken(&read_pid(&file))),
+                other => other?,
+            }
+            // A daemon that was stopping may have removed the file between the opening and the lock.
+            if !fs::symlink_metadata(path).is_ok_and(|now| now.ino() == metadata.ino()) {
+                continue;
+            }
+            let earlier = read_pid(&file);
+            if is_salts(&earlier, daemon) {
+                return Err(taken(&earlier));
+            }
+            file.set_len(0)?;
+            file.write_all_at(std::process::id().to_string().as_bytes(), 0)?;
+            return Ok(Self { file, path: path.to_owned() });
+        }
+    }
+}
+
+impl Drop for PidFile {
+    fn drop(&mut self) {
+        let inode = |metadata: io::Result<fs::Metadata>| metadata.map(|it| it.ino()).ok();
+        let is_ours = inode(fs::symlink_metadata(&self.path)) == inode(self.file.metadata());
+        // A daemon that has given up root may not be able to remove it. An empty file names no process.
+        if is_ours && fs::remove_file(&self.path).is_err() {
+            _ = self.file.set_len(0);
+        }
+    }
+}
+
+fn read_pid(file: &File) -> String {
+    let mut text = String::new();
+    _ = file.take(16).read_to_string(&mut text);
+    text.trim().chars().take_while(char::is_ascii_digit).collect()
+}
+
+/// Salt's own daemons write the same file and take no lock.
+fn is_salts(pid: &str, daemon: &str) -> bool {
+    let command =
+        if pid.is_empty() { Err(()) } else { fs::read_to_string(format!("/proc/{pid}/cmdline")).map_err(drop) };
+    command.is_ok_and(|it| it.split(['\0', ' ']).next().is_some_and(|it| it.contains("python")) && it.contains(daemon))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stale_file_is_taken_over_and_a_held_one_is_not() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, pid) = (dir.path().join("pid"), std::process::id().to_string());
+        fs::write(&path, "99999999999 and more").unwrap();
+        let first = PidFile::claim(&path, "salt-master").unwrap();
+        let second = PidFile::claim(&path, "salt-master").map(drop).unwrap_err();
+        assert_eq!(second.to_string(), format!("salt-master is already running, as process {pid}"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), pid);
+        drop(first);
+        assert!(!path.exists());
+    }
+}

@@ -1,0 +1,37 @@
+//! Tells systemd when a daemon is ready and when it stops.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+const VARIABLE: &str = "NOTIFY_SOCKET";
+
+pub struct Systemd(Option<OsString>);
+
+impl Systemd {
+    /// Takes the socket out of the environment, so that the commands of a job cannot speak for the daemon.
+    /// It must be called while the process has one thread.
+    #[allow(unsafe_code)]
+    pub fn take_from_env() -> Self {
+        let socket = std::env::var_os(VARIABLE).filter(|it| !it.is_empty());
+        // SAFETY: no other thread exists to read the environment.
+        unsafe { std::env::remove_var(VARIABLE) };
+        Self(socket)
+    }
+
+    pub fn notify(&self, state: &str) {
+        if let Some(Err(error)) = self.0.as_ref().map(|socket| send(socket, state)) {
+            tracing::warn!("Cannot reach systemd at ${VARIABLE}: {error}");
+        }
+    }
+}
+
+fn send(socket: &OsString, state: &str) -> io::Result<usize> {
+    let address = match socket.as_bytes().strip_prefix(b"@") {
+        Some(name) => SocketAddr::from_abstract_name(name)?,
+        None => SocketAddr::from_pathname(socket)?,
+    };
+    UnixDatagram::unbound()?.send_to_addr(state.as_bytes(), &address)
+}

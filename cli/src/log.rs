@@ -1,0 +1,175 @@
+//! Logs to stderr and to a file, in Salt's formats and at its levels.
+
+use std::fmt::{self, Write as _};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use sylvite_common::config::{LogLevel, NodeConfig};
+use tracing::field::Field;
+use tracing::level_filters::LevelFilter;
+use tracing::{Event, Level, Metadata, span};
+
+use crate::failure::{Context, Failure};
+use crate::flags::{LogFlags, absolute};
+
+/// A longer message is cut, since much of it may be a peer's.
+const MAX_MESSAGE_CHARS: usize = 8192;
+
+static LOG: OnceLock<Log> = OnceLock::new();
+
+struct Log {
+    console: LogLevel,
+    file: Option<(LogLevel, Mutex<LogFile>)>,
+}
+
+/// A command logs to a file only if its flags name one.
+pub fn start_for_command(flags: &LogFlags, node: &NodeConfig) -> Result<(), Failure> {
+    start(flags, node, flags.log_file.clone().map(absolute).as_deref())
+}
+
+pub fn start(flags: &LogFlags, node: &NodeConfig, file: Option<&Path>) -> Result<(), Failure> {
+    let open = |path: &Path| LogFile::open(path).context(format_args!("cannot log to {}", path.display()));
+    // As in Salt, the file follows the console unless it has a level of its own.
+    let inherited = flags.log_level.filter(|_| node.log_level_logfile == node.log_level);
+    let level = flags.log_file_level.or(inherited).unwrap_or(node.log_level_logfile);
+    let file = file.filter(|_| level != LogLevel::Quiet).map(open).transpose()?.map(|file| (level, Mutex::new(file)));
+    let log = LOG.get_or_init(|| Log { console: flags.log_level.unwrap_or(node.log_level), file });
+    Ok(tracing::subscriber::set_global_default(Subscriber(log))?)
+}
+
+/// Leaves in the log file why a daemon ends. The console hears it as the command's error.
+pub fn record_failure(failure: &Failure) {
+    if let Some(log) = LOG.get() {
+        log.to_file(LogLevel::Critical, module_path!(), line!(), &escaped(&failure.message));
+    }
+}
+
+impl Log {
+    fn lowest(&self) -> LogLevel {
+        self.file.as_ref().map_or(self.console, |(level, _)| self.console.min(*level))
+    }
+
+    fn to_console(&self, level: LogLevel, message: &str) {
+        if level >= self.console {
+            _ = io::stderr().write_all(format!("[{:<8}] {message}\n", name(level)).as_bytes());
+        }
+    }
+
+    fn to_file(&self, level: LogLevel, module: &str, line: u32, message: &str) {
+        let Some((_, file)) = self.file.as_ref().filter(|(lowest, _)| level >= *lowest) else { return };
+        let (now, pid) = (jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S,%3f").to_string(), std::process::id());
+        let text =
+            format!("{now} [{:<17}:{line:<4}][{:<8}][{pid}] {message}\n", module.replace("::", "."), name(level));
+        file.lock().unwrap_or_else(PoisonError::into_inner).append(&text);
+    }
+}
+
+fn name(level: LogLevel) -> String {
+    format!("{level:?}").to_uppercase()
+}
+
+fn escaped(message: &str) -> String {
+    let mut out = String::new();
+    for (index, c) in message.chars().enumerate() {
+        match c {
+            _ if index == MAX_MESSAGE_CHARS => return out + "...",
+            _ if c.is_control() => out.extend(c.escape_default()),
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+struct LogFile {
+    path: PathBuf,
+    file: File,
+}
+
+impl LogFile {
+    fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { path: path.to_owned(), file: File::options().append(true).create(true).mode(0o640).open(path)? })
+    }
+
+    /// Follows the name when logrotate has moved the file. Until a new one can be made, the old one is written.
+    fn append(&mut self, text: &str) {
+        let identity = |metadata: io::Result<fs::Metadata>| metadata.map(|it| (it.dev(), it.ino())).ok();
+        if identity(fs::metadata(&self.path)) != identity(self.file.metadata())
+            && let Ok(fresh) = Self::open(&self.path)
+        {
+            *self = fresh;
+        }
+        // A full disk must not stop the daemon, and there is nowhere to report it.
+        _ = self.file.write_all(text.as_bytes());
+    }
+}
+
+/// Salt's lines have no place for spans, so this keeps no state for them.
+struct Subscriber(&'static Log);
+
+impl tracing::Subscriber for Subscriber {
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event() && level_of(*metadata.level()) >= self.0.lowest()
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        let levels = [Level::TRACE, Level::DEBUG, Level::INFO, Level::WARN, Level::ERROR];
+        Some(levels.into_iter().find(|&level| level_of(level) >= self.0.lowest()).into())
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut text = String::new();
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            _ = if field.name() == "message" { write!(text, "{value:?}") } else { write!(text, " {field}={value:?}") };
+        });
+        let (metadata, message) = (event.metadata(), escaped(text.trim_start()));
+        let level = level_of(*metadata.level());
+        self.0.to_console(level, &message);
+        self.0.to_file(level, metadata.target(), metadata.line().unwrap_or(0), &message);
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+
+    fn enter(&self, _: &span::Id) {}
+
+    fn exit(&self, _: &span::Id) {}
+}
+
+fn level_of(level: Level) -> LogLevel {
+    match level {
+        Level::ERROR => LogLevel::Error,
+        Level::WARN => LogLevel::Warning,
+        Level::INFO => LogLevel::Info,
+        Level::DEBUG => LogLevel::Debug,
+        Level::TRACE => LogLevel::Trace,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_one_line_and_follows_a_rotated_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, rotated) = (dir.path().join("minion"), dir.path().join("minion.1"));
+        let file = Some((LogLevel::Warning, Mutex::new(LogFile::open(&path).unwrap())));
+        let log = Log { console: LogLevel::Quiet, file };
+        log.to_file(LogLevel::Error, "a::b", 7, &escaped("one\n\x1b[2J"));
+        fs::rename(&path, &rotated).unwrap();
+        log.to_file(LogLevel::Info, "a::b", 8, "too low");
+        log.to_file(LogLevel::Warning, "a::b", 9, "two");
+
+        let after_time = |path| fs::read_to_string(path).unwrap()[24..].replace(&std::process::id().to_string(), "PID");
+        assert_eq!(after_time(rotated), "[a.b              :7   ][ERROR   ][PID] one\\n\\u{1b}[2J\n");
+        assert_eq!(after_time(path), "[a.b              :9   ][WARNING ][PID] two\n");
+    }
+}

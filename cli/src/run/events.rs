@@ -1,0 +1,146 @@
+//! `salt-run state.event`: prints the master's events as they happen.
+
+use std::path::Path;
+
+use sylvite_common::event::Event;
+use sylvite_common::job::Call;
+use sylvite_common::target::{Matcher, Subject, Target};
+use sylvite_common::{Map, Value};
+use sylvite_transport::local::{Client, Reply, Request};
+
+use crate::failure::{Exit, Failure, code, unexpected_reply};
+use crate::output::text::clean;
+use crate::output::{Json, Printer, shown};
+
+pub const NAME: &str = "state.event";
+
+/// In Salt's order.
+const PARAMETERS: [&str; 6] = ["tagmatch", "count", "quiet", "sock_dir", "pretty", "node"];
+
+pub const DOC: &str = "
+Prints the master's events as they happen, each as its tag, a tab and its data in JSON.
+
+Usage:
+
+    state.event [tagmatch='*'] [count=-1] [quiet=False] [pretty=False]
+
+Arguments:
+
+    tagmatch  A glob or a regular expression that the whole tag must match.
+    count     End after this many matches.
+    quiet     Print nothing, and only wait.
+    pretty    Indent the data and sort its keys.
+
+CLI Example:
+
+    salt-run state.event 'salt/job/*/ret/*' count=1 pretty=True
+";
+
+struct Watch {
+    /// The pattern as a glob, and as a regular expression if it is one.
+    tags: Vec<Matcher>,
+    /// `None` goes on for ever.
+    left: Option<u64>,
+    layout: Option<Json>,
+}
+
+pub async fn watch(sock_dir: &Path, call: Call, mut printer: Printer) -> Exit {
+    let arguments = by_name(call)?;
+    let mut watch = Watch::new(&arguments)?;
+    let sock_dir = arguments.get("sock_dir").and_then(Value::as_str).map_or(sock_dir, Path::new);
+    let mut client = Client::request(sock_dir, &Request::Events).await?;
+    while watch.left != Some(0) && !printer.is_closed() {
+        match client.next().await? {
+            Reply::Subscribed => tracing::info!("Listening for events"),
+            Reply::Events(events) => events.iter().for_each(|event| watch.show(event, &mut printer)),
+            _ => return Err(unexpected_reply()),
+        }
+        printer.flush()?;
+    }
+    Ok(code::OK)
+}
+
+fn by_name(call: Call) -> Result<Map, Failure> {
+    if call.args.len() > PARAMETERS.len() {
+        return Err(invalid(&format!("it takes at most {} arguments", PARAMETERS.len())));
+    }
+    let mut named: Map = PARAMETERS.into_iter().map(Value::from).zip(call.args).collect();
+    for (name, value) in call.kwargs {
+        let text = name.py_str();
+        if !PARAMETERS.contains(&text.as_str()) {
+            return Err(invalid(&format!("it has no argument '{text}'")));
+        } else if named.insert(name, value).is_some() {
+            return Err(invalid(&format!("'{text}' is given twice")));
+        }
+    }
+    Ok(named)
+}
+
+fn invalid(why: &str) -> Failure {
+    Failure::new(format!("Passed invalid arguments to {NAME}: {why}"))
+}
+
+impl Watch {
+    fn new(arguments: &Map) -> Result<Self, Failure> {
+        if arguments.get("node").is_some_and(|node| node.as_str() != Some("master")) {
+            return Err(invalid("'node' can only be master in this release"));
+        }
+        let count = arguments.get("count").map_or(Some(-1), Value::as_int);
+        let count = count.ok_or_else(|| invalid("'count' must be a whole number"))?;
+        let pattern = arguments.get("tagmatch").map_or("*".into(), Value::py_str);
+        let forms = [Target::Pcre(format!("(?:{pattern})$")), Target::Glob(pattern)];
+        let is_on = |name| arguments.get::<str>(name).is_some_and(Value::is_truthy);
+        Ok(Self {
+            tags: forms.iter().filter_map(|form| form.compile().ok()).collect(),
+            // Salt looks at the count only after a match, so 0 waits for one.
+            left: u64::try_from(count).ok().map(|count| count.max(1)),
+            layout: (!is_on("quiet"))
+                .then_some(Json { indent: is_on("pretty").then_some(4), sort_keys: is_on("pretty") }),
+        })
+    }
+
+    fn wants(&self, tag: &str) -> bool {
+        let subject = Subject { id: tag, grains: &Map::new(), path: &[] };
+        self.left != Some(0) && self.tags.iter().any(|tags| tags.matches(&subject))
+    }
+
+    fn show(&mut self, event: &Event, printer: &mut Printer) {
+        if !self.wants(&event.tag) {
+            return;
+        }
+        self.left = self.left.map(|left| left - 1);
+        if let Some(layout) = self.layout {
+            let mut line = clean(&event.tag).replace('\t', "?") + "\t";
+            layout.write(&shown(&event.data.unpack()), &mut line);
+            printer.data_line(&line);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::function::parse_args;
+
+    use super::*;
+
+    fn watch(words: &[&str]) -> Result<Watch, Failure> {
+        Watch::new(&by_name(parse_args("state.event", &words.iter().map(|&it| it.into()).collect::<Vec<_>>(), &[]))?)
+    }
+
+    #[test]
+    fn a_pattern_is_a_glob_or_a_whole_regular_expression() {
+        for (pattern, expected) in [("*", true), ("salt/*/new", true), (r"salt/job/\d+/new", true), ("salt/job", false)]
+        {
+            assert_eq!(watch(&[pattern]).unwrap().wants("salt/job/12/new"), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn wrong_arguments_are_named() {
+        for (wrong, name) in
+            [("count=x", "'count'"), ("tag=x", "'tag'"), ("tagmatch=y", "'tagmatch'"), ("node=minion", "'node'")]
+        {
+            assert!(watch(&["*", wrong]).is_err_and(|failure| failure.message.contains(name)), "{wrong}");
+        }
+    }
+}
