@@ -40,6 +40,8 @@ pub struct Command {
     pub stdin: Option<Vec<u8>>,
     /// Sends stderr into stdout.
     pub merge_stderr: bool,
+    /// Keeps its output from a caller who follows the job.
+    pub hidden: bool,
     pub timeout: Option<Duration>,
     /// Starts it without input or output, and does not wait.
     pub background: bool,
