@@ -233,3 +233,51 @@ impl<'de> MapAccess<'de> for Entries<'_> {
         seed.deserialize(Reader::new(item)).map_err(|error| error.below(key.py_str()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, Default, PartialEq, serde::Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Node {
+        name: String,
+        port: Option<u16>,
+        kind: Option<Kind>,
+        below: Vec<Node>,
+        extra: Value,
+    }
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    enum Kind {
+        Master,
+        Swarm(u32),
+    }
+
+    fn read(text: &str) -> Result<Node, String> {
+        from_value(&crate::yaml::load(text).unwrap()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn reads_typed_data() {
+        let node = read("{name: 7, kind: master, extra: {1: [x]}, below: [{kind: {swarm: 3}, below: ~}, ~]}").unwrap();
+        assert_eq!((node.name.as_str(), node.kind), ("7", Some(Kind::Master)));
+        assert_eq!(node.extra.py_repr(), "{1: ['x']}");
+        assert_eq!(node.below, [Node { kind: Some(Kind::Swarm(3)), ..Node::default() }, Node::default()]);
+    }
+
+    #[test]
+    fn errors_give_the_path_in_plain_words() {
+        for (text, expected) in [
+            ("below: [{}, {port: 70000}]", "below.1.port: expected a whole number from 0 to 65535, found 70000"),
+            ("name: yes", "name: expected text, found True"),
+            ("prot: 1", "prot: unknown key `prot`; did you mean `port`?"),
+            ("kind: proxy", "kind: unknown value `proxy`; expected one of master, swarm"),
+            ("below: [[a]]", "below.0: expected a map, found a list"),
+        ] {
+            assert_eq!(read(text).unwrap_err(), expected);
+        }
+        assert_eq!(from_value::<u16>(&Value::secret("hunter2")).unwrap_err().message, "this secret has the wrong form");
+    }
+}

@@ -37,3 +37,22 @@ fn in_list<'a>(items: &'a [Value], step: &str) -> Option<&'a Value> {
     let index = if number < 0 { items.len().checked_add_signed(number) } else { usize::try_from(number).ok() };
     maps.find_map(|map| map.get(&Value::Int(number as i128))).or_else(|| items.get(index?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn follows_keys_and_indexes() {
+        let data = crate::yaml::load("{a: {b: 1, 2: two, true: t}, l: [x, {k: v}, {0: zero}, y], 'p:q': 3}").unwrap();
+        let find = |key, delimiter| traverse(data.as_map().unwrap(), key, delimiter).map(Value::py_str);
+        let found = [("a:b", "1"), ("a:2", "two"), ("a:True", "t"), ("l:k", "v"), ("l:0", "zero"), ("l:-1", "y")];
+        for (key, expected) in found {
+            assert_eq!(find(key, ":").as_deref(), Some(expected), "{key}");
+        }
+        for key in ["", "a:", "a:b:c", "l:4", "l:-5", "l:3:0", "p:q"] {
+            assert_eq!(find(key, ":"), None, "{key}");
+        }
+        assert_eq!([find("p:q", "|"), find("p:q", ""), find("l->3", "->")].map(Option::unwrap), ["3", "3", "y"]);
+    }
+}

@@ -16,12 +16,17 @@ struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     copied_bytes: usize,
+    /// The line and column at which the text ends, if it ends in the middle of a line.
+    open_end: Option<(usize, usize)>,
 }
 
 type Entries = IndexMap<Value, Document>;
 
 pub(super) fn document(text: &str) -> Result<Document, YamlError> {
-    let mut builder = Builder { parser: Parser::new_from_str(text), anchors: HashMap::new(), copied_bytes: 0 };
+    let last_line = text.rsplit('\n').next().filter(|line| !line.trim().is_empty());
+    let open_end = last_line.map(|line| (text.lines().count(), line.chars().count()));
+    let mut builder =
+        Builder { parser: Parser::new_from_str(text), anchors: HashMap::new(), copied_bytes: 0, open_end };
     let mut found = None;
     loop {
         match builder.next()? {
@@ -38,6 +43,14 @@ pub(super) fn document(text: &str) -> Result<Document, YamlError> {
 impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Marker), YamlError> {
         match self.parser.next_event() {
+            // The parser ends such a block with a newline that the text does not have.
+            Some(Ok((
+                Event::Scalar(text, style @ (ScalarStyle::Literal | ScalarStyle::Folded), anchor, tag),
+                span,
+            ))) if self.open_end == Some((span.end.line(), span.end.col())) => {
+                let text = text.strip_suffix('\n').unwrap_or(&text).to_owned();
+                Ok((Event::Scalar(text.into(), style, anchor, tag), span.start))
+            }
             Some(Ok((event, span))) => Ok((event, span.start)),
             Some(Err(cause)) => Err(error(*cause.marker(), cause.info())),
             None => Ok((Event::StreamEnd, Marker::default())),
@@ -131,6 +144,7 @@ impl<'a> Builder<'a> {
 fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, String> {
     match tag {
         Some(tag) if !is_bare(tag) => scalar::resolve_tagged(&standard_name(tag)?, text),
+        Some(_) if text.is_empty() => Ok(text.into()),
         None if style != ScalarStyle::Plain => Ok(text.into()),
         _ => Ok(scalar::resolve_plain(text)),
     }

@@ -61,6 +61,6 @@ pub fn read_document(path: impl AsRef<Path>) -> Result<Document, FileError> {
 }
 
 fn end_of(text: &[u8]) -> (usize, usize) {
-    let lines = text.split(|&byte| byte == b'\n');
-    (lines.clone().count(), lines.last().map_or(0, <[u8]>::len) + 1)
+    let mut lines = text.split(|&byte| byte == b'\n');
+    (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1)
 }

@@ -2,7 +2,9 @@
 
 mod build;
 mod dump;
+mod explain;
 mod file;
+mod indent;
 mod scalar;
 
 pub use dump::{Layout, dump, dump_as};
@@ -42,7 +44,8 @@ struct Lines {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, YamlError> {
-        build::document(text.strip_prefix('\u{feff}').unwrap_or(text))
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        indent::parse_loosely(text).map_err(|error| explain::in_plain_words(error, text))
     }
 
     /// The line of the item at a path of keys and list indexes, or of its nearest ancestor that exists.
@@ -67,3 +70,6 @@ fn child<'a>(parent: &'a Value, step: &str) -> Option<(usize, &'a Value)> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests;
