@@ -120,3 +120,43 @@ fn skip_past<'a>(run: &[Piece], text: &'a str) -> Option<&'a str> {
         _ => text.char_indices().find_map(|(at, _)| strip_start(run, &text[at..])),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(pattern: &str, matching: &[&str], others: &[&str]) {
+        let glob = Glob::new(pattern);
+        matching.iter().for_each(|text| assert!(glob.matches(text), "{pattern} should match {text}"));
+        others.iter().for_each(|text| assert!(!glob.matches(text), "{pattern} should not match {text}"));
+    }
+
+    #[test]
+    fn follows_fnmatch() {
+        check("*", &["", ".a/b\n"], &[]);
+        check("web1", &["web1"], &["Web1", "web12", "aweb1"]);
+        check("w?b*", &["web", "wéb-1"], &["wb"]);
+        check("ab*ba", &["abba", "ab-ba"], &["aba"]);
+        check("*a?c**[0-9].x", &["aaabc7.x"], &["abc.x", "ac7.x"]);
+        check("[!a-c]", &["d", "-"], &["b", ""]);
+        check("[^a]", &["^", "a"], &["b"]);
+        check("[]a-]", &["]", "a", "-"], &["b"]);
+        check("[a-c-e]", &["b", "-", "e"], &["d"]);
+        check("[z-a]", &[], &["a", "m", "z", "-"]);
+        check("a[b", &["a[b"], &["ab"]);
+        check("[!]", &["[!]"], &["a"]);
+        check(r"\*[*]", &[r"\x*"], &["**"]);
+    }
+
+    #[test]
+    fn many_stars_cost_little() {
+        check(&format!("{}b*", "*a".repeat(500)), &[], &[&"a".repeat(5000)]);
+    }
+
+    #[test]
+    fn knows_when_it_has_no_wildcard() {
+        let literal = ["web1", "", "a[b", "a*", "a?", "[a]"].map(|pattern| Glob::new(pattern).is_literal());
+        assert_eq!(literal, [true, true, true, false, false, false]);
+    }
+}

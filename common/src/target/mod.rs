@@ -95,3 +95,6 @@ impl Target {
         Matcher::new(self, &mut regex::Regexes::new())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -22,7 +22,9 @@ pub(super) struct Regexes {
 impl Regex {
     pub fn matches(&self, text: &str) -> Verdict {
         let Some(regex) = &self.0 else { return Ok(false) };
-        let at_start = |text| regex.is_match_input(RegexInput::new(text).anchored(true)).map_err(|_| GaveUp);
+        // `is_match_input` would not keep to the anchor.
+        let find = |text| regex.find_input(RegexInput::<str>::new(text).anchored(true)).map_err(|_| GaveUp);
+        let at_start = |text| Ok(find(text)?.is_some_and(|found| found.start() == 0));
         // Python's `$` also matches before a final newline.
         let trimmed = text.strip_suffix('\n').filter(|_| regex.as_str().contains('$'));
         Ok(at_start(text)? || trimmed.map_or(Ok(false), at_start)?)
