@@ -56,3 +56,6 @@ impl Role {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
