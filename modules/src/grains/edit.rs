@@ -49,7 +49,8 @@ impl<'a> Edit<'a> {
                 _ => {
                     let found = parent.py_str();
                     return Err(format!(
-                        "The key '{above}' value is '{found}', which is different from the provided key '{step}'. {FORCE}"
+                        "The key '{above}' value is '{found}', which is different from \
+                         the provided key '{step}'. {FORCE}"
                     ));
                 }
             };

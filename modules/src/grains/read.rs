@@ -8,7 +8,7 @@ use sylvite_common::{Map, Value};
 use sylvite_macros::function;
 
 /// Returns every grain.
-#[function("grains.items", example = "salt '*' grains.items", read_only)]
+#[function("grains.items", example = "salt '*' grains.items", out = "nested", read_only)]
 pub fn items(
     grains: &dyn Grains,
     /// Hides the names of the host and the end of its serial number.
@@ -20,7 +20,7 @@ pub fn items(
 }
 
 /// Returns a map of the named grains.
-#[function("grains.item", example = "salt '*' grains.item os ip4_interfaces:lo", read_only)]
+#[function("grains.item", example = "salt '*' grains.item os ip4_interfaces:lo", out = "nested", read_only)]
 pub fn item(
     grains: &dyn Grains,
     keys: Rest<String>,

@@ -28,7 +28,7 @@ pub async fn setvals(
 }
 
 /// Saves one grain under exactly this name, and returns it.
-#[function("grains.setval", example = "salt '*' grains.setval roles '[web, db]'")]
+#[function("grains.setval", example = "salt '*' grains.setval roles '[web, db]'", out = "nested")]
 pub async fn setval(
     host: &dyn Host,
     grains: &dyn Grains,

@@ -35,7 +35,7 @@ impl Account {
         }
     }
 
-    /// Makes only system calls, so it may run between `fork` and `exec`. The uid goes last: it ends the right to change.
+    /// Makes only system calls, so it may run between `fork` and `exec`. The uid must change last.
     pub fn assume(&self) -> nix::Result<()> {
         unistd::setgroups(&self.groups)?;
         unistd::setgid(self.gid)?;

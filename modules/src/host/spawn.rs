@@ -5,6 +5,7 @@ use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
 
+use nix::libc;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{self, AccessFlags};
 use sylvite_common::capability::{Command, Program};
@@ -24,6 +25,7 @@ pub struct Started {
 }
 
 pub fn spawn(command: &Command, login: Variables) -> Result<Started> {
+    withhold_descriptors();
     let mut process = program(command)?;
     process.current_dir(account::working_folder(command)?);
     process.env_clear().envs(environment::of_command(command, login));
@@ -55,6 +57,13 @@ fn program(command: &Command) -> Result<process::Command> {
         }
     }
     Ok(process)
+}
+
+/// Our own files close on `exec`, but those that the minion inherited may not, and a command may run as anyone.
+#[allow(unsafe_code)]
+fn withhold_descriptors() {
+    // SAFETY: with this flag the call closes nothing and touches no memory. Before Linux 5.11 it fails harmlessly.
+    unsafe { libc::syscall(libc::SYS_close_range, 3_u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
 }
 
 /// Gives the child its own process group, ids and umask.

@@ -45,7 +45,8 @@ fn processors(cpuinfo: &str) -> Map {
             _ => {}
         }
     }
-    map! { "num_cpus" => count.max(1), "cpu_model" => model, "cpu_flags" => flags.split_whitespace().collect::<Value>() }
+    let flags: Value = flags.split_whitespace().collect();
+    map! { "num_cpus" => count.max(1), "cpu_model" => model, "cpu_flags" => flags }
 }
 
 fn disks(root: Root, rotational: &str) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! The core grains of a Linux host. They come from files, not programs, because `salt-call` computes them at each start.
+//! The core grains of a Linux host. They come from files, not programs, to keep `salt-call` quick.
 
 mod distributions;
 mod hardware;

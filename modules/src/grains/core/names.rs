@@ -16,7 +16,7 @@ use super::network::{Interfaces, as_text};
 const GRAINS_WAIT: Duration = Duration::from_millis(500);
 
 /// A wrong id lasts, so it is worth a longer wait.
-const ID_WAIT: Duration = Duration::from_secs(2);
+const ID_WAIT: Duration = Duration::from_secs(1);
 
 /// Each reverse look-up takes a thread.
 const MAX_REVERSE: usize = 32;

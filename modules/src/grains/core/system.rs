@@ -73,7 +73,7 @@ fn systemd(root: Root) -> Option<Value> {
     Some(map! { "version" => version, "features" => features }.into())
 }
 
-/// `systemctl --version` takes ten milliseconds to load. Its library has the version in its name and the features inside.
+/// `systemctl --version` is slow to load. Its library has the version in its name and the features inside.
 fn systemd_from_library(root: Root) -> Option<(String, String)> {
     let multiarch = format!("/usr/lib/{}-linux-gnu/systemd", std::env::consts::ARCH);
     [&*multiarch, "/usr/lib64/systemd", "/usr/lib/systemd"].into_iter().find_map(|folder| {
