@@ -1,6 +1,6 @@
 //! Writing files so that a crash leaves the old one or the new one.
 
-use std::fs::{DirBuilder, File, Permissions};
+use std::fs::{DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -46,6 +46,16 @@ pub fn create(path: &Path, bytes: &[u8], mode: u32) -> Result<bool, FileError> {
         Ok(_) => sync_folder(path).map(|()| true),
     };
     write().map_err(FileError::on("write", path))
+}
+
+/// Holds an exclusive lock on the file until the result is dropped; `None` if another process holds it.
+pub fn try_lock(path: &Path) -> Result<Option<File>, FileError> {
+    let file = File::options().append(true).create(true).open(path).map_err(FileError::on("open", path))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(FileError::on("lock", path)(cause)),
+    }
 }
 
 /// `None` in place of the error that says there is no such file.

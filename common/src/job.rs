@@ -154,6 +154,8 @@ impl Return {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Silence {
+    /// A list named it, and no master knows it.
+    Unknown,
     /// Its link was down, so it never got the job.
     NotConnected,
     /// This syndic's link was down, so it never got the job.
@@ -169,6 +171,11 @@ pub enum Silence {
 }
 
 impl Silence {
+    /// Whether it is certain that the job did not run there.
+    pub fn never_reached(&self) -> bool {
+        matches!(self, Self::Unknown | Self::NotConnected | Self::SyndicDown(_))
+    }
+
     /// The whole line that stands in for a return.
     pub fn message(&self) -> String {
         format!("Minion did not return. [{self}]")
@@ -178,6 +185,7 @@ impl Silence {
 impl fmt::Display for Silence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Unknown => write!(f, "Not connected: no minion has this id"),
             Self::NotConnected => write!(f, "Not connected"),
             Self::SyndicDown(syndic) => write!(f, "Not connected: syndic {syndic} is down"),
             Self::Lost => write!(f, "Connection lost: the job may have run"),

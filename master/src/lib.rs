@@ -1,1 +1,18 @@
-//! Authenticates, routes jobs and collects their returns.
+//! A master: it authenticates the nodes below it, routes jobs to them and collects their returns.
+//!
+//! Every job, from a local command or from the master above, enters at [`master::Master::launch`].
+
+mod above;
+mod below;
+mod core;
+mod events;
+mod keys;
+mod local;
+mod master;
+mod publish;
+mod runners;
+mod server;
+mod survey;
+
+pub use keys::{KeyAdmin, KeyAdminError};
+pub use server::{Server, ServerError};

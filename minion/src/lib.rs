@@ -1,1 +1,43 @@
 //! An agent: one identity, its jobs and its outbox.
+//!
+//! [`Daemon`] runs one for a host, [`Swarm`] runs thousands for a test, and [`Caller`] runs one job for `salt-call`.
+
+mod agent;
+mod caller;
+mod control;
+mod daemon;
+mod disk;
+mod home;
+mod run;
+mod swarm;
+
+use std::path::PathBuf;
+
+pub use caller::Caller;
+pub use daemon::Daemon;
+pub use swarm::Swarm;
+use sylvite_common::files::FileError;
+use sylvite_transport::keys::KeyError;
+use sylvite_transport::link::{DialError, LinkError, MAX_GRAINS};
+
+#[derive(Debug, thiserror::Error)]
+pub enum MinionError {
+    #[error("another minion is running with the cachedir {}", .0.display())]
+    Running(PathBuf),
+    #[error("no link to the master {master}: {cause}")]
+    NoLink { master: String, cause: DialError },
+    #[error("the master may not have this job in its cache: {0}")]
+    NotRecorded(#[from] LinkError),
+    #[error("the grains take {0} bytes, and a master takes at most {MAX_GRAINS}")]
+    GrainsTooLarge(usize),
+    #[error("{} was written by a newer release of Sylvite", .0.display())]
+    Newer(PathBuf),
+    #[error("{0}")]
+    Swarm(String),
+    #[error(transparent)]
+    Grains(#[from] sylvite_modules::grains::Error),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Key(#[from] KeyError),
+}

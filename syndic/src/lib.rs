@@ -1,1 +1,105 @@
 //! Joins a master to the master above it.
+//!
+//! The syndic holds the key and the TLS connection, and passes the link's frames between that connection and its own
+//! master's socket without reading them. So the heartbeats that the upper master hears are the region's master's own,
+//! and the branch is down whenever either daemon is.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sylvite_common::config::SyndicConfig;
+use sylvite_transport::keys::{KeyError, KeyPair};
+use sylvite_transport::link::{DialError, Dialer, Outbound, Redialer, Role, Terms};
+use sylvite_transport::local::{Client, LocalError, MASTER_SOCKET, Request, Socket};
+use tokio::io::Interest;
+use tokio::net::UnixStream;
+
+/// How often a syndic looks for its own master while that is not running.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// A syndic that is ready to dial. It need not have reached either master.
+pub struct Syndic {
+    redialer: Redialer,
+    sock_dir: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SyndicError {
+    #[error("no link to the master {master}: {cause}")]
+    NoLink { master: String, cause: DialError },
+    #[error(transparent)]
+    Key(#[from] KeyError),
+}
+
+impl Syndic {
+    pub async fn start(config: SyndicConfig) -> Result<Self, SyndicError> {
+        let SyndicConfig { node, upstream, id, .. } = config;
+        let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
+        let mut dialer = Dialer::new(&node, &upstream, &id, Role::Syndic, key);
+        dialer.legacy_events = true;
+        Ok(Self { redialer: Redialer::new(dialer), sock_dir: node.sock_dir })
+    }
+
+    /// Works until `stop` ends, or fails when the master above has rejected the key. It holds nothing, so it can stop
+    /// at any moment.
+    pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), SyndicError> {
+        tokio::select! {
+            () = stop => Ok(()),
+            cause = self.work() => Err(SyndicError::NoLink { master: self.redialer.master(), cause }),
+        }
+    }
+
+    async fn work(&mut self) -> DialError {
+        loop {
+            self.find_own_master().await;
+            let (stream, terms) = match self.redialer.next().await {
+                Ok(link) => link,
+                Err(rejected) => return rejected,
+            };
+            let why = self.relay(stream, terms).await.unwrap_or_else(|error| error.to_string());
+            tracing::warn!("lost the link to the master {}: {why}", self.redialer.master());
+        }
+    }
+
+    async fn find_own_master(&self) {
+        let mut told = false;
+        while let Err(error) = Socket::connect(&self.sock_dir, MASTER_SOCKET).await {
+            if !std::mem::replace(&mut told, true) {
+                tracing::warn!("waiting for this host's master: {error}");
+            }
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+    }
+
+    /// Returns why it ended.
+    async fn relay(&self, above: Outbound, terms: Terms) -> Result<String, LocalError> {
+        let mut client = Client::request(&self.sock_dir, &Request::Uplink(terms)).await?;
+        client.next().await?;
+        let own = client.into_socket().into_stream();
+        let (own_closed, (mut from_own, mut to_own)) = (closed(&own)?, own.into_split());
+        let (mut from_above, mut to_above) = tokio::io::split(above);
+        let why = tokio::select! {
+            copied = tokio::io::copy(&mut from_above, &mut to_own) => match copied {
+                Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => error.to_string(),
+                _ => "it closed the connection".to_owned(),
+            },
+            _ = tokio::io::copy(&mut from_own, &mut to_above) => CLOSED_HERE.to_owned(),
+            () = own_closed => CLOSED_HERE.to_owned(),
+        };
+        Ok(why)
+    }
+}
+
+const CLOSED_HERE: &str = "this host's master closed it, and its log says why";
+
+/// Ends when the region's master hangs up, even while a dead connection above keeps its last bytes from being read.
+fn closed(own: &UnixStream) -> io::Result<impl Future<Output = ()> + use<>> {
+    let watched = UnixStream::from_std(own.as_fd().try_clone_to_owned()?.into())?;
+    Ok(async move {
+        while watched.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            _ = watched.try_io(Interest::READABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+        }
+    })
+}

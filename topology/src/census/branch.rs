@@ -46,6 +46,10 @@ impl Branch {
         self.scope.is_some() || self.listed.is_some() || !self.refused.is_empty() || self.overflowed
     }
 
+    fn has_in_scope(&self, id: &MinionId) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope.allows(id))
+    }
+
     pub(super) fn take_contested(&mut self, id: &MinionId) -> Option<Member> {
         let member = self.refused.get_mut(id)?.1.take()?;
         self.refused.remove(id);
@@ -71,6 +75,14 @@ impl Census {
 
     pub fn refused(&self, syndic: &MinionId) -> impl Iterator<Item = (&MinionId, &Refusal)> {
         self.branches.get(syndic).into_iter().flat_map(|branch| &branch.refused).map(|(id, (why, _))| (id, why))
+    }
+
+    /// Whether a syndic's word about a minion counts. The minion may have left its branch since it returned.
+    pub fn may_speak_for(&self, syndic: &MinionId, id: &MinionId) -> bool {
+        match self.members.get(id) {
+            Some(member) => member.region() == Some(syndic),
+            None => self.branches.get(syndic).is_some_and(|branch| branch.has_in_scope(id)),
+        }
     }
 
     /// The key is a syndic's, so it is not expected to answer unless a minion has used it too.
@@ -142,7 +154,7 @@ impl Census {
     }
 
     fn judge(&self, branch: &Branch, id: &MinionId, member: &Member) -> Result<(), Refusal> {
-        if branch.scope.as_ref().is_some_and(|scope| !scope.allows(id)) {
+        if !branch.has_in_scope(id) {
             return Err(Refusal::OutOfScope);
         }
         if member.path.len() > MAX_TIERS {

@@ -65,6 +65,10 @@ impl Census {
         changes
     }
 
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
     /// What has changed since the last call; `None` for a member that is gone.
     pub fn take_unsaved(&mut self) -> impl Iterator<Item = (MinionId, Option<Saved>)> {
         std::mem::take(&mut self.unsaved).into_iter().map(|id| {

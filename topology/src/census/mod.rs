@@ -57,7 +57,14 @@ impl Census {
 
     /// An accepted key is expected to answer even before it first connects, unless it is known as a syndic's.
     pub fn key_accepted(&mut self, id: &MinionId) {
-        if !self.members.contains_key(id) && !self.branches.contains_key(id) {
+        if !self.branches.contains_key(id) {
+            self.minion_seen(id);
+        }
+    }
+
+    /// Takes the id for a minion of this master's own, if it is free.
+    pub fn minion_seen(&mut self, id: &MinionId) {
+        if !self.members.contains_key(id) {
             self.put(id, Member { path: Vec::new(), connected: false, grains: None });
         }
     }

@@ -76,7 +76,7 @@ impl State {
     }
 
     fn after(silence: &Silence) -> Self {
-        if matches!(silence, Silence::NotConnected | Silence::SyndicDown(_)) { Self::Unreached } else { Self::GivenUp }
+        if silence.never_reached() { Self::Unreached } else { Self::GivenUp }
     }
 }
 
@@ -126,6 +126,10 @@ impl Tracker {
 
     pub fn awaits(&self, from: Sender<'_>, id: &MinionId) -> bool {
         self.minions.get(id).is_some_and(|it| it.state.is_open() && it.region.as_ref() == from)
+    }
+
+    pub fn was_sent_to(&self, syndic: &MinionId) -> bool {
+        self.branches.contains_key(syndic)
     }
 
     pub fn awaits_syndic(&self, syndic: &MinionId) -> bool {

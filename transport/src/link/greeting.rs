@@ -99,6 +99,16 @@ impl Hello {
     }
 }
 
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Minion => "minion",
+            Self::Syndic => "syndic",
+            Self::Caller => "salt-call",
+        })
+    }
+}
+
 impl Refusal {
     pub fn new(why: impl ToString) -> Self {
         Self { why: why.to_string(), rejected: false }

@@ -45,6 +45,8 @@ pub enum LinkError {
     TooLarge(usize),
     #[error("the other side does not read what it is sent")]
     Congested,
+    #[error("{0}")]
+    Refused(String),
     #[error(transparent)]
     Io(std::io::Error),
 }

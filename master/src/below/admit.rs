@@ -1,0 +1,102 @@
+//! The one thing that a stranger may do: ask to be accepted.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use sylvite_common::MinionId;
+use sylvite_transport::keys::PublicKey;
+use sylvite_transport::link::{Greeting, Hello, Inbound, LinkError, Role, Terms, Time, write_greeting};
+use tokio::io::AsyncReadExt;
+
+use super::door::Porter;
+use super::serve;
+use crate::keys::{Decision, Verified};
+
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A peer that has shown that it holds `key`, and no more.
+pub(super) struct Stranger {
+    pub stream: Inbound,
+    pub from: SocketAddr,
+    pub key: PublicKey,
+    pub hello: Hello,
+    /// When the hello arrived.
+    pub heard: Time,
+}
+
+pub(super) struct Judged {
+    stranger: Box<Stranger>,
+    id: MinionId,
+    terms: Terms,
+    decision: Decision,
+}
+
+/// Returns `None` for a hello that was refused.
+pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Option<Judged>, LinkError> {
+    let (id, terms) = match stranger.hello.negotiate() {
+        Ok(agreed) => agreed,
+        Err(refusal) => {
+            porter.master.gate.complain(format_args!("refused {}: {refusal}", stranger.from));
+            return stranger.greet(Greeting::Refused(refusal)).await.map(|()| None);
+        }
+    };
+    let decision = porter.master.decide(&id, &stranger.key, stranger.from).await;
+    Ok(Some(Judged { stranger: Box::new(stranger), id, terms, decision }))
+}
+
+/// Starts the session, now or when the key is accepted.
+pub(super) async fn seat(porter: &Porter, judged: Judged) -> Result<(), LinkError> {
+    let Judged { mut stranger, id, terms, mut decision } = judged;
+    if matches!(decision, Decision::Pending) {
+        stranger.greet(Greeting::Waiting).await?;
+        // One that finds no place dials again later.
+        let (Ok(_place), Role::Minion | Role::Syndic) = (porter.waiting.try_acquire(), stranger.hello.role) else {
+            return Ok(());
+        };
+        decision = wait(porter, &mut stranger, &id, terms).await?;
+    }
+    match decision {
+        Decision::Accepted(who) => welcome(porter, *stranger, &who, terms).await,
+        Decision::Refused(refusal) => stranger.greet(Greeting::Refused(refusal)).await,
+        Decision::Pending => Ok(()),
+    }
+}
+
+async fn wait(porter: &Porter, stranger: &mut Stranger, id: &MinionId, terms: Terms) -> Result<Decision, LinkError> {
+    let mut change = porter.master.gate.watch(id);
+    let mut decision = porter.master.review(id, &stranger.key);
+    while matches!(decision, Decision::Pending) {
+        tokio::select! {
+            () = change.next() => decision = porter.master.review(id, &stranger.key),
+            () = tokio::time::sleep(terms.heartbeat()) => stranger.greet(Greeting::Waiting).await?,
+            read = stranger.stream.read_u8() => {
+                read?;
+                return Err(LinkError::Protocol("it spoke before its key was accepted"));
+            }
+        }
+    }
+    Ok(decision)
+}
+
+async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms: Terms) -> Result<(), LinkError> {
+    let master = porter.master.clone();
+    match master.with(|core| core.attach(who, &stranger.hello)) {
+        Ok((peer, orders)) => {
+            master.fire(crate::events::auth(who.id(), who.key(), "accept"));
+            porter.inside.spawn(serve::run(master, Box::new(stranger), terms, peer, orders));
+            Ok(())
+        }
+        Err(refusal) => {
+            let (id, role, from) = (who.id(), stranger.hello.role, stranger.from);
+            master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
+            stranger.greet(Greeting::Refused(refusal)).await
+        }
+    }
+}
+
+impl Stranger {
+    pub async fn greet(&mut self, greeting: Greeting) -> Result<(), LinkError> {
+        let write = write_greeting(&mut self.stream, &greeting);
+        tokio::time::timeout(WRITE_TIMEOUT, write).await.unwrap_or(Err(LinkError::Congested))
+    }
+}

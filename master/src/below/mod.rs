@@ -1,0 +1,8 @@
+//! Links from the nodes below: from a stranger's connection to a session.
+
+mod admit;
+mod door;
+mod serve;
+mod slots;
+
+pub(crate) use door::Door;

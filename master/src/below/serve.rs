@@ -1,0 +1,168 @@
+//! One session with a node below.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use sylvite_common::entry::Entry;
+use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
+use sylvite_transport::link::{Receipts, Role, Side, Terms, Time, Up};
+use tokio::sync::{mpsc, oneshot};
+
+use super::admit::Stranger;
+use crate::core::{Ask, Lookup, Order, Peer};
+use crate::master::Master;
+
+/// A link with more than this waiting to be sent is closed.
+const MAX_QUEUED: usize = 64 << 20;
+
+/// With this many deliveries unacknowledged, a link is not read until the disk has caught up.
+const MAX_OWED: usize = 4096;
+
+pub(super) async fn run(
+    master: Arc<Master>,
+    stranger: Box<Stranger>,
+    terms: Terms,
+    peer: Peer,
+    orders: mpsc::UnboundedReceiver<Order>,
+) {
+    let (session, from) = (Attached { master, peer }, stranger.from);
+    let (id, role) = (session.peer.id(), session.peer.role());
+    tracing::info!("{role} {id} is connected from {from}");
+    let result = match Box::pin(Served::open(&session, *stranger, terms)).await {
+        Ok(mut served) => served.serve(orders).await,
+        Err(error) => Err(error),
+    };
+    match result {
+        Ok(()) => tracing::info!("the link of {role} {id} is closed, for a newer one or with its key"),
+        Err(LinkError::Closed) if role != Role::Syndic => tracing::info!("{role} {id} has disconnected"),
+        Err(error) => tracing::warn!("lost the link to {role} {id} at {from}: {error}"),
+    }
+}
+
+/// Ends the session however its task ends.
+struct Attached {
+    master: Arc<Master>,
+    peer: Peer,
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.master.with(|core| core.detach(&self.peer));
+    }
+}
+
+struct Served<'a> {
+    master: &'a Master,
+    peer: &'a Peer,
+    link: Link<Inbound>,
+    receipts: Receipts,
+    /// Until the node's start has been announced.
+    hello: Option<Hello>,
+    asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
+    questions: u64,
+}
+
+impl<'a> Served<'a> {
+    async fn open(session: &'a Attached, mut stranger: Stranger, terms: Terms) -> Result<Box<Self>, LinkError> {
+        stranger.stream.get_mut().0.move_here()?;
+        stranger.greet(Greeting::Welcome(terms)).await?;
+        let Stranger { stream, hello, heard, .. } = stranger;
+        Ok(Box::new(Self {
+            master: &session.master,
+            peer: &session.peer,
+            link: Link::new(stream, terms, Side::Upper { theirs: hello.clock, ours: heard }),
+            receipts: Receipts::default(),
+            hello: Some(hello),
+            asked: HashMap::new(),
+            questions: 0,
+        }))
+    }
+
+    async fn serve(&mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Result<(), LinkError> {
+        loop {
+            let (journal, due) = (&self.master.journal, self.receipts.poll_timeout());
+            let committed = async {
+                let Some((at, seq)) = due else { return std::future::pending().await };
+                if !at.remaining().is_zero() {
+                    tokio::time::sleep(at.remaining()).await;
+                }
+                journal.durable(seq).await;
+            };
+            tokio::select! {
+                biased;
+                order = orders.recv() => match order {
+                    Some(order) => self.obey(order)?,
+                    None => return Ok(()),
+                },
+                () = committed => self.acknowledge()?,
+                incoming = self.link.next(), if self.receipts.owed() < MAX_OWED => {
+                    if let Incoming::Message(message, _) = incoming? {
+                        self.handle(message).await?;
+                    }
+                }
+            }
+            if self.link.queued() > MAX_QUEUED {
+                return Err(LinkError::Congested);
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) -> Result<(), LinkError> {
+        self.acknowledge()?;
+        match order {
+            Order::Job(parcel) => {
+                let (dispatch, body) = &*parcel;
+                let dispatch = Dispatch { deadline: self.link.on_their_clock(dispatch.deadline), ..dispatch.clone() };
+                self.link.send_loose(&Down::Job(dispatch), body.clone())
+            }
+            Order::Say(message) => self.link.send(&message),
+            Order::Ask(ask) => {
+                let Ask { question, within, reply } = *ask;
+                self.questions += 1;
+                self.asked.retain(|_, reply| !reply.is_closed());
+                self.asked.insert(self.questions, reply);
+                self.link.send_loose(&Down::Ask { number: self.questions, within, question }, Bytes::new())
+            }
+        }
+    }
+
+    fn acknowledge(&mut self) -> Result<(), LinkError> {
+        self.receipts.poll_transmit(self.master.journal.committed()).map_or(Ok(()), |ack| self.link.send(&ack))
+    }
+
+    async fn handle(&mut self, message: Up) -> Result<(), LinkError> {
+        match message {
+            Up::Deliver(Delivery { seq, entries, urgent }) => {
+                self.master.journal.room().await;
+                for entry in entries {
+                    if let Some(Lookup(entry)) = self.master.with(|core| core.handle_entry(self.peer, entry, None))? {
+                        Box::pin(self.look_up(entry)).await?;
+                    }
+                }
+                // A repeat is acknowledged no sooner than the first copy is on disk.
+                self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
+                Ok(())
+            }
+            Up::Answer { number, answer } => {
+                _ = self.asked.remove(&number).map(|reply| reply.send((answer, self.link.round_trip())));
+                Ok(())
+            }
+            report => {
+                let hello = self.hello.take_if(|_| matches!(report, Up::Grains(_) | Up::CensusComplete));
+                self.master.with(|core| {
+                    core.handle_report(self.peer, report)?;
+                    hello.inspect(|hello| core.announce(self.peer, hello));
+                    Ok(())
+                })
+            }
+        }
+    }
+
+    async fn look_up(&mut self, entry: Entry) -> Result<(), LinkError> {
+        let Some(jid) = entry.jid() else { return Ok(()) };
+        let stored = self.master.journal.of_job(jid).await.map_err(std::io::Error::other)?;
+        self.master.with(|core| core.handle_entry(self.peer, entry, Some(&stored))).map(drop)
+    }
+}

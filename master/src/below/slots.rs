@@ -1,0 +1,78 @@
+//! The connections that have yet to say who they are, and which of them gives way when there are too many.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+use std::time::Duration;
+
+use sylvite_transport::link::Time;
+
+/// A handshake that has had this long gives way to any newcomer when the slots are full.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// `T` stands for a handshake, which ends when it is dropped.
+pub(super) struct Slots<T> {
+    most: usize,
+    /// Oldest first.
+    taken: BTreeMap<u64, (IpAddr, Time, T)>,
+    by_address: HashMap<IpAddr, usize>,
+    serial: u64,
+}
+
+impl<T> Slots<T> {
+    pub fn new(most: usize) -> Self {
+        Self { most, taken: BTreeMap::new(), by_address: HashMap::new(), serial: 0 }
+    }
+
+    /// Returns `None` if the newcomer is the one to give way. An address that hoards slots loses them first, so a flood
+    /// from one host keeps out no other.
+    pub fn take(&mut self, address: IpAddr, now: Time, handshake: T) -> Option<u64> {
+        if self.taken.len() >= self.most {
+            let (hoarder, count) = self.by_address.iter().max_by_key(|(_, count)| **count)?;
+            let is_unfair = *count > self.by_address.get(&address).unwrap_or(&0) + 1;
+            let gives_way = |(from, since, _): &(IpAddr, Time, T)| {
+                if is_unfair { from == hoarder } else { now.since(*since) >= GRACE }
+            };
+            let victim = *self.taken.iter().find(|(_, slot)| gives_way(slot))?.0;
+            self.release(victim);
+        }
+        self.serial += 1;
+        self.taken.insert(self.serial, (address, now, handshake));
+        *self.by_address.entry(address).or_default() += 1;
+        Some(self.serial)
+    }
+
+    pub fn release(&mut self, slot: u64) {
+        let Some((address, ..)) = self.taken.remove(&slot) else { return };
+        let left = self.by_address.remove(&address).unwrap_or(1) - 1;
+        self.by_address.extend((left > 0).then_some((address, left)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn host(number: u8) -> IpAddr {
+        [192, 0, 2, number].into()
+    }
+
+    #[test]
+    fn a_flood_from_one_host_keeps_out_no_other() {
+        let (mut slots, now) = (Slots::new(4), Time::default());
+        assert_eq!((0..100).filter_map(|_| slots.take(host(1), now, ())).count(), 4);
+        let honest = slots.take(host(2), now, ()).unwrap();
+        (0..100).for_each(|_| _ = slots.take(host(1), now, ()));
+        assert!(slots.taken.contains_key(&honest));
+        assert_eq!(slots.taken.len(), 4);
+    }
+
+    #[test]
+    fn only_a_stalled_handshake_gives_way_to_an_equal() {
+        let (mut slots, start) = (Slots::new(2), Time::default());
+        let oldest = slots.take(host(1), start, ()).unwrap();
+        slots.take(host(2), start + GRACE / 2, ()).unwrap();
+        assert_eq!(slots.take(host(3), start + GRACE / 2, ()), None);
+        assert!(slots.take(host(3), start + GRACE, ()).is_some());
+        assert!(!slots.taken.contains_key(&oldest) && !slots.by_address.contains_key(&host(1)));
+    }
+}

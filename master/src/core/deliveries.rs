@@ -1,0 +1,156 @@
+//! What a node below hands over to be kept: which of it is believed, and journalled once.
+//!
+//! Whatever is not believed is dropped and acknowledged all the same, since sending it again would change nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::entry::{Entry, JobEntry, Origin};
+use sylvite_common::event::Event;
+use sylvite_common::job::{Job, Outcome, Return, Silence};
+use sylvite_common::target::Target;
+use sylvite_common::{Jid, MinionId};
+use sylvite_store::{Record, Table};
+use sylvite_topology::{Tracker, Verdict};
+use sylvite_transport::link::{LinkError, Role, Time};
+
+use super::{Core, Peer};
+use crate::events;
+
+/// How long a closed job stays in memory. It must be far longer than reading a job from the journal takes.
+const KEEP_CLOSED: Duration = Duration::from_secs(60);
+
+pub(super) struct Closed {
+    calls: usize,
+    origin: Origin,
+    tracker: Tracker,
+    until: Time,
+}
+
+/// An entry that cannot be judged before the journal has been searched for its job.
+pub(crate) struct Lookup(pub Entry);
+
+impl Core {
+    /// Takes one entry. `stored` is what the journal has of its job, if this is the second try.
+    pub fn handle_entry(
+        &mut self,
+        peer: &Peer,
+        entry: Entry,
+        stored: Option<&[Record]>,
+    ) -> Result<Option<Lookup>, LinkError> {
+        if !self.sessions.is_current(peer) {
+            return Err(LinkError::Closed);
+        }
+        if entry.jid().is_some_and(|jid| !self.knows_job(jid)) {
+            let Some(records) = stored else { return Ok(Some(Lookup(entry))) };
+            self.replay(records);
+        }
+        match (peer.role(), entry) {
+            (_, Entry::Returns { jid, returns }) => self.take_returns(peer, &jid, returns),
+            (Role::Caller, Entry::Job(entry)) => self.take_call(peer.id(), &entry.job),
+            (Role::Syndic, Entry::Job(entry)) => self.take_job(peer.id(), entry),
+            (Role::Syndic, Entry::Missing { jid, ids, why }) => self.take_missing(peer.id(), &jid, ids, why),
+            (Role::Syndic, Entry::Event { event, minion, serial }) => self.take_event(peer.id(), event, minion, serial),
+            _ => return Err(LinkError::Protocol("it delivered an entry that its role may not")),
+        }
+        Ok(None)
+    }
+
+    fn take_returns(&mut self, peer: &Peer, jid: &Jid, returns: Vec<Return>) {
+        let (tracker, calls) = match (self.open.get_mut(jid), self.closed.get_mut(jid)) {
+            (Some(open), _) => (&mut open.tracker, open.job.calls.len()),
+            (None, Some(closed)) => (&mut closed.tracker, closed.calls),
+            (None, None) => return tracing::info!("{} returned for {jid}, which is unknown or expired", peer.id()),
+        };
+        let (mut awaited, mut late, mut refused) = (Vec::new(), Vec::new(), None);
+        for mut it in returns {
+            let is_own = peer.sender().map_or(it.id == *peer.id(), |syndic| self.census.may_speak_for(syndic, &it.id));
+            it.outcomes.resize_with(calls, || Outcome::failure(1, "The minion gave no result for this function."));
+            match if is_own { tracker.handle_return(peer.sender(), &it.id) } else { Verdict::NotSent } {
+                Verdict::Awaited => awaited.push(it),
+                Verdict::Late => late.push(it),
+                Verdict::Repeat => {}
+                Verdict::NotSent => refused = Some(it.id),
+            }
+        }
+        if let Some(id) = refused {
+            tracing::warn!("refused a return of {id} from {}, who was not sent job {jid} for that id", peer.id());
+        }
+        if !late.is_empty() {
+            self.journal.append(Entry::Returns { jid: jid.clone(), returns: late });
+        }
+        if let Some(open) = self.open.get_mut(jid).filter(|_| !awaited.is_empty()) {
+            awaited.iter().for_each(|it| open.teller.end_output(&it.id));
+            let count = awaited.len() as u64;
+            let upto = self.journal.append(Entry::Returns { jid: jid.clone(), returns: awaited });
+            open.teller.returns(upto - count, upto);
+            self.review(jid);
+        }
+    }
+
+    /// A job of `salt-call`. The minion's word is taken for what it ran, but not for where or as whom.
+    fn take_call(&mut self, id: &MinionId, job: &Job) {
+        if job.jid.suffix() != Some(&Jid::suffix_of(id)) {
+            return tracing::warn!("refused job {} from {id}: the jid is not one of its own", job.jid);
+        }
+        let job = Job { target: Target::Glob(id.to_string()), user: format!("minion:{id}"), ..job.clone() };
+        let (job, minions) = (Arc::new(job), vec![id.clone()]);
+        self.record(JobEntry { job, origin: Origin::Minion, minions, syndics: Vec::new() });
+    }
+
+    /// A job that was made in a region.
+    fn take_job(&mut self, syndic: &MinionId, JobEntry { job, origin, mut minions, .. }: JobEntry) {
+        if job.jid.suffix().is_none_or(|suffix| suffix == self.jid_suffix()) {
+            return tracing::warn!("refused job {} from syndic {syndic}: the jid is not one of its own", job.jid);
+        }
+        minions.retain(|id| self.census.may_speak_for(syndic, id));
+        let origin = if origin == Origin::Minion { origin } else { Origin::Below };
+        self.record(JobEntry { job, origin, minions, syndics: vec![syndic.clone()] });
+    }
+
+    fn record(&mut self, entry: JobEntry) {
+        if !self.knows_job(&entry.job.jid) && !entry.minions.is_empty() {
+            self.keep_closed(&entry.job, entry.origin, Tracker::replay(&entry, []));
+            self.journal.append(Entry::Job(entry));
+        }
+    }
+
+    fn take_missing(&mut self, syndic: &MinionId, jid: &Jid, mut ids: Vec<MinionId>, why: Silence) {
+        if let Some(open) = self.open.get_mut(jid) {
+            let ids = open.tracker.handle_missing(Some(syndic), ids, &why);
+            open.report_missing(&self.journal, ids, why);
+            return self.review(jid);
+        }
+        // For a job that was sent from here, this master has already given its own reason.
+        let is_theirs = |closed: &Closed| closed.origin == Origin::Below && closed.tracker.was_sent_to(syndic);
+        ids.retain(|id| self.census.may_speak_for(syndic, id));
+        if self.closed.get(jid).is_some_and(is_theirs) && !ids.is_empty() {
+            self.journal.append(Entry::Missing { jid: jid.clone(), ids, why });
+        }
+    }
+
+    fn take_event(&mut self, syndic: &MinionId, event: Event, minion: Option<MinionId>, serial: u64) {
+        let Some(mark) = self.marks.get_mut(syndic).filter(|mark| serial > mark.serial) else { return };
+        mark.serial = serial;
+        let entry = events::from_below(syndic, event, minion.filter(|id| self.census.may_speak_for(syndic, id)));
+        let mut batch = self.journal.batch();
+        batch.set(Table::Syndics, syndic.as_str(), Some(mark));
+        entry.map(|entry| batch.append(entry));
+    }
+
+    fn replay(&mut self, records: &[Record]) {
+        let entries = || records.iter().map(|record| &record.entry);
+        if let Some(job) = entries().find_map(|entry| if let Entry::Job(job) = entry { Some(job) } else { None }) {
+            self.keep_closed(&job.job, job.origin, Tracker::replay(job, entries()));
+        }
+    }
+
+    pub(super) fn keep_closed(&mut self, job: &Job, origin: Origin, tracker: Tracker) {
+        let closed = Closed { calls: job.calls.len(), origin, tracker, until: Time::now() + KEEP_CLOSED };
+        self.closed.insert(job.jid.clone(), closed);
+    }
+
+    pub fn forget_closed(&mut self, now: Time) {
+        self.closed.retain(|_, closed| closed.until > now);
+    }
+}

@@ -1,0 +1,187 @@
+//! A job from its record to its last answer.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use sylvite_common::entry::{Entry, JobEntry, Origin};
+use sylvite_common::job::{Job, Silence};
+use sylvite_common::target::Target;
+use sylvite_common::{Jid, MinionId};
+use sylvite_store::{Journal, Seq};
+use sylvite_topology::{Amendment, Route, Selection, Tracker};
+use sylvite_transport::link::{Dispatch, Time, encode_job};
+use tokio::sync::oneshot;
+
+use super::audience::Teller;
+use super::{Audience, Core, Order};
+
+const MAX_OPEN_JOBS: usize = 100_000;
+
+/// A minion is not sent a list longer than this: that the job reaches it says as much, at no cost for each minion.
+const MAX_LIST_FOR_MINIONS: usize = 64;
+
+pub(crate) struct Launch<'a> {
+    pub job: Arc<Job>,
+    /// The job, encoded.
+    pub body: Bytes,
+    pub selection: Selection<'a>,
+    pub deadline: Time,
+    pub origin: Origin,
+    pub audience: Audience,
+}
+
+pub(crate) struct Launched {
+    pub route: Arc<Route>,
+    /// Where the journal has the job.
+    pub seq: Seq,
+    pub is_held: bool,
+}
+
+pub(super) struct Open {
+    pub job: Arc<Job>,
+    pub origin: Origin,
+    pub tracker: Tracker,
+    pub teller: Teller,
+    /// Dropping it stops the job's timer.
+    _alive: oneshot::Sender<()>,
+}
+
+pub(super) struct Held {
+    seq: Seq,
+    job: Arc<Job>,
+    route: Arc<Route>,
+    dispatch: Dispatch,
+    body: Bytes,
+}
+
+impl Open {
+    /// Records minions that the tracker has given up on.
+    pub fn report_missing(&mut self, journal: &Journal, ids: Vec<MinionId>, why: Silence) {
+        if !ids.is_empty() {
+            self.teller.missing(&ids, &why);
+            journal.append(Entry::Missing { jid: self.job.jid.clone(), ids, why });
+        }
+    }
+}
+
+impl Core {
+    /// Returns the launch, and a channel that closes when the job is done.
+    pub fn open_job(&mut self, launch: Launch<'_>) -> Result<Option<(Launched, oneshot::Receiver<()>)>, String> {
+        let Launch { job, body, selection, deadline, origin, audience } = launch;
+        if self.open.len() >= MAX_OPEN_JOBS {
+            return Err(format!("the master takes no jobs now, because {MAX_OPEN_JOBS} are still running"));
+        }
+        if self.knows_job(&job.jid) {
+            return Err(format!("job {} has been here before", job.jid));
+        }
+        let route = Arc::new(self.census.route(selection));
+        let (tracker, minions) = (Tracker::new(&route), route.ids());
+        let mut teller = Teller::new(job.jid.clone(), audience);
+        if teller.is_for_above() {
+            teller.expect(minions.clone(), tracker.is_settled());
+        }
+        if minions.is_empty() {
+            return Ok(None);
+        }
+
+        let syndics = route.reachable_branches().map(|branch| branch.syndic.clone()).collect();
+        let seq = self.journal.append(Entry::Job(JobEntry { job: job.clone(), origin, minions, syndics }));
+        let (alive, done) = oneshot::channel();
+        let mut open = Open { job: job.clone(), origin, tracker, teller, _alive: alive };
+        route.unreachable().for_each(|(why, ids)| open.report_missing(&self.journal, ids.to_vec(), why));
+        self.open.insert(job.jid.clone(), open);
+
+        // After a crash, the master takes a return only for a job that it finds on disk. So a job with effects is sent
+        // when the disk has it, and only one that may as well be asked again goes at once.
+        let is_held = !job.calls.iter().all(|call| sylvite_modules::registry().is_read_only(&call.fun));
+        let dispatch = Dispatch { deadline, path: selection.above.to_vec(), only: None };
+        let held = Held { seq, job: job.clone(), route: route.clone(), dispatch, body };
+        if is_held {
+            self.held.push_back(held)
+        } else {
+            self.send(held)
+        }
+        self.review(&job.jid);
+        Ok(Some((Launched { route, seq, is_held }, done)))
+    }
+
+    /// Sends, in order, the jobs that the disk now has.
+    pub fn release_jobs(&mut self) {
+        let committed = self.journal.committed();
+        while let Some(held) = self.held.pop_front_if(|held| held.seq <= committed) {
+            self.send(held);
+        }
+    }
+
+    /// Leaves out whoever was given up on while the job was held.
+    fn send(&self, Held { job, route, dispatch, body, .. }: Held) {
+        let Some(Open { tracker, .. }) = self.open.get(&job.jid) else { return };
+        for branch in route.reachable_branches().filter(|branch| tracker.awaits_syndic(&branch.syndic)) {
+            let path = dispatch.path.iter().chain([&branch.syndic]).cloned().collect();
+            let dispatch = Dispatch { path, only: branch.confined.then(|| branch.ids.clone()), ..dispatch };
+            self.sessions.order_syndic(&branch.syndic, Order::Job(Arc::new((dispatch, body.clone()))));
+        }
+        let parcel = Arc::new((dispatch, body_for_minions(&job).unwrap_or(body)));
+        for id in route.minions.iter().filter(|id| tracker.awaits(None, id)) {
+            self.sessions.order_minion(id, Order::Job(parcel.clone()));
+        }
+    }
+
+    pub fn handle_timeout(&mut self, jid: &Jid) {
+        let Some(open) = self.open.get_mut(jid) else { return };
+        for (why, ids) in open.tracker.handle_timeout() {
+            open.report_missing(&self.journal, ids, why);
+        }
+        self.review(jid);
+    }
+
+    pub(super) fn handle_minion_lost(&mut self, id: &MinionId) {
+        self.give_up(&Silence::Lost, |tracker| {
+            tracker.awaits(None, id).then(|| tracker.handle_missing(None, vec![id.clone()], &Silence::Lost))
+        });
+    }
+
+    pub(super) fn handle_syndic_lost(&mut self, syndic: &MinionId) {
+        self.give_up(&Silence::SyndicLost(syndic.clone()), |tracker| Some(tracker.close_branch(syndic)));
+    }
+
+    /// `on` returns `None` for a job that is not affected.
+    fn give_up(&mut self, why: &Silence, on: impl Fn(&mut Tracker) -> Option<Vec<MinionId>>) {
+        let mut affected = Vec::new();
+        for (jid, open) in &mut self.open {
+            if let Some(ids) = on(&mut open.tracker) {
+                open.report_missing(&self.journal, ids, why.clone());
+                affected.push(jid.clone());
+            }
+        }
+        affected.iter().for_each(|jid| self.review(jid));
+    }
+
+    /// Follows every change to a tracker: passes on that its list is final, and closes the job if it is done.
+    pub(super) fn review(&mut self, jid: &Jid) {
+        let Some(open) = self.open.get_mut(jid) else { return };
+        open.teller.amend(None, Amendment::default(), open.tracker.is_settled());
+        if !open.tracker.is_done() {
+            return;
+        }
+        let Some(Open { job, origin, tracker, teller, .. }) = self.open.remove(jid) else { return };
+        teller.done();
+        self.hurry_uplink();
+        if !tracker.all_returned() {
+            self.keep_closed(&job, origin, tracker);
+        }
+    }
+
+    pub fn knows_job(&self, jid: &Jid) -> bool {
+        self.open.contains_key(jid) || self.closed.contains_key(jid)
+    }
+
+    pub fn open_jids(&self) -> Vec<Jid> {
+        self.open.keys().cloned().collect()
+    }
+}
+
+fn body_for_minions(job: &Job) -> Option<Bytes> {
+    let is_long = matches!(&job.target, Target::List(ids) if ids.len() > MAX_LIST_FOR_MINIONS);
+    is_long.then(|| encode_job(&Job { target: Target::Glob("*".into()), ..job.clone() }).ok()).flatten()
+}

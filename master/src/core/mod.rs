@@ -1,0 +1,80 @@
+//! The master's decisions: who is connected, which jobs are open, and whose word counts for what.
+//!
+//! Nothing here waits. A step appends to the journal and puts orders in the mailboxes of links and callers.
+
+mod audience;
+mod deliveries;
+mod jobs;
+mod reports;
+mod restore;
+mod sessions;
+#[cfg(test)]
+mod tests;
+mod uplink;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+pub(crate) use audience::{Audience, Inbox, Note, Sink, mailbox};
+pub(crate) use deliveries::Lookup;
+pub(crate) use jobs::{Launch, Launched};
+use serde::{Deserialize, Serialize};
+pub(crate) use sessions::{Ask, Order, Peer};
+use sylvite_common::config::MasterConfig;
+use sylvite_common::id::Epoch;
+use sylvite_common::{Jid, MinionId};
+use sylvite_store::{Journal, Seq, Table};
+use sylvite_topology::Census;
+use sylvite_transport::keys::PublicKey;
+
+pub(crate) struct Core {
+    config: Arc<MasterConfig>,
+    journal: Arc<Journal>,
+    pub census: Census,
+    /// The accepted keys; `None` for a file that holds no key.
+    keys: HashMap<MinionId, Option<PublicKey>>,
+    sessions: sessions::Sessions,
+    marks: HashMap<MinionId, Mark>,
+
+    open: HashMap<Jid, jobs::Open>,
+    /// Jobs that wait for the disk before they are sent.
+    held: VecDeque<jobs::Held>,
+    /// Jobs that nobody waits for and that may still get returns. The journal has the rest.
+    closed: HashMap<Jid, deliveries::Closed>,
+
+    uplink: Option<uplink::Uplink>,
+    /// How far the master above has acknowledged the journal, if there has ever been one.
+    pub cursor: Option<Seq>,
+    /// Names this run of this master among those above and below it.
+    name: Epoch,
+}
+
+/// The last event that was taken from a syndic.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Mark {
+    journal: Option<Epoch>,
+    serial: u64,
+}
+
+impl Core {
+    /// Hands what has changed in the census to the disk, and wakes the link above for it.
+    pub fn save_census(&mut self) {
+        if self.census.has_unsaved() {
+            let mut batch = self.journal.batch();
+            self.census.take_unsaved().for_each(|(id, saved)| batch.set(Table::Members, id.as_str(), saved.as_ref()));
+        }
+        if self.census.has_untold() {
+            self.hurry_uplink();
+        }
+    }
+
+    /// A top master's jids are plain. Any other's end in a name of its store, so no two tiers make the same.
+    pub fn new_jid(&self) -> Jid {
+        let needs_suffix = self.config.unique_jid || self.cursor.is_some();
+        Jid::generate(needs_suffix.then(|| self.jid_suffix()).as_deref())
+    }
+
+    fn jid_suffix(&self) -> String {
+        format!("{:010x}", self.journal.epoch().0 >> 24)
+    }
+}

@@ -1,0 +1,95 @@
+//! What a node below says in passing: messages that are acted on and neither stored nor acknowledged.
+
+use sylvite_common::id::Epoch;
+use sylvite_common::job::Output;
+use sylvite_common::{Jid, Map, MinionId, Packed, Value};
+use sylvite_topology::{Amendment, Change};
+use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
+
+use super::{Core, Mark, Peer};
+use crate::events;
+
+impl Core {
+    /// An error ends the link.
+    pub fn handle_report(&mut self, peer: &Peer, report: Up) -> Result<(), LinkError> {
+        if !self.sessions.is_current(peer) {
+            return Err(LinkError::Closed);
+        }
+        let id = peer.id();
+        match (peer.role(), report) {
+            (Role::Minion, Up::Grains(grains)) => {
+                let taken = self.census.minion_up(id, unpack_grains(&grains)?);
+                taken.map_err(|_| LinkError::Protocol("its id is held by a syndic"))?;
+            }
+            (Role::Minion, Up::Started(jid)) => _ = self.open.get_mut(&jid).map(|it| it.tracker.handle_started(id)),
+            (Role::Minion, Up::Declined(jid)) => self.handle_declined(id, &jid),
+            (Role::Minion | Role::Syndic, Up::Output { jid, output }) => self.handle_output(peer, &jid, output),
+            (Role::Syndic, Up::Journal(epoch)) => self.handle_journal(id, epoch),
+            (Role::Syndic, Up::Census(changes)) => changes.into_iter().try_for_each(|it| self.handle_change(id, it))?,
+            (Role::Syndic, Up::CensusComplete) => self.census.branch_listed(id),
+            (Role::Syndic, Up::Expect { jid, added, dropped, settled }) => {
+                self.handle_expect(id, &jid, Amendment { added, dropped }, settled);
+            }
+            _ => return Err(LinkError::Protocol("it sent a message that its role may not")),
+        }
+        Ok(())
+    }
+
+    fn handle_declined(&mut self, id: &MinionId, jid: &Jid) {
+        if let Some(open) = self.open.get_mut(jid)
+            && open.tracker.handle_declined(None, id)
+        {
+            let change = Amendment { added: Vec::new(), dropped: vec![id.clone()] };
+            open.teller.amend(None, change, open.tracker.is_settled());
+            self.review(jid);
+        }
+    }
+
+    fn handle_output(&mut self, peer: &Peer, jid: &Jid, output: Output) {
+        if let Some(open) = self.open.get_mut(jid)
+            && open.job.follow
+            && (peer.role() == Role::Syndic || output.id == *peer.id())
+            && open.tracker.awaits(peer.sender(), &output.id)
+        {
+            open.teller.output(output);
+        }
+    }
+
+    /// The serials of another journal say nothing about this one's.
+    fn handle_journal(&mut self, syndic: &MinionId, epoch: Epoch) {
+        if let Some(mark) = self.marks.get_mut(syndic).filter(|mark| mark.journal != Some(epoch)) {
+            *mark = Mark { journal: Some(epoch), serial: 0 };
+        }
+    }
+
+    fn handle_change(&mut self, syndic: &MinionId, change: Change) -> Result<(), LinkError> {
+        if let Change::Member { grains: Some(grains), .. } = &change {
+            check_size(grains)?;
+        }
+        if let Some((id, why)) = self.census.apply(syndic, change) {
+            tracing::error!("syndic {syndic} claims the minion {id}, which is refused: {why}");
+            self.journal.append(events::claim_refused(syndic, &id, &why));
+        }
+        Ok(())
+    }
+
+    fn handle_expect(&mut self, syndic: &MinionId, jid: &Jid, mut change: Amendment, settled: bool) {
+        let Some(open) = self.open.get_mut(jid) else { return };
+        change.added.retain(|id| self.census.holds(Some(syndic), id));
+        let change = open.tracker.handle_expect(syndic, change, settled);
+        open.teller.amend(Some(syndic), change, open.tracker.is_settled());
+        self.review(jid);
+    }
+}
+
+fn check_size(grains: &Packed) -> Result<(), LinkError> {
+    if grains.size() > MAX_GRAINS { Err(LinkError::TooLarge(MAX_GRAINS)) } else { Ok(()) }
+}
+
+fn unpack_grains(grains: &Packed) -> Result<Map, LinkError> {
+    check_size(grains)?;
+    match grains.unpack() {
+        Value::Map(map) => Ok(*map),
+        _ => Err(LinkError::Protocol("its grains are not a map")),
+    }
+}

@@ -1,0 +1,69 @@
+//! The core as the last run left it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use sylvite_common::MinionId;
+use sylvite_common::config::MasterConfig;
+use sylvite_common::id::Epoch;
+use sylvite_store::{Journal, Seq, StoreError, Table};
+use sylvite_topology::Saved;
+use sylvite_transport::keys::PublicKey;
+
+use super::uplink::CURSOR;
+use super::{Core, Mark};
+
+impl Core {
+    /// Whatever the keys and the config no longer allow is left out, and deleted from the store.
+    pub fn restore(
+        config: Arc<MasterConfig>,
+        journal: Arc<Journal>,
+        keys: HashMap<MinionId, Option<PublicKey>>,
+    ) -> Result<Self, StoreError> {
+        let mut core = Self {
+            config,
+            journal: journal.clone(),
+            census: Default::default(),
+            keys,
+            sessions: Default::default(),
+            marks: Default::default(),
+            open: Default::default(),
+            held: Default::default(),
+            closed: Default::default(),
+            uplink: None,
+            cursor: None,
+            name: Epoch(fastrand::u64(..)),
+        };
+        journal.each(Table::Syndics, |name, mark| core.restore_syndic(name, mark))?;
+        journal.each(Table::Members, |name, saved| core.restore_member(name, saved))?;
+        for (id, key) in std::mem::take(&mut core.keys) {
+            core.handle_key(&id, Some(key));
+        }
+        if core.config.is_region {
+            let mut stored = None;
+            journal.each(Table::Cursors, |name, cursor: Seq| stored = stored.or((name == CURSOR).then_some(cursor)))?;
+            core.set_cursor(stored.unwrap_or(journal.head()));
+        }
+        core.save_census();
+        Ok(core)
+    }
+
+    fn restore_syndic(&mut self, name: &str, mark: Mark) {
+        let accepted = self.keys.get_key_value(name).map(|(id, _)| id.clone());
+        match accepted.and_then(|id| Some((self.syndic_scope(&id).ok()?, id))) {
+            Some((scope, id)) => {
+                self.census.add_branch(&id, scope);
+                self.marks.insert(id, mark);
+            }
+            None => self.journal.batch().set(Table::Syndics, name, None::<&Mark>),
+        }
+    }
+
+    fn restore_member(&mut self, name: &str, saved: Saved) {
+        let Ok(id) = name.parse::<MinionId>() else { return };
+        self.census.restore(&id, saved);
+        if self.census.holds(None, &id) && !self.keys.contains_key(&id) {
+            self.census.key_removed(&id);
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! The links to the nodes directly below this master.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use sylvite_common::MinionId;
+use sylvite_common::config::Scope;
+use sylvite_store::Table;
+use sylvite_topology::Sender;
+use sylvite_transport::keys::PublicKey;
+use sylvite_transport::link::{Answer, Dispatch, Down, Hello, Question, Refusal, Role};
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Core, Mark};
+use crate::events;
+use crate::keys::Verified;
+
+/// How many `salt-call`s of one host may be connected at once.
+const MAX_CALLERS: usize = 64;
+
+/// One link of a verified key. Every handler takes the sender's id from this, never from a message.
+pub(crate) struct Peer {
+    id: MinionId,
+    role: Role,
+    serial: u64,
+}
+
+/// What the core wants of a link. A link ends when its mailbox is dropped.
+pub(crate) enum Order {
+    /// The deadline is still on this master's clock.
+    Job(Arc<(Dispatch, Bytes)>),
+    Say(Box<Down>),
+    Ask(Box<Ask>),
+}
+
+pub(crate) struct Ask {
+    pub question: Question,
+    pub within: Duration,
+    /// Gets the link's round-trip time too.
+    pub reply: oneshot::Sender<(Answer, Option<Duration>)>,
+}
+
+#[derive(Default)]
+pub(super) struct Sessions {
+    minions: HashMap<MinionId, Session>,
+    syndics: HashMap<MinionId, Session>,
+    callers: HashMap<MinionId, Vec<Session>>,
+    serial: u64,
+}
+
+struct Session {
+    serial: u64,
+    mailbox: mpsc::UnboundedSender<Order>,
+}
+
+impl Peer {
+    pub fn id(&self) -> &MinionId {
+        &self.id
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    pub(super) fn sender(&self) -> Sender<'_> {
+        (self.role == Role::Syndic).then_some(&self.id)
+    }
+}
+
+impl Sessions {
+    /// False once the link has been replaced or its key has gone, though its task may not have noticed.
+    pub fn is_current(&self, peer: &Peer) -> bool {
+        let is_it = |session: &Session| session.serial == peer.serial;
+        match peer.role {
+            Role::Minion => self.minions.get(&peer.id).is_some_and(is_it),
+            Role::Syndic => self.syndics.get(&peer.id).is_some_and(is_it),
+            Role::Caller => self.callers.get(&peer.id).is_some_and(|callers| callers.iter().any(is_it)),
+        }
+    }
+
+    /// An order for a link that has just ended is dropped, and the end of the link accounts for it.
+    pub fn order_minion(&self, id: &MinionId, order: Order) {
+        _ = self.minions.get(id).map(|session| session.mailbox.send(order));
+    }
+
+    pub fn order_syndic(&self, id: &MinionId, order: Order) {
+        _ = self.syndics.get(id).map(|session| session.mailbox.send(order));
+    }
+
+    pub fn tell_syndics(&self, message: &Down) {
+        self.syndics.keys().for_each(|id| self.order_syndic(id, Order::Say(Box::new(message.clone()))));
+    }
+}
+
+impl Core {
+    pub fn is_accepted(&self, id: &MinionId, key: &PublicKey) -> bool {
+        self.keys.get(id).is_some_and(|accepted| accepted.as_ref() == Some(key))
+    }
+
+    /// The id's accepted key is now this, or for `None` it has none. Links on any other key end.
+    pub fn handle_key(&mut self, id: &MinionId, key: Option<Option<PublicKey>>) {
+        if self.keys.get(id) == key.as_ref() {
+            return;
+        }
+        self.drop_minion(id);
+        self.drop_syndic(id);
+        self.sessions.callers.remove(id);
+        let Some(key) = key else {
+            self.keys.remove(id);
+            self.census.key_removed(id);
+            if self.marks.remove(id).is_some() {
+                self.journal.batch().set(Table::Syndics, id.as_str(), None::<&Mark>);
+            }
+            return;
+        };
+        self.keys.insert(id.clone(), key);
+        if let Ok(Some(scope)) = self.syndic_scope(id) {
+            self.census.add_branch(id, Some(scope));
+        }
+        self.census.key_accepted(id);
+    }
+
+    /// Starts a session. It takes the place of any other of the same id and role.
+    pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, mpsc::UnboundedReceiver<Order>), Refusal> {
+        let (id, role) = (who.id(), hello.role);
+        if !self.is_accepted(id, who.key()) {
+            return Err(Refusal::new("the key is no longer accepted"));
+        }
+        let (mailbox, orders) = mpsc::unbounded_channel();
+        self.sessions.serial += 1;
+        let session = Session { serial: self.sessions.serial, mailbox };
+        match role {
+            Role::Minion => self.attach_minion(id, session)?,
+            Role::Syndic => self.attach_syndic(id, session)?,
+            Role::Caller => self.attach_caller(id, session)?,
+        }
+        Ok((Peer { id: id.clone(), role, serial: self.sessions.serial }, orders))
+    }
+
+    /// The minion counts as connected when its grains follow.
+    fn attach_minion(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
+        self.census.check_holder(None, id).map_err(Refusal::new)?;
+        if self.sessions.minions.contains_key(id) {
+            tracing::warn!("minion {id} has connected again, so its old link is closed; do two hosts have its key?");
+        } else if let Some(most) = self.config.max_minions.filter(|most| self.sessions.minions.len() >= *most) {
+            return Err(Refusal::new(format!("it has its max_minions of {most}")));
+        }
+        self.drop_minion(id);
+        self.census.minion_seen(id);
+        self.sessions.minions.insert(id.clone(), session);
+        Ok(())
+    }
+
+    fn attach_syndic(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
+        let scope = self.syndic_scope(id)?;
+        self.drop_syndic(id);
+        self.census.add_branch(id, scope);
+        self.census.branch_up(id);
+        let mark = self.marks.entry(id.clone()).or_default();
+        self.journal.batch().set(Table::Syndics, id.as_str(), Some(mark));
+        self.sessions.syndics.insert(id.clone(), session);
+        self.sessions.order_syndic(id, Order::Say(Box::new(Down::Above(self.lineage()))));
+        Ok(())
+    }
+
+    fn attach_caller(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
+        self.census.check_holder(None, id).map_err(Refusal::new)?;
+        let callers = self.sessions.callers.entry(id.clone()).or_default();
+        if callers.len() >= MAX_CALLERS {
+            return Err(Refusal::new(format!("{MAX_CALLERS} salt-call commands of this minion are connected")));
+        }
+        callers.push(session);
+        Ok(())
+    }
+
+    /// Fires the events of a daemon's start, once it can be sent jobs.
+    pub fn announce(&self, peer: &Peer, hello: &Hello) {
+        let mut batch = self.journal.batch();
+        events::started(&peer.id, hello).for_each(|entry| _ = batch.append(entry));
+    }
+
+    /// What the id may speak for as a syndic; `None` for anything.
+    pub(super) fn syndic_scope(&self, id: &MinionId) -> Result<Option<Scope>, Refusal> {
+        match &self.config.syndics {
+            _ if !self.config.order_masters => Err(Refusal::new("it takes no syndics without `order_masters: True`")),
+            Some(scopes) => match scopes.get(id) {
+                Some(scope) => Ok(Some(scope.clone())),
+                None => Err(Refusal::new(format!("{id} is not listed under `syndics` in its config"))),
+            },
+            None => Ok(None),
+        }
+    }
+
+    pub fn detach(&mut self, peer: &Peer) {
+        match peer.role {
+            _ if !self.sessions.is_current(peer) => {}
+            Role::Minion => self.drop_minion(&peer.id),
+            Role::Syndic => self.drop_syndic(&peer.id),
+            Role::Caller => {
+                let mut callers = self.sessions.callers.remove(&peer.id).unwrap_or_default();
+                callers.retain(|session| session.serial != peer.serial);
+                self.sessions.callers.extend((!callers.is_empty()).then(|| (peer.id.clone(), callers)));
+            }
+        }
+    }
+
+    /// The reply is dropped if the syndic is not connected.
+    pub fn ask(&self, syndic: &MinionId, ask: Ask) {
+        self.sessions.order_syndic(syndic, Order::Ask(Box::new(ask)));
+    }
+
+    fn drop_minion(&mut self, id: &MinionId) {
+        if self.sessions.minions.remove(id).is_some() {
+            self.census.minion_down(id);
+            self.handle_minion_lost(id);
+        }
+    }
+
+    fn drop_syndic(&mut self, id: &MinionId) {
+        if self.sessions.syndics.remove(id).is_some() {
+            self.census.branch_down(id);
+            self.handle_syndic_lost(id);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Salt's events: those that a master makes, and those that stand for the entries of its journal.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use sylvite_common::entry::{Entry, JobEntry, Origin};
+use sylvite_common::event::Event;
+use sylvite_common::job::{Job, Return};
+use sylvite_common::target::Target;
+use sylvite_common::{Jid, Map, MinionId, Value, map};
+use sylvite_store::{Journal, Record, Seq, StoreError};
+use sylvite_topology::Refusal;
+use sylvite_transport::keys::PublicKey;
+use sylvite_transport::link::{Hello, Role};
+use sylvite_transport::local::KeyAction;
+
+/// The most that an event of a master's own may hold. Those that stand for jobs and returns have no such limit.
+pub(crate) const MAX_EVENT: usize = 1 << 20;
+
+const JOBS_REMEMBERED: usize = 256;
+
+pub(crate) fn now(tag: impl Into<String>, data: Map) -> Event {
+    Event::new(tag, data, Timestamp::now())
+}
+
+pub(crate) fn auth(id: &MinionId, key: &PublicKey, act: &str) -> Event {
+    let result = matches!(act, "accept" | "pend");
+    now("salt/auth", map! { "result" => result, "act" => act, "id" => id, "pub" => key.pem().trim_end() })
+}
+
+pub(crate) fn key_changed(id: &MinionId, action: KeyAction) -> Event {
+    let act = match action {
+        KeyAction::Accept => "accept",
+        KeyAction::Reject => "reject",
+        KeyAction::Delete => "delete",
+    };
+    now("salt/key", map! { "result" => true, "act" => act, "id" => id })
+}
+
+pub(crate) fn claim_refused(syndic: &MinionId, id: &MinionId, why: &Refusal) -> Entry {
+    let data = map! { "syndic" => syndic, "id" => id, "reason" => why.to_string() };
+    Entry::Event { event: now(format!("salt/syndic/{syndic}/refused"), data), minion: None, serial: 0 }
+}
+
+/// The events of a daemon's start; none for a daemon that has only reconnected.
+pub(crate) fn started(id: &MinionId, hello: &Hello) -> impl Iterator<Item = Entry> {
+    let is_minion = hello.role == Role::Minion;
+    let (kind, name) = if is_minion { ("minion", "Minion") } else { ("syndic", "Syndic") };
+    let (time, starting) = (jiff::ZonedDateTime::now(), hello.starting);
+    let tags =
+        hello.legacy_events.then(|| format!("{kind}_start")).into_iter().chain([format!("salt/{kind}/{id}/start")]);
+    tags.filter(move |_| starting).map(move |tag| {
+        let text = format!("{name} {id} started at {}", time.strftime("%a %b %e %H:%M:%S %Y"));
+        let ts = time.timestamp().as_second();
+        let data =
+            map! { "id" => id, "cmd" => "_minion_event", "pretag" => (), "data" => text, "tag" => &tag, "ts" => ts };
+        Entry::Event { event: now(tag, data), minion: is_minion.then(|| id.clone()), serial: 0 }
+    })
+}
+
+/// An event from a region, as this master has it. Only the start of a minion that the syndic may speak for keeps its
+/// tag. All else goes under `syndic/ID/`, so that nothing from below can pass for this master's own.
+pub(crate) fn from_below(syndic: &MinionId, event: Event, minion: Option<MinionId>) -> Option<Entry> {
+    if event.tag.len() + event.data.size() > 2 * MAX_EVENT {
+        return None;
+    }
+    let minion = minion.filter(|id| {
+        (event.tag == "minion_start" || event.tag == format!("salt/minion/{id}/start"))
+            && event.data.unpack().get("id") == Some(&id.into())
+    });
+    let tag = if minion.is_some() { event.tag } else { format!("syndic/{syndic}/{}", event.tag) };
+    Some(Entry::Event { event: Event { tag, data: event.data }, minion, serial: 0 })
+}
+
+/// Reads the journal as events, from its own cursor and at its own pace.
+pub(crate) struct Listener<'a> {
+    journal: &'a Journal,
+    cursor: Seq,
+    jobs: HashMap<Jid, (Arc<Job>, Origin)>,
+}
+
+impl<'a> Listener<'a> {
+    pub fn from_now(journal: &'a Journal) -> Self {
+        Self { journal, cursor: journal.head(), jobs: HashMap::new() }
+    }
+
+    pub async fn next(&mut self) -> Result<Vec<Event>, StoreError> {
+        let mut events = Vec::new();
+        while events.is_empty() {
+            self.journal.grown_past(self.cursor).await;
+            let (records, cursor) = self.journal.read(self.cursor, self.journal.head(), 256 << 10).await?;
+            for record in records {
+                self.render(&record, &mut events).await?;
+            }
+            self.cursor = cursor;
+        }
+        Ok(events)
+    }
+
+    async fn render(&mut self, record: &Record, events: &mut Vec<Event>) -> Result<(), StoreError> {
+        let mut add = |tag: String, data: Map| events.push(Event::new(tag, data, record.time));
+        match record.entry.masked() {
+            Entry::Job(entry) if entry.origin == Origin::Minion => self.remember(entry),
+            Entry::Job(entry) => {
+                let jid = &entry.job.jid;
+                add(jid.to_string(), map! { "minions" => entry.minions.iter().collect::<Value>() });
+                add(format!("salt/job/{jid}/new"), new_job(&entry));
+                self.remember(entry);
+            }
+            Entry::Returns { jid, returns } => {
+                if !self.jobs.contains_key(&jid)
+                    && let Some(Record { entry: Entry::Job(entry), .. }) = self.journal.job(&jid).await?
+                {
+                    self.remember(entry);
+                }
+                let Some((job, origin)) = self.jobs.get(&jid) else { return Ok(()) };
+                for it in &returns {
+                    add(format!("salt/job/{jid}/ret/{}", it.id), returned(job, *origin, it, record.time));
+                }
+            }
+            Entry::Missing { .. } => {}
+            Entry::Event { event, .. } => events.push(event),
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, entry: JobEntry) {
+        if self.jobs.len() >= JOBS_REMEMBERED {
+            self.jobs.clear();
+        }
+        self.jobs.insert(entry.job.jid.clone(), (entry.job, entry.origin));
+    }
+}
+
+fn new_job(JobEntry { job, minions, .. }: &JobEntry) -> Map {
+    let mut missing = Vec::new();
+    if let Target::List(listed) = &job.target {
+        let expected: HashSet<&str> = minions.iter().map(MinionId::as_str).collect();
+        missing.extend(listed.iter().filter(|id| !expected.contains(id.as_str())));
+    }
+    map! {
+        "jid" => &job.jid,
+        "tgt_type" => job.target.tgt_type(),
+        "tgt" => job.target.tgt(),
+        "user" => &job.user,
+        "fun" => job.fun(),
+        "arg" => job.arg(),
+        "minions" => minions.iter().collect::<Value>(),
+        "missing" => missing,
+    }
+}
+
+fn returned(job: &Job, origin: Origin, it: &Return, time: Timestamp) -> Map {
+    let mut data = map! { "cmd" => "_return", "id" => &it.id };
+    data.extend(result(job, it));
+    data.extend(map! { "jid" => &job.jid, "fun" => job.fun(), "fun_args" => job.arg(), "user" => &job.user });
+    data.extend(job.metadata.clone().map(|metadata| ("metadata".into(), metadata)));
+    if origin == Origin::Minion {
+        data.extend(map! { "arg" => job.arg(), "tgt_type" => job.target.tgt_type(), "tgt" => job.target.tgt() });
+    }
+    data.insert("ts".into(), time.as_second().into());
+    data
+}
+
+/// One minion's result, as events and the job cache show it.
+pub(crate) fn result(job: &Job, it: &Return) -> Map {
+    let mut result = map! {
+        "return" => job.returned(&it.outcomes),
+        "retcode" => job.by_function(&it.outcomes, |outcome| outcome.retcode.into()),
+        "success" => job.by_function(&it.outcomes, |outcome| (!outcome.failed).into()),
+    };
+    if let [outcome] = &it.outcomes[..] {
+        result.extend(outcome.out.as_ref().map(|out| ("out".into(), out.into())));
+    }
+    result
+}

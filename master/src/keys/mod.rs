@@ -1,0 +1,11 @@
+//! Minions' keys, in Salt's `pki_dir` layout. The files are the truth, whoever changes them.
+
+mod admin;
+mod folder;
+mod gate;
+mod policy;
+mod watcher;
+
+pub use admin::{KeyAdmin, KeyAdminError};
+pub(crate) use gate::{Decision, Gate, Verified};
+pub(crate) use watcher::KeyWatcher;

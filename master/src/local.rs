@@ -1,0 +1,114 @@
+//! The master's Unix socket, on which commands and the syndic make their requests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::unistd::{Uid, User};
+use sylvite_transport::local::{KeyState, LocalError, Progress, Publish, Reply, Request, Socket};
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::events::Listener;
+use crate::master::Master;
+use crate::publish::{self, Run};
+use crate::{above, runners, survey};
+
+/// Someone whom the kernel vouches for as root or as the master's own user. Every request needs one.
+struct Operator {
+    name: String,
+}
+
+pub(crate) async fn serve(master: Arc<Master>, listener: UnixListener) {
+    let own = Uid::effective();
+    let own_name = User::from_uid(own).ok().flatten().map_or_else(|| own.to_string(), |user| user.name);
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let operator = Operator::verify(&stream, own, &own_name);
+                tokio::spawn(converse(master.clone(), Socket::new(stream), operator));
+            }
+            Err(error) => {
+                tracing::error!("cannot take a local connection: {error}");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+impl Operator {
+    fn verify(stream: &UnixStream, own: Uid, own_name: &str) -> Option<Self> {
+        let uid = Uid::from_raw(stream.peer_cred().ok()?.uid());
+        let name = if uid == own { Some(own_name) } else { uid.is_root().then_some("root") };
+        Some(Self { name: name?.to_owned() })
+    }
+
+    /// The name that jobs are recorded under.
+    fn user(&self, sudo_user: Option<&str>) -> String {
+        sudo_user.map_or_else(|| self.name.clone(), |name| format!("sudo_{name}"))
+    }
+}
+
+async fn converse(master: Arc<Master>, mut socket: Socket, operator: Option<Operator>) {
+    let result = match operator {
+        None => Err(LocalError::Refused("only root and the master's own user may use it".into())),
+        Some(operator) => match socket.receive().await {
+            Ok(Request::Uplink(terms)) => match socket.send(&Reply::Subscribed).await {
+                Ok(()) => return above::serve(master, socket.into_stream(), terms).await,
+                failure => failure,
+            },
+            Ok(request) => handle(&master, &mut socket, &operator, request).await,
+            Err(error) => Err(error),
+        },
+    };
+    if let Err(error) = result {
+        // If the command has gone, there is nobody to tell.
+        _ = socket.send(&Reply::Error(error.to_string())).await;
+    }
+}
+
+async fn handle(master: &Arc<Master>, socket: &mut Socket, who: &Operator, request: Request) -> Result<(), LocalError> {
+    let reply = match request {
+        Request::Publish(request) => return follow(master, socket, who, request).await,
+        Request::Events => return listen(master, socket).await,
+        Request::Preview(target) => Reply::Minions(publish::preview(master, &target).map_err(LocalError::Refused)?),
+        Request::Run { call, timeout, sudo_user } => {
+            let (jid, outcome) = runners::run(master, who.user(sudo_user.as_deref()), &call, timeout).await;
+            Reply::Ran { jid, outcome }
+        }
+        Request::Tree => Reply::Tree(survey::tree(master, survey::PATIENCE).await),
+        Request::ListKeys => Reply::Keys(survey::list_keys(master, &KeyState::ALL, survey::PATIENCE).await),
+        Request::ChangeKeys { action, keys } => {
+            Reply::Keys(survey::change_keys(master, action, keys, survey::PATIENCE_FOR_CHANGES).await)
+        }
+        Request::Uplink(_) => return Err(LocalError::Closed),
+    };
+    socket.send(&reply).await
+}
+
+async fn follow(master: &Arc<Master>, socket: &mut Socket, who: &Operator, request: Publish) -> Result<(), LocalError> {
+    let user = who.user(request.sudo_user.as_deref());
+    let mut run = Run::start(master, user, request).await.map_err(LocalError::Refused)?;
+    loop {
+        let progress = tokio::select! {
+            biased;
+            () = socket.closed() => return Ok(()),
+            progress = run.next() => progress.map_err(LocalError::Refused)?,
+        };
+        let is_last = progress == Progress::Done;
+        socket.send(&Reply::Job(progress)).await?;
+        if is_last {
+            return Ok(());
+        }
+    }
+}
+
+async fn listen(master: &Master, socket: &mut Socket) -> Result<(), LocalError> {
+    let mut listener = Listener::from_now(&master.journal);
+    socket.send(&Reply::Subscribed).await?;
+    loop {
+        let events = tokio::select! {
+            () = socket.closed() => return Ok(()),
+            events = listener.next() => events.map_err(|error| LocalError::Refused(error.to_string()))?,
+        };
+        socket.send(&Reply::Events(events)).await?;
+    }
+}

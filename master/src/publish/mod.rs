@@ -1,0 +1,177 @@
+//! A caller's job: check it, choose its minions, send it and follow it.
+
+mod batch;
+mod watch;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use batch::Pacer;
+use sylvite_common::entry::Origin;
+use sylvite_common::job::{Job, Silence};
+use sylvite_common::target::{Matcher, Target};
+use sylvite_common::{Jid, MinionId};
+use sylvite_topology::{Route, Selection};
+use sylvite_transport::link::{MAX_JOB, Time, encode_job};
+use sylvite_transport::local::{Progress, Publish};
+use watch::Watch;
+
+use crate::core::{Audience, Launch, Launched, Note, Sink, mailbox};
+use crate::master::Master;
+
+const MAX_CALLS: usize = 64;
+const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30 * 86_400);
+
+/// A job, or a batch of them, as its caller sees it. Dropping it stops a batch, and leaves running jobs alone.
+pub(crate) struct Run {
+    /// Goes before whatever the job has to say.
+    first: VecDeque<Progress>,
+    rest: Rest,
+}
+
+enum Rest {
+    Nothing,
+    Job(Watch),
+    Batch(Box<Pacer>),
+}
+
+/// A request that has been checked.
+struct Order {
+    master: Arc<Master>,
+    user: String,
+    request: Publish,
+    matcher: Matcher,
+}
+
+impl Run {
+    pub async fn start(master: &Arc<Master>, user: String, mut request: Publish) -> Result<Self, String> {
+        check(&request)?;
+        let matcher;
+        (request.target, matcher) = resolve(master, &request.target)?;
+        let order = Order { master: master.clone(), user, request, matcher };
+        let mut run = Self { first: VecDeque::new(), rest: Rest::Nothing };
+        let only = order.request.subset.map(|count| order.subset(count));
+        let batch = order.request.batch.clone().map(|batch| (batch, order.route(only.as_deref())));
+        match batch.filter(|(batch, route)| route.ids().len() >= batch.from.max(1)) {
+            Some((batch, route)) => {
+                run.expect(&order, &route);
+                run.rest = Rest::Batch(Box::new(Pacer::new(order, batch, route.ids())));
+            }
+            None => run.send(&order, only.as_deref()).await?,
+        }
+        Ok(run)
+    }
+
+    async fn send(&mut self, order: &Order, only: Option<&[MinionId]>) -> Result<(), String> {
+        let (sink, inbox) = mailbox();
+        let Some((jid, launched)) = order.launch(only, order.request.wait.then_some(sink))? else { return Ok(()) };
+        let unknown = self.expect(order, &launched.route);
+        self.first.insert(self.first.len() - usize::from(unknown), Progress::Published(jid));
+        if order.request.wait {
+            self.rest = Rest::Job(Watch::new(order.master.journal.clone(), inbox));
+            return Ok(());
+        }
+        // The caller leaves with nothing but the jid, which has to be good after a crash.
+        self.first.retain(|progress| !matches!(progress, Progress::Missing { .. }));
+        order.master.journal.commit(launched.seq).await.map_err(|error| format!("the job may not run: {error}"))
+    }
+
+    /// Names everyone who should answer. Returns whether a `Missing` follows, for listed ids that nobody has.
+    fn expect(&mut self, order: &Order, route: &Route) -> bool {
+        let expected = |(region, ids): (Option<&MinionId>, &[MinionId])| Progress::Expected {
+            region: region.cloned(),
+            ids: ids.to_vec(),
+        };
+        self.first.extend(route.by_region().map(expected));
+        let ids = order.unknown();
+        let any_unknown = !ids.is_empty();
+        if any_unknown {
+            self.first.extend([expected((None, &ids)), Progress::Missing { ids, why: Silence::Unknown }]);
+        }
+        any_unknown
+    }
+
+    /// Ends with [`Progress::Done`].
+    pub async fn next(&mut self) -> Result<Progress, String> {
+        match (self.first.pop_front(), &mut self.rest) {
+            (Some(progress), _) => Ok(progress),
+            (None, Rest::Nothing) => Ok(Progress::Done),
+            (None, Rest::Job(watch)) => watch.next().await,
+            (None, Rest::Batch(pacer)) => pacer.next().await,
+        }
+    }
+}
+
+/// The minions that a job with this target would be for.
+pub(crate) fn preview(master: &Master, target: &Target) -> Result<Vec<MinionId>, String> {
+    let (_, matcher) = resolve(master, target)?;
+    let selection = Selection { matcher: &matcher, above: &[], only: None };
+    Ok(master.with(|core| core.census.select(selection).into_iter().map(|(id, _)| id.clone()).collect()))
+}
+
+fn resolve(master: &Master, target: &Target) -> Result<(Target, Matcher), String> {
+    let target = target.expand(&master.config.nodegroups).map_err(|error| error.to_string())?;
+    let matcher = target.compile().map_err(|error| error.to_string())?;
+    Ok((target, matcher))
+}
+
+fn check(request: &Publish) -> Result<(), String> {
+    if !(1..=MAX_CALLS).contains(&request.calls.len()) {
+        return Err(format!("a job has from 1 to {MAX_CALLS} functions, not {}", request.calls.len()));
+    }
+    if request.batch.is_some() && !request.wait {
+        return Err("a batch is paced while its caller waits, so it cannot be asynchronous".into());
+    }
+    Ok(())
+}
+
+impl Order {
+    fn selection<'a>(&'a self, only: Option<&'a [MinionId]>) -> Selection<'a> {
+        Selection { matcher: &self.matcher, above: &[], only }
+    }
+
+    fn route(&self, only: Option<&[MinionId]>) -> Route {
+        self.master.with(|core| core.census.route(self.selection(only)))
+    }
+
+    /// Sends one job. Returns `None` if it matches nobody.
+    fn launch(&self, only: Option<&[MinionId]>, sink: Option<Sink<Note>>) -> Result<Option<(Jid, Launched)>, String> {
+        let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
+        let jid = self.master.with(|core| core.new_jid());
+        let job = Job { jid: jid.clone(), target, calls, user: self.user.clone(), follow, metadata };
+        let body = encode_job(&job).map_err(|_| format!("the job is larger than {} MiB", MAX_JOB >> 20))?;
+        let launched = self.master.launch(Launch {
+            job: Arc::new(job),
+            body,
+            selection: self.selection(only),
+            deadline: Time::now() + timeout.clamp(*TIMEOUTS.start(), *TIMEOUTS.end()),
+            origin: Origin::Here,
+            audience: sink.map_or(Audience::Nobody, Audience::Caller),
+        })?;
+        Ok(launched.map(|launched| (jid, launched)))
+    }
+
+    /// Some of the connected matches; if there are none, some of the others, so that the caller learns why.
+    fn subset(&self, count: usize) -> Vec<MinionId> {
+        let (up, down) = self.by_presence(self.route(None).ids());
+        fastrand::choose_multiple(if up.is_empty() { down } else { up }, count.min(1 << 24))
+    }
+
+    /// Those that are connected, and those that are not.
+    fn by_presence(&self, ids: Vec<MinionId>) -> (Vec<MinionId>, Vec<MinionId>) {
+        self.master.with(|core| {
+            ids.into_iter().partition(|id| core.census.member(id.as_str()).is_some_and(|member| member.connected))
+        })
+    }
+
+    fn unknown(&self) -> Vec<MinionId> {
+        let (Target::List(listed), None) = (&self.request.target, self.request.subset) else { return Vec::new() };
+        let mut unknown: Vec<MinionId> = self.master.with(|core| {
+            listed.iter().filter(|id| core.census.member(id).is_none()).filter_map(|id| id.parse().ok()).collect()
+        });
+        unknown.sort_unstable();
+        unknown.dedup();
+        unknown
+    }
+}

@@ -1,0 +1,93 @@
+//! Functions that run on the master, for `salt-run`.
+
+mod jobs;
+mod manage;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::capability::{Capabilities, Capability};
+use sylvite_common::function::{Function, Registry, Result};
+use sylvite_common::job::{Call, Outcome};
+use sylvite_common::target::Target;
+use sylvite_common::{Jid, Map, MinionId, Value, functions, map};
+use sylvite_macros::function;
+use sylvite_transport::local::{Progress, Publish};
+
+use crate::events::{self, MAX_EVENT};
+use crate::master::Master;
+use crate::publish::Run;
+
+const FUNCTIONS: &[Function] = functions![doc];
+
+static RUNNERS: Registry = Registry::new(&[FUNCTIONS, jobs::FUNCTIONS, manage::FUNCTIONS]);
+
+/// The master, as one user's runner may use it.
+pub(crate) struct Runner {
+    master: Arc<Master>,
+    user: String,
+    timeout: Duration,
+}
+
+impl Capabilities for Runner {}
+
+impl Capability for Runner {
+    const NAME: &str = "a master";
+
+    fn find(place: &dyn Capabilities) -> Option<&Self> {
+        (place as &dyn Any).downcast_ref()
+    }
+}
+
+/// Calls a runner between its two events.
+pub(crate) async fn run(master: &Arc<Master>, user: String, call: &Call, timeout: Option<Duration>) -> (Jid, Outcome) {
+    let jid = master.with(|core| core.new_jid());
+    let named = (!call.kwargs.is_empty()).then(|| call.kwargs.clone().into());
+    let args = trimmed(&call.args.iter().cloned().chain(named).collect());
+    let mut data = map! { "fun" => format!("runner.{}", call.fun), "jid" => &jid, "user" => &user, "fun_args" => args };
+    master.fire(events::now(format!("salt/run/{jid}/new"), data.clone()));
+
+    let runner = Runner { master: master.clone(), user, timeout: timeout.unwrap_or(master.config.timeout) };
+    let outcome = RUNNERS.call(&runner, call).await;
+    let returned = if outcome.value.size() > MAX_EVENT / 2 { TRIMMED.into() } else { outcome.value.unpack() };
+    data.extend(map! { "return" => returned, "success" => !outcome.failed });
+    master.fire(events::now(format!("salt/run/{jid}/ret"), data));
+    (jid, outcome)
+}
+
+/// Salt's stand-in for what is too large for an event.
+const TRIMMED: &str = "VALUE_TRIMMED";
+
+fn trimmed(value: &Value) -> Value {
+    if sylvite_common::Packed::new(value).size() > MAX_EVENT / 4 { TRIMMED.into() } else { value.clone() }
+}
+
+impl Runner {
+    /// Runs a function without arguments. Gives each minion's outcome, and `None` for one that did not return.
+    async fn survey(
+        &self,
+        target: Target,
+        fun: &str,
+        timeout: Duration,
+    ) -> Result<BTreeMap<MinionId, Option<Outcome>>> {
+        let request = Publish::new(target, vec![Call::new(fun)], timeout);
+        let (mut run, mut outcomes) = (Run::start(&self.master, self.user.clone(), request).await?, BTreeMap::new());
+        loop {
+            match run.next().await? {
+                Progress::Returns(all) => outcomes.extend(all.into_iter().map(|mut it| (it.id, it.outcomes.pop()))),
+                Progress::Missing { ids, .. } => outcomes.extend(ids.into_iter().map(|id| (id, None))),
+                Progress::Done => return Ok(outcomes),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Returns the docs of the runners whose names start with `name`, or of all.
+#[function("doc.runner", example = "salt-run doc.runner jobs", read_only)]
+fn doc(#[default("")] name: String) -> Map {
+    let wanted = RUNNERS.list().into_iter().filter(|(it, _)| it.starts_with(&name));
+    wanted.map(|(name, function)| (name.into(), function.doc().into())).collect()
+}

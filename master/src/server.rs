@@ -1,0 +1,128 @@
+//! Starts and stops a master.
+
+use std::fs::File;
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use sylvite_common::config::MasterConfig;
+use sylvite_common::files::{self, FileError};
+use sylvite_store::{Expiry, Journal, Seq, StoreError};
+use sylvite_transport::keys::{KeyError, KeyPair};
+use sylvite_transport::link::{Acceptor, LinkError, Time};
+use sylvite_transport::local::{MASTER_SOCKET, listen};
+use tokio::net::UnixListener;
+
+use crate::below::Door;
+use crate::core::Core;
+use crate::keys::{Gate, KeyWatcher};
+use crate::local;
+use crate::master::Master;
+
+/// How much longer than `keep_jobs_seconds` a region keeps what the master above has not acknowledged.
+const KEEP_UNACKNOWLEDGED: Duration = Duration::from_secs(7 * 86_400);
+
+/// A master that is listening.
+pub struct Server {
+    master: Arc<Master>,
+    door: Door,
+    socket: UnixListener,
+    watcher: KeyWatcher,
+    _lock: File,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    #[error("another master is running with the cachedir {}", .0.display())]
+    Running(PathBuf),
+    #[error("cannot listen on {address}: {cause}; the options are `interface` and `link_port`")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot watch the keys in {}: {cause}", dir.display())]
+    Watch { dir: PathBuf, cause: notify::Error },
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Key(#[from] KeyError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Tls(#[from] LinkError),
+}
+
+impl Server {
+    /// Needs a multi-thread runtime.
+    pub async fn start(config: MasterConfig) -> Result<Self, ServerError> {
+        let (config, node) = (Arc::new(config.clone()), config.node);
+        let state = node.cachedir.join("sylvite");
+        files::make_private_dir(&state)?;
+        let lock = files::try_lock(&state.join("master.lock"))?.ok_or(ServerError::Running(node.cachedir))?;
+        let acceptor = Acceptor::new(&KeyPair::load_or_create(&node.pki_dir, "master", node.keysize)?)?;
+        let journal = Arc::new(Journal::open(&state.join("master.db"))?);
+
+        // Watching starts before the keys are read, so that no change falls between the two.
+        let gate = Gate::new(config.clone())?;
+        let watcher =
+            KeyWatcher::new(&node.pki_dir).map_err(|cause| ServerError::Watch { dir: node.pki_dir, cause })?;
+        let core = Core::restore(config.clone(), journal.clone(), gate.scan()?)?;
+        let master = Arc::new(Master::new(config.clone(), journal, gate, core));
+
+        files::make_private_dir(&node.sock_dir)?;
+        let socket = listen(&node.sock_dir, MASTER_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
+        let address = SocketAddr::new(config.interface, config.link_port);
+        let door = Door::open(master.clone(), acceptor, raise_open_files(config.max_open_files));
+        let door = door.map_err(|cause| ServerError::Listen { address, cause })?;
+        tracing::info!("the master listens on {address}");
+        if config.order_masters && config.syndics.is_none() {
+            tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
+        }
+        Ok(Self { master, door, socket, watcher, _lock: lock })
+    }
+
+    /// Serves until `stop` ends, then commits the journal.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
+        let Self { master, door, socket, watcher, _lock } = self;
+        let tasks = [
+            tokio::spawn(local::serve(master.clone(), socket)),
+            tokio::spawn(watcher.run(master.clone())),
+            tokio::spawn(tidy(master.clone())),
+        ];
+        stop.await;
+        drop(door);
+        tasks.iter().for_each(|task| task.abort());
+        // A socket that is left behind only refuses connections, and the next start replaces it.
+        _ = std::fs::remove_file(master.config.node.sock_dir.join(MASTER_SOCKET));
+        Ok(tokio::task::block_in_place(|| master.journal.close())?)
+    }
+}
+
+/// Every minion takes one. Returns how many the process may now open.
+fn raise_open_files(wanted: u64) -> u64 {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
+    let allowed = wanted.min(hard);
+    if allowed < wanted {
+        tracing::info!("max_open_files is {wanted}, but the system allows only {hard}");
+    }
+    if allowed > soft && setrlimit(Resource::RLIMIT_NOFILE, allowed, hard).is_ok() { allowed } else { soft }
+}
+
+/// Forgets old jobs, in memory and on disk.
+async fn tidy(master: Arc<Master>) {
+    let keep = master.config.keep_jobs;
+    let every = keep.map_or(Duration::MAX, |keep| keep / 10).clamp(Duration::from_millis(250), Duration::from_secs(30));
+    let ago = |span: Duration| Timestamp::now().checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH);
+    loop {
+        let (cursor, running) = master.with(|core| {
+            core.forget_closed(Time::now());
+            (core.cursor, core.open_jids())
+        });
+        if let Some(keep) = keep {
+            let (before, unread_before) = (ago(keep), ago(keep.saturating_add(KEEP_UNACKNOWLEDGED)));
+            master.journal.expire(Expiry { before, read_upto: cursor.unwrap_or(Seq::MAX), unread_before, running });
+        }
+        tokio::time::sleep(every).await;
+    }
+}

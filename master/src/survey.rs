@@ -1,0 +1,145 @@
+//! Questions that travel down the tree and are answered by every master on the way.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::MinionId;
+use sylvite_topology::{Census, MAX_TIERS};
+use sylvite_transport::keys::PublicKey;
+use sylvite_transport::link::{Answer, Question};
+use sylvite_transport::local::{Branch, Key, KeyAction, KeyReport, KeyState, Leaf, Tree};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use crate::core::Ask;
+use crate::master::Master;
+
+/// How long the master that was asked first waits for its regions.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A change may have thousands of keys to move.
+pub(crate) const PATIENCE_FOR_CHANGES: Duration = Duration::from_secs(60);
+
+pub(crate) async fn answer(master: &Arc<Master>, question: Question, within: Duration) -> Answer {
+    let within = within.min(PATIENCE_FOR_CHANGES);
+    match question {
+        Question::Tree => Answer::Tree(tree(master, within).await),
+        Question::WaitingKeys => Answer::Keys(list_keys(master, &[KeyState::Pending], within).await),
+        Question::ChangeKeys { action, mut keys } => {
+            keys.retain(|key| key.state == KeyState::Pending);
+            Answer::Keys(change_keys(master, action, keys, within).await)
+        }
+    }
+}
+
+pub(crate) async fn tree(master: &Master, within: Duration) -> Tree {
+    // What is on disk is acknowledged along with the question, so a region's backlog is what really waits.
+    _ = tokio::time::timeout(within / 8, master.journal.commit(master.journal.head())).await;
+    let (mut tree, cursor) = master.with(|core| (from_census(&core.census), core.cursor));
+    let questions = tree.branches.iter().map(|branch| (branch.syndic.clone(), Question::Tree));
+    let mut answers = ask(master, questions.collect(), within).await;
+    for branch in &mut tree.branches {
+        if let Some(Some((Answer::Tree(report), round_trip))) = answers.remove(&branch.syndic) {
+            (branch.tree, branch.round_trip) = (report, round_trip);
+            master.with(|core| prune(&mut branch.tree, &|id| core.census.holds(Some(&branch.syndic), id)));
+        }
+    }
+    tree.waiting_keys = master.gate.waiting_keys();
+    if let Some(cursor) = cursor {
+        tree.backlog = master.journal.count_after(cursor).await.ok();
+    }
+    tree
+}
+
+fn from_census(census: &Census) -> Tree {
+    let mut root = Tree::default();
+    for (syndic, connected) in census.syndics() {
+        let refused = census.refused(syndic).map(|(id, why)| (id.clone(), why.to_string())).collect();
+        root.branches.push(Branch { connected, refused, ..branch(syndic) });
+    }
+    for (id, member) in census.members() {
+        let mut tree = &mut root;
+        for syndic in &member.path {
+            let place = tree.branches.binary_search_by(|branch| branch.syndic.cmp(syndic));
+            let index = place.unwrap_or_else(|index| {
+                tree.branches.insert(index, branch(syndic));
+                index
+            });
+            tree.branches[index].connected |= member.connected;
+            tree = &mut tree.branches[index].tree;
+        }
+        tree.minions.push(Leaf { id: id.clone(), connected: member.connected });
+    }
+    root
+}
+
+fn branch(syndic: &MinionId) -> Branch {
+    Branch { syndic: syndic.clone(), connected: false, round_trip: None, refused: Vec::new(), tree: Tree::default() }
+}
+
+/// Leaves out of a region's report the minions that this master does not take its word for.
+fn prune(tree: &mut Tree, is_held: &dyn Fn(&MinionId) -> bool) {
+    tree.minions.retain(|leaf| is_held(&leaf.id));
+    tree.branches.iter_mut().for_each(|branch| prune(&mut branch.tree, is_held));
+}
+
+/// This master's keys in the given states, and the waiting keys of every region.
+pub(crate) async fn list_keys(master: &Arc<Master>, states: &'static [KeyState], within: Duration) -> KeyReport {
+    let questions =
+        master.with(|core| core.census.syndics().map(|(id, _)| (id.clone(), Question::WaitingKeys)).collect());
+    let (own, answers) = tokio::join!(master.list_keys(states), ask(master, questions, within));
+    merge(own, answers)
+}
+
+pub(crate) async fn change_keys(
+    master: &Arc<Master>,
+    action: KeyAction,
+    keys: Vec<Key>,
+    within: Duration,
+) -> KeyReport {
+    let (own, regional): (Vec<Key>, Vec<Key>) = keys.into_iter().partition(|key| key.region.is_empty());
+    let mut by_region: BTreeMap<MinionId, Vec<Key>> = BTreeMap::new();
+    for mut key in regional {
+        by_region.entry(key.region.remove(0)).or_default().push(key);
+    }
+    let questions = by_region.into_iter().map(|(syndic, keys)| (syndic, Question::ChangeKeys { action, keys }));
+    let (own, answers) = tokio::join!(master.change_keys(action, own), ask(master, questions.collect(), within));
+    merge(own, answers)
+}
+
+fn merge(mut report: KeyReport, answers: Answers) -> KeyReport {
+    for (syndic, answer) in answers {
+        let Some((Answer::Keys(KeyReport { keys, problems }), _)) = answer else {
+            report.problems.push(format!("syndic {syndic} did not answer, so keys that wait behind it are left out"));
+            continue;
+        };
+        report.problems.extend(problems.iter().map(|problem| format!("behind {syndic}: {problem}")));
+        let is_sound = |key: &Key| {
+            key.state == KeyState::Pending && key.region.len() < MAX_TIERS && PublicKey::from_pem(&key.pem).is_some()
+        };
+        for mut key in keys.into_iter().filter(is_sound) {
+            key.region.insert(0, syndic.clone());
+            report.keys.push(key);
+        }
+    }
+    report
+}
+
+/// By syndic, the answer and the round-trip time of its link; `None` where there was no answer.
+type Answers = BTreeMap<MinionId, Option<(Answer, Option<Duration>)>>;
+
+/// Asks all at once. Each tier gives the next less time, so that it can report which of its own branches was silent.
+async fn ask(master: &Master, questions: Vec<(MinionId, Question)>, within: Duration) -> Answers {
+    let deadline = Instant::now() + within;
+    let send = |(syndic, question)| {
+        let (reply, answer) = oneshot::channel();
+        master.with(|core| core.ask(&syndic, Ask { question, within: within.mul_f32(0.8), reply }));
+        (syndic, answer)
+    };
+    let mut answers = Answers::new();
+    for (syndic, answer) in questions.into_iter().map(send).collect::<Vec<_>>() {
+        answers.insert(syndic, timeout_at(deadline, answer).await.ok().and_then(Result::ok));
+    }
+    answers
+}

@@ -1,0 +1,107 @@
+//! Whether a job from the master is started, and how.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use sylvite_common::capability::BoxFuture;
+use sylvite_common::job::{Job, Outcome};
+use sylvite_common::target::Subject;
+use sylvite_transport::link::{Dispatch, Time, Up, decode_job};
+
+use super::Agent;
+use crate::disk::Refused;
+use crate::home::Notice;
+use crate::run::Running;
+
+const MAX_RUNNING: usize = 512;
+
+/// How many read-only jobs are remembered, against a repeat.
+const RECENT: usize = 16;
+
+impl Agent {
+    /// A job that is neither started nor answered here is accounted for by the master when its time is up.
+    pub(super) fn take_job(&mut self, dispatch: &Dispatch, body: &[u8]) {
+        let job = match decode_job(body) {
+            Ok(job) => job,
+            Err(error) => return tracing::error!("cannot read a job: {error}"),
+        };
+        if let Some(why) = self.why_not(dispatch, &job) {
+            return tracing::warn!("job {} is not run: {why}", job.jid);
+        }
+        let (grains, id) = (self.home.grains(), self.home.config.id.as_str());
+        match job.target.compile().map(|it| it.matches(&Subject { id, grains: &grains, path: &dispatch.path })) {
+            Ok(false) => self.wire.send(&Up::Declined(job.jid)),
+            Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
+            Ok(true) if self.home.running().len() >= MAX_RUNNING => self.refuse(&job, "too many others are running"),
+            Ok(true) if job.calls.iter().all(|call| sylvite_modules::registry().is_read_only(&call.fun)) => {
+                self.start_read_only(job);
+            }
+            Ok(true) => self.start_recorded(job),
+        }
+    }
+
+    fn why_not(&self, dispatch: &Dispatch, job: &Job) -> Option<&'static str> {
+        if self.stopping {
+            Some("the minion is stopping")
+        } else if Time::now() > dispatch.deadline {
+            Some("it came after its deadline")
+        } else if self.outbox.is_full() {
+            Some("too many returns wait for the master")
+        } else if self.recent.contains(&job.jid) || self.home.running().contains_key(&job.jid) {
+            Some("it has been here before")
+        } else {
+            None
+        }
+    }
+
+    fn refuse(&mut self, job: &Job, why: &str) {
+        self.fail(&job.jid, job.calls.len(), &not_run(why));
+    }
+
+    /// Most such jobs end without ever waiting, and then cost neither a task nor a second message.
+    fn start_read_only(&mut self, job: Job) {
+        if self.recent.len() == RECENT {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(job.jid.clone());
+        let running = Running::new(job, &self.home);
+        let mut run = Box::pin(running.clone().run());
+        match run.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(outcomes) => self.deliver(&running.job.jid, outcomes),
+            Poll::Pending => self.spawn(running, run),
+        }
+    }
+
+    fn start_recorded(&mut self, job: Job) {
+        let record = match self.ledger.begin(&job.jid, job.calls.len()) {
+            Ok(record) => record,
+            Err(Refused::Repeat) => return tracing::warn!("job {} is not run: it has been here before", job.jid),
+            Err(Refused::Full) => return self.refuse(&job, "too many others are unfinished"),
+        };
+        let running = Running::new(job, &self.home);
+        let job = running.clone();
+        let run = async move {
+            let recorded = tokio::task::spawn_blocking(|| record.commit().map_err(|error| error.to_string())).await;
+            match recorded.unwrap_or_else(|error| Err(error.to_string())) {
+                Ok(()) => job.run().await,
+                Err(why) => vec![Outcome::failure(1, not_run(&why)); job.job.calls.len()],
+            }
+        };
+        self.spawn(running, Box::pin(run));
+    }
+
+    fn spawn(&mut self, running: Arc<Running>, run: BoxFuture<'static, Vec<Outcome>>) {
+        let Job { jid, user, .. } = &running.job;
+        tracing::info!("running job {jid} ({}) for {user}", running.job.fun().py_str());
+        self.wire.send(&Up::Started(jid.clone()));
+        self.home.running().insert(jid.clone(), running.clone());
+        tokio::spawn(async move {
+            let outcomes = run.await;
+            running.home.tell(Notice::Finished(running.clone(), outcomes));
+        });
+    }
+}
+
+fn not_run(why: &str) -> String {
+    format!("ERROR: The job was not run: {why}")
+}

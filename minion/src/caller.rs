@@ -1,0 +1,111 @@
+//! `salt-call`: one job on this host, which the master records as the minion's own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use nix::sys::signal::Signal;
+use sylvite_common::config::MinionConfig;
+use sylvite_common::entry::{Entry, JobEntry, Origin};
+use sylvite_common::job::{Call, Job, Outcome, Return};
+use sylvite_common::target::Target;
+use sylvite_common::{Jid, Map, Value};
+use sylvite_transport::keys::KeyPair;
+use sylvite_transport::link::{Delivery, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up};
+
+use crate::MinionError;
+use crate::home::Home;
+use crate::run::Running;
+
+/// How long the master gets to acknowledge, on each link.
+const RECORD_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Caller {
+    home: Arc<Home>,
+    dialer: Option<Dialer>,
+    link: Option<Link<Outbound>>,
+}
+
+impl Caller {
+    /// Computes the grains. Without [`Self::connect`], the job is run with no master.
+    pub fn new(config: MinionConfig) -> Result<Self, MinionError> {
+        let core = sylvite_modules::grains::core(&config);
+        Ok(Self { home: Home::new(config, &core, None)?, dialer: None, link: None })
+    }
+
+    pub fn grains(&self) -> Arc<Map> {
+        self.home.grains()
+    }
+
+    /// Tries once. It fails if the master cannot be reached or has not accepted the key.
+    pub async fn connect(&mut self) -> Result<(), MinionError> {
+        let MinionConfig { node, upstream, id, .. } = &*self.home.config;
+        let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
+        let dialer = self.dialer.insert(Dialer::new(node, upstream, id, Role::Caller, key));
+        self.link = Some(dial(dialer).await?);
+        Ok(())
+    }
+
+    /// Runs the call. Each time `interrupt` ends, as on Ctrl-C, the job's commands get SIGINT: they are in process
+    /// groups of their own, which the terminal does not signal.
+    pub async fn run(
+        &mut self,
+        call: Call,
+        metadata: Option<Value>,
+        mut interrupt: impl AsyncFnMut(),
+    ) -> (Job, Outcome) {
+        let id = &self.home.config.id;
+        let (jid, target) = (Jid::generate(Some(&Jid::suffix_of(id))), Target::Glob(id.to_string()));
+        let job = Job { jid, target, calls: vec![call], user: String::new(), follow: false, metadata };
+        let running = Running::new(job.clone(), &self.home);
+        let (mut run, mut signal) = (std::pin::pin!(running.clone().run()), Signal::SIGINT);
+        loop {
+            tokio::select! {
+                mut outcomes = &mut run => return (job, outcomes.remove(0)),
+                () = interrupt() => {
+                    // A second time, there is no more asking.
+                    _ = running.signal(std::mem::replace(&mut signal, Signal::SIGKILL) as i32);
+                }
+                () = keep_alive(&mut self.link) => {}
+            }
+        }
+    }
+
+    /// Hands the job and its outcome to the master, if there is one, and returns when that has them on disk.
+    pub async fn record(&mut self, job: Job, outcome: Outcome) -> Result<(), MinionError> {
+        let Some(dialer) = &self.dialer else { return Ok(()) };
+        let (id, jid) = (self.home.config.id.clone(), job.jid.clone());
+        let job = JobEntry { job: Arc::new(job), origin: Origin::Minion, minions: Vec::new(), syndics: Vec::new() };
+        let entries =
+            vec![Entry::Job(job), Entry::Returns { jid, returns: vec![Return { id, outcomes: vec![outcome] }] }];
+        let delivery = Up::Deliver(Delivery { seq: 1, entries, urgent: true });
+        if let Some(link) = self.link.take()
+            && deliver(link, &delivery).await.is_ok()
+        {
+            return Ok(());
+        }
+        Ok(deliver(dial(dialer).await?, &delivery).await?)
+    }
+}
+
+async fn dial(dialer: &Dialer) -> Result<Link<Outbound>, MinionError> {
+    let (stream, terms) =
+        dialer.dial().await.map_err(|cause| MinionError::NoLink { master: dialer.master(), cause })?;
+    Ok(Link::new(stream, terms, Side::Lower))
+}
+
+/// Answers heartbeats, and ends when it has dropped a link that failed.
+async fn keep_alive(slot: &mut Option<Link<Outbound>>) {
+    let Some(link) = slot else { return std::future::pending().await };
+    while link.next::<Down>().await.is_ok() {}
+    *slot = None;
+}
+
+async fn deliver(mut link: Link<Outbound>, delivery: &Up) -> Result<(), LinkError> {
+    link.send_loose(delivery, Bytes::new())?;
+    let acknowledged = async {
+        while !matches!(link.next().await?, Incoming::Message(Down::Ack(_), _)) {}
+        Ok(())
+    };
+    tokio::time::timeout(RECORD_TIMEOUT, acknowledged).await.unwrap_or(Err(LinkError::Silent(RECORD_TIMEOUT)))
+}

@@ -1,0 +1,75 @@
+//! The minion's Unix socket, on which `salt-call` sees and signals its jobs and has it refresh its grains.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::unistd::Uid;
+use serde::{Deserialize, Serialize};
+use sylvite_common::{Jid, Map};
+use sylvite_transport::local::{LocalError, MINION_SOCKET, Socket};
+use tokio::net::UnixListener;
+
+use crate::home::Home;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Request {
+    Running { but: Jid },
+    Signal { jid: Jid, signal: i32 },
+    RefreshGrains,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Answer {
+    Running(Vec<Map>),
+    Signalled(Option<u32>),
+    Done,
+}
+
+pub(crate) async fn answer(home: &Home, request: Request) -> Result<Answer, String> {
+    Ok(match request {
+        Request::Running { but } => {
+            Answer::Running(home.running().values().filter(|it| it.job.jid != but).map(|it| it.describe()).collect())
+        }
+        Request::Signal { jid, signal } => {
+            Answer::Signalled(home.running().get(&jid).map(|job| job.signal(signal)).transpose()?)
+        }
+        Request::RefreshGrains => home.refresh_grains().await.map(|()| Answer::Done)?,
+    })
+}
+
+/// `None` if no minion is running.
+pub(crate) async fn ask(sock_dir: &Path, request: &Request) -> Result<Option<Answer>, String> {
+    let exchange = async {
+        let mut socket = Socket::connect(sock_dir, MINION_SOCKET).await?;
+        socket.send(request).await?;
+        socket.receive::<Result<Answer, String>>().await
+    };
+    match tokio::time::timeout(TIMEOUT, exchange).await {
+        Ok(Ok(answer)) => answer.map(Some),
+        Ok(Err(LocalError::NotRunning(_))) => Ok(None),
+        Ok(Err(error)) => Err(format!("cannot ask this host's minion: {error}")),
+        Err(_) => Err(format!("this host's minion did not answer within {TIMEOUT:?}")),
+    }
+}
+
+pub(crate) async fn serve(home: Arc<Home>, listener: UnixListener) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            continue;
+        };
+        let uid = stream.peer_cred().map(|who| Uid::from_raw(who.uid()));
+        if uid.is_ok_and(|uid| uid.is_root() || uid == Uid::effective()) {
+            let (home, mut socket) = (home.clone(), Socket::new(stream));
+            tokio::spawn(async move {
+                let request = socket.receive().await?;
+                socket.send(&answer(&home, request).await).await
+            });
+        }
+    }
+}

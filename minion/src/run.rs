@@ -1,0 +1,187 @@
+//! One job while it runs: its calls, its process groups and its live output.
+
+use std::sync::{Arc, Mutex};
+
+use nix::errno::Errno;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use sylvite_common::capability::ThisJob;
+use sylvite_common::job::{Call, Job, Outcome, Output, Stream};
+use sylvite_common::{Map, Value, map};
+use sylvite_transport::link::MAX_RETURN;
+use tokio::sync::Notify;
+
+use crate::home::{Home, Notice, Place, lock};
+
+/// How much followed output may wait for the link. Beyond it, lines are counted and left out.
+const MAX_UNSENT_OUTPUT: usize = 1 << 20;
+
+pub(crate) struct Running {
+    pub job: Job,
+    pub home: Arc<Home>,
+    state: Mutex<State>,
+    /// Rings when the job has been told to end and has no process left.
+    ended: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    groups: Vec<u32>,
+    ended_by: Option<Signal>,
+    output: Vec<Output>,
+    output_bytes: usize,
+    skipped: u64,
+}
+
+impl Running {
+    pub fn new(job: Job, home: &Arc<Home>) -> Arc<Self> {
+        Arc::new(Self { job, home: home.clone(), state: Mutex::default(), ended: Notify::new() })
+    }
+
+    /// Runs the calls in order, and gives an outcome for each.
+    pub async fn run(self: Arc<Self>) -> Vec<Outcome> {
+        let (place, mut outcomes, mut room) = (Place(self.clone()), Vec::new(), MAX_RETURN);
+        for call in &self.job.calls {
+            let ran = tokio::select! {
+                biased;
+                () = self.ended.notified() => None,
+                outcome = self.call(&place, call), if self.ended_by().is_none() => Some(outcome),
+            };
+            let mut outcome = match (self.ended_by(), ran) {
+                (None, Some(outcome)) => outcome,
+                (signal, _) => return self.killed(outcomes, signal.unwrap_or(Signal::SIGTERM)),
+            };
+            if outcome.value.size() > room {
+                outcome = Outcome::failure(1, format!("ERROR: It ran, but returned over {} MiB", MAX_RETURN >> 20));
+            }
+            room = room.saturating_sub(outcome.value.size());
+            outcomes.push(outcome);
+        }
+        outcomes
+    }
+
+    async fn call(&self, place: &Place, call: &Call) -> Outcome {
+        let grains = self.home.grains();
+        let is_exempt = |list: &Value| list.as_list().is_some_and(|names| names.contains(&call.fun.as_str().into()));
+        if grains.get("minion_blackout").is_some_and(Value::is_truthy)
+            && !grains.get("minion_blackout_whitelist").is_some_and(is_exempt)
+            && self.home.is_agent()
+        {
+            let why = "Minion in blackout mode. Set the grain 'minion_blackout' to False with salt-call to resume.";
+            return Outcome::failure(1, format!("ERROR executing '{}': {why}", call.fun));
+        }
+        sylvite_modules::registry().call(place, call).await
+    }
+
+    fn killed(&self, mut outcomes: Vec<Outcome>, signal: Signal) -> Vec<Outcome> {
+        let killed = Outcome::failure(128 + signal as i32, format!("ERROR: The job was ended by {signal}"));
+        outcomes.resize(self.job.calls.len(), killed);
+        outcomes
+    }
+
+    fn ended_by(&self) -> Option<Signal> {
+        lock(&self.state).ended_by
+    }
+
+    /// Signals the job's commands. A signal that asks for an end ends the job too, once they have gone.
+    pub fn signal(&self, number: i32) -> Result<u32, String> {
+        use Signal::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+        let signal = (number != 0).then(|| Signal::try_from(number)).transpose().map_err(|error| error.to_string())?;
+        let mut state = lock(&self.state);
+        for group in &state.groups {
+            signal_group(*group, signal).map_err(|error| format!("cannot signal process group {group}: {error}"))?;
+        }
+        if matches!(signal, Some(SIGHUP | SIGINT | SIGKILL | SIGQUIT | SIGTERM)) {
+            state.ended_by = signal;
+            self.end_if_idle(&state);
+        }
+        Ok(state.pid())
+    }
+
+    fn end_if_idle(&self, state: &State) {
+        if state.ended_by.is_some() && state.groups.is_empty() {
+            self.ended.notify_one();
+        }
+    }
+
+    /// As `saltutil.running` shows it.
+    pub fn describe(&self) -> Map {
+        let (job, pid) = (self.job.masked(), lock(&self.state).pid());
+        let mut described = map! {
+            "pid" => pid,
+            "fun" => job.fun(),
+            "arg" => job.arg(),
+            "tgt" => job.target.tgt(),
+            "jid" => &job.jid,
+            "ret" => "",
+            "tgt_type" => job.target.tgt_type(),
+            "user" => job.user,
+        };
+        described.extend(job.metadata.map(|metadata| ("metadata".into(), metadata)));
+        described
+    }
+
+    /// The lines since the last call, then the count of any that were left out after them.
+    pub fn take_output(&self) -> Vec<Output> {
+        let mut state = lock(&self.state);
+        let (mut output, skipped) = (std::mem::take(&mut state.output), std::mem::take(&mut state.skipped));
+        state.output_bytes = 0;
+        output.extend((skipped > 0).then(|| Output { skipped, ..self.no_lines(Stream::Stdout) }));
+        output
+    }
+
+    fn no_lines(&self, stream: Stream) -> Output {
+        Output { id: self.home.config.id.clone(), stream, lines: Vec::new(), skipped: 0 }
+    }
+}
+
+impl State {
+    /// A job that runs no command has no process but the minion's.
+    fn pid(&self) -> u32 {
+        self.groups.first().copied().unwrap_or_else(std::process::id)
+    }
+}
+
+/// A group that has just ended is no failure.
+fn signal_group(group: u32, signal: Option<Signal>) -> Result<(), Errno> {
+    match killpg(Pid::from_raw(group as i32), signal) {
+        Err(Errno::ESRCH) => Ok(()),
+        result => result,
+    }
+}
+
+impl ThisJob for Place {
+    fn add_process_group(&self, group: u32) {
+        let mut state = lock(&self.0.state);
+        state.groups.push(group);
+        if let Some(Err(error)) = state.ended_by.map(|signal| signal_group(group, Some(signal))) {
+            tracing::warn!("cannot signal process group {group} of a job that has been ended: {error}");
+        }
+    }
+
+    fn remove_process_group(&self, group: u32) {
+        let mut state = lock(&self.0.state);
+        state.groups.retain(|it| *it != group);
+        self.0.end_if_idle(&state);
+    }
+
+    fn is_followed(&self) -> bool {
+        self.0.job.follow
+    }
+
+    fn show(&self, stream: Stream, line: &str) {
+        let mut state = lock(&self.0.state);
+        if state.output_bytes >= MAX_UNSENT_OUTPUT {
+            state.skipped += 1;
+            return;
+        }
+        if state.output.is_empty() {
+            self.0.home.tell(Notice::Output(self.0.clone()));
+        }
+        state.output_bytes += 64 + line.len();
+        match state.output.last_mut().filter(|last| last.stream == stream) {
+            Some(last) => last.lines.push(line.to_owned()),
+            None => state.output.push(Output { lines: vec![line.to_owned()], ..self.0.no_lines(stream) }),
+        }
+    }
+}

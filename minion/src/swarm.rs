@@ -1,0 +1,84 @@
+//! Many real agents in one process, to load a master.
+
+use std::sync::Arc;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use sylvite_common::config::MinionConfig;
+use sylvite_common::{Map, MinionId, files};
+use sylvite_transport::keys::KeyPool;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use crate::MinionError;
+use crate::agent::Agent;
+
+/// Open files that are kept free for logs, ledgers and commands.
+const SPARE_FILES: u64 = 64;
+
+/// Each agent has its own id, key, connection and ledger. They share the host, its config and its grains file.
+pub struct Swarm {
+    config: MinionConfig,
+    ids: Vec<MinionId>,
+    core: Map,
+    keys: Arc<KeyPool>,
+    _lock: std::fs::File,
+}
+
+impl Swarm {
+    /// The ids are `prefix` followed by 0, 1 and so on. The same prefix gives the same keys on every run.
+    pub async fn start(config: MinionConfig, count: usize, prefix: &str) -> Result<Self, MinionError> {
+        raise_open_files(count)?;
+        let ids = (0..count).map(|index| format!("{prefix}{index}").parse()).collect::<Result<Vec<MinionId>, _>>();
+        let ids = ids.map_err(|error| MinionError::Swarm(format!("the prefix is wrong: {error}")))?;
+        let dir = config.node.pki_dir.join("swarm").join(format!("{prefix}N"));
+        files::make_private_dir(&dir)?;
+        let is_running = || MinionError::Swarm(format!("another swarm with the prefix {prefix:?} is running here"));
+        let lock = files::try_lock(&dir.join("lock"))?.ok_or_else(is_running)?;
+        let keys = Arc::new(KeyPool::load_or_create(&dir, count)?);
+        Ok(Self { core: sylvite_modules::grains::core(&config), config, ids, keys, _lock: lock })
+    }
+
+    /// Works until `stop` ends. An agent whose key is rejected stops alone.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), MinionError> {
+        let (stopping, mut agents, mut stop) = (watch::Sender::new(()), JoinSet::new(), std::pin::pin!(stop));
+        let result = tokio::select! {
+            started = self.start_agents(&mut agents, &stopping) => Some(started),
+            () = &mut stop => None,
+        };
+        if let Some(Ok(())) = result {
+            stop.await;
+        }
+        drop(stopping);
+        agents.join_all().await;
+        result.unwrap_or(Ok(()))
+    }
+
+    /// Making each key as its turn comes spreads the handshakes out.
+    async fn start_agents(&self, agents: &mut JoinSet<()>, stopping: &watch::Sender<()>) -> Result<(), MinionError> {
+        for (index, id) in self.ids.iter().enumerate() {
+            let dir = self.config.node.cachedir.join("sylvite/swarm").join(id.as_str());
+            let config = MinionConfig { id: id.clone(), ..self.config.clone() };
+            let mut agent = Box::new(Agent::new(config, &self.core, self.keys.key(index)?, &dir)?);
+            let mut stopping = stopping.subscribe();
+            agents.spawn(async move {
+                if let Err(error) = agent.run(async { _ = stopping.changed().await }).await {
+                    tracing::error!("{} has stopped: {error}", agent.home.config.id);
+                }
+            });
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+}
+
+fn raise_open_files(agents: usize) -> Result<(), MinionError> {
+    let failed = |error| MinionError::Swarm(format!("cannot raise the limit on open files: {error}"));
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).map_err(failed)?;
+    let most = hard.saturating_sub(SPARE_FILES);
+    if agents as u64 > most {
+        return Err(MinionError::Swarm(format!(
+            "one process may open {hard} files here, which is enough for {most} agents"
+        )));
+    }
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).map_err(failed)
+}
