@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use sylvite_common::VERSION;
 use sylvite_common::config::LogLevel;
@@ -37,7 +38,9 @@ impl Invocation {
     pub fn parse<F: clap::Parser>(self, lacking: &[Lacking]) -> F {
         let lacking = || lacking.iter().flat_map(|flags| flags.iter().copied());
         let mut command = self.command(F::command()).args(lacking().map(hidden));
-        let matches = command.try_get_matches_from_mut(&self.words).unwrap_or_else(|error| exit_with(&error));
+        let matches = command.try_get_matches_from_mut(&self.words).unwrap_or_else(|error| {
+            ambiguity(&command, &error).map_or_else(|| exit_with(&error), |why| exit(Err(Failure::usage(why))))
+        });
         if let Some(report) = self.version_report(&matches) {
             exit(output::print(&report).map(|()| code::OK));
         }
@@ -86,6 +89,17 @@ fn hidden(flag: &'static str) -> Arg {
         Some(long) => arg.long(long),
         None => arg.short(spelling.chars().next_back()),
     })
+}
+
+/// clap reports a prefix of several flags as an unknown flag.
+fn ambiguity(command: &Command, error: &clap::Error) -> Option<String> {
+    let word = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
+    let prefix = word.strip_prefix("--")?;
+    let longs = command.get_arguments().flat_map(|arg| {
+        arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default()).find(|it| it.starts_with(prefix))
+    });
+    let longs: Vec<_> = longs.map(|long| format!("--{long}")).collect();
+    (longs.len() > 1).then(|| format!("{word} could be any of {}", longs.join(", ")))
 }
 
 fn exit_with(error: &clap::Error) -> ! {

@@ -1,9 +1,12 @@
 //! The one binary, which behaves as the name that it was called by.
 
 mod aliases;
+mod call;
 mod check_config;
+mod daemon;
 mod failure;
 mod flags;
+mod key;
 mod log;
 mod output;
 mod run;
@@ -23,6 +26,11 @@ type Command = (&'static str, &'static str, fn(Invocation) -> Exit);
 const COMMANDS: &[Command] = &[
     ("salt", "Run a function on minions", salt::main),
     ("salt-run", "Run a function on the master", run::main),
+    ("salt-call", "Run a function on this host", call::main),
+    ("salt-key", "List, accept and remove minions' keys", key::main),
+    ("salt-master", "Run a master", daemon::master),
+    ("salt-syndic", "Join this host's master to the one above it", daemon::syndic),
+    ("salt-minion", "Run a minion", daemon::minion),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("aliases", "Write symlinks under Salt's names", aliases::main),

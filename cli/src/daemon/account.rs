@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::AtFlags;
 use nix::libc::{O_NOFOLLOW, O_PATH};
 use nix::unistd::{self, Uid, User};
+use sylvite_common::config::NodeConfig;
 
 use crate::failure::{Context, Failure, code};
 
@@ -28,6 +29,11 @@ impl Account {
             user if Uid::effective().is_root() => Ok(Self(Some(user))),
             _ => Err(Failure::new(format!("only root can run this as {name}; change `user` in the config, or use -u"))),
         }
+    }
+
+    /// Only root takes on the daemon's user for a command. Anyone else may have the rights as they are.
+    pub fn for_command(flag: Option<&str>, node: &NodeConfig) -> Result<Self, Failure> {
+        Self::find(flag.or(node.user.as_deref().filter(|_| Uid::effective().is_root())))
     }
 
     /// Makes a folder if it is missing, and gives the user all that is in it.
@@ -72,8 +78,6 @@ impl Account {
         unistd::initgroups(&CString::new(user.name.as_str())?, user.gid)?;
         unistd::setgid(user.gid)?;
         unistd::setuid(user.uid)?;
-        // The change of user gave /proc/self to root, and long socket paths are reached through it.
-        nix::sys::prctl::set_dumpable(true)?;
         let name = Path::new(&user.name);
         for (variable, value) in [("HOME", &*user.dir), ("SHELL", &user.shell), ("USER", name), ("LOGNAME", name)] {
             // SAFETY: no other thread exists to read the environment.

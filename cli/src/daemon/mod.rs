@@ -77,7 +77,7 @@ pub fn syndic(invocation: Invocation) -> Exit {
     launch.run(start, Syndic::run)
 }
 
-fn warn_if_uncached(cached: std::io::Result<()>) {
+pub fn warn_if_uncached(cached: std::io::Result<()>) {
     if let Err(error) = cached {
         tracing::warn!("The id will change if the host's name does: {error}");
     }

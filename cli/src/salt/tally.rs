@@ -25,8 +25,7 @@ impl Tally {
     }
 
     pub fn missing(&mut self, id: &MinionId, why: &Silence) {
-        let never_sent = matches!(why, Silence::NotConnected | Silence::SyndicDown(_));
-        if never_sent { &mut self.not_connected } else { &mut self.not_responding }.push(id.clone());
+        if why.never_reached() { &mut self.not_connected } else { &mut self.not_responding }.push(id.clone());
         self.retcode = self.retcode.max(1);
     }
 

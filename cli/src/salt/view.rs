@@ -181,12 +181,13 @@ impl View {
             self.show_gathered();
         }
         self.printer.flush()?;
+        let rest = if self.waves.is_some() { "The batch starts no more minions. " } else { "" };
         let mut jids: Vec<_> = self.waves.map_or(self.jids, |waves| waves.into_values().collect());
         jids.sort();
         jids.dedup();
         let lookups: String = jids.iter().map(|jid| format!("\nsalt-run jobs.lookup_jid {jid}")).collect();
-        Ok((!jids.is_empty())
-            .then(|| format!("Minions that have the job go on with it. To see their returns:\n{lookups}")))
+        let hint = || format!("{rest}Minions that have the job go on with it. To see their returns:\n{lookups}");
+        Ok((!jids.is_empty()).then(hint))
     }
 }
 

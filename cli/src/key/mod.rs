@@ -1,0 +1,153 @@
+//! `salt-key`: lists and changes minions' keys.
+
+mod flags;
+mod listing;
+
+use std::fs;
+use std::io::{self, Write};
+
+use flags::{Action, Flags};
+use listing::{Names, whereabouts};
+use sylvite_common::config::{HashType, MasterConfig};
+use sylvite_common::glob::Glob;
+use sylvite_common::{Map, MinionId, map};
+use sylvite_master::KeyAdmin;
+use sylvite_transport::keys::{KeyPair, fingerprint};
+use sylvite_transport::local::{Key, KeyAction, KeyState};
+
+use crate::daemon::Account;
+use crate::failure::{Context, Exit, Failure, code};
+use crate::flags::{Invocation, LACKING_IN_CLIENTS, LACKING_LOGIN};
+use crate::output::{Printer, note};
+
+pub fn main(invocation: Invocation) -> Exit {
+    let flags: Flags = invocation.parse(&[flags::LACKING, LACKING_IN_CLIENTS, LACKING_LOGIN]);
+    let config = MasterConfig::load(&flags.config.path())?.config;
+    crate::log::start_for_command(&flags.log(), &config.node)?;
+    let mut printer = Printer::open(&flags.output, &config.node)?;
+    if let Some(name) = flags.name_to_generate() {
+        let finger = generate(name, &flags, config.node.hash_type)?;
+        if !flags.quiet {
+            printer.data(&map! { "return" => finger }.into(), None, false);
+        }
+        return printer.flush().map(|()| code::OK);
+    }
+    // Whatever is made in the folders of a stopped master has to be its own.
+    Account::for_command(flags.user.as_deref(), &config.node)?.assume().context("cannot change the user")?;
+    crate::block_on(async {
+        let admin = KeyAdmin::new(&config);
+        let report = admin.list().await?;
+        report.problems.iter().for_each(|problem| note(format_args!("warning: {problem}")));
+        let names = Names::new(&report.keys);
+        Session { flags: &flags, admin, keys: report.keys, names, printer }.run(config.node.hash_type).await
+    })
+}
+
+fn generate(name: &str, flags: &Flags, hash: HashType) -> Result<String, Failure> {
+    let (name, dir) = (name.parse::<MinionId>().map_err(Failure::usage)?, &flags.gen_keys_dir);
+    fs::create_dir_all(dir).context(format_args!("cannot make {}", dir.display()))?;
+    Ok(fingerprint(&KeyPair::create(dir, name.as_str(), flags.keysize)?.public().pem(), hash))
+}
+
+struct Session<'a> {
+    flags: &'a Flags,
+    admin: KeyAdmin,
+    keys: Vec<Key>,
+    names: Names,
+    printer: Printer,
+}
+
+impl Session<'_> {
+    async fn run(mut self, hash: HashType) -> Exit {
+        let (keys, data) = match self.flags.action() {
+            Action::Change(action, globs) => return self.change(action, globs).await,
+            Action::List(states) => {
+                self.keys.retain(|key| states.contains(&key.state));
+                (self.keys.clone(), self.names.lists(&self.keys, states))
+            }
+            Action::Print(globs) => {
+                let keys = KeyAdmin::select(&self.keys, globs);
+                let pems = self.names.details(&keys, str::to_owned);
+                (keys, pems)
+            }
+            Action::Finger(globs) => {
+                let keys = KeyAdmin::select(&self.keys, globs);
+                let mut fingers = self.own_fingers(globs, hash)?;
+                fingers.extend(self.names.details(&keys, |pem| fingerprint(pem, hash)));
+                (keys, fingers)
+            }
+        };
+        self.show(&keys, data).map(|()| code::OK)
+    }
+
+    fn own_fingers(&self, globs: &str, hash: HashType) -> Result<Map, Failure> {
+        let mut own = self.admin.own_keys()?;
+        own.retain(|(name, _)| globs.split(',').any(|glob| Glob::new(glob.trim()).matches(name)));
+        let own: Map = own.into_iter().map(|(name, pem)| (name.into(), fingerprint(&pem, hash).into())).collect();
+        Ok(if own.is_empty() {
+            own
+        } else {
+            map! { "local" => own }
+        })
+    }
+
+    fn show(&mut self, keys: &[Key], data: Map) -> Result<(), Failure> {
+        self.printer.data(&data.into(), Some("key"), false);
+        self.printer.flush()?;
+        whereabouts(keys).iter().for_each(note);
+        Ok(())
+    }
+
+    async fn change(mut self, action: KeyAction, globs: &str) -> Exit {
+        let keys = KeyAdmin::select(self.keys.iter().filter(|key| self.flags.covers(action, key.state)), globs);
+        if keys.is_empty() {
+            self.report(&format!("The key glob '{globs}' does not match any {} keys.", self.states_tried(action)));
+            return self.printer.flush().map(|()| code::OK);
+        }
+        if action == KeyAction::Accept {
+            KeyAdmin::check_unambiguous(&keys)?;
+        }
+        let done = format!("{action:?}").to_lowercase().trim_end_matches('e').to_owned() + "ed";
+        if !(self.flags.quiet && self.flags.yes) {
+            self.printer.remark(&format!("The following keys are going to be {done}:"));
+            self.show(&keys, self.names.lists(&keys, &[]))?;
+        }
+        if !self.flags.yes && !confirm(action != KeyAction::Delete)? {
+            return Ok(code::OK);
+        }
+        let changed = self.admin.change(action, keys).await?;
+        for key in &changed.keys {
+            self.report(&format!("Key for minion {} {done}.", self.names.of(key)));
+        }
+        self.printer.flush()?;
+        Ok(changed.problems.iter().map(|problem| Failure::new(problem).report()).max().unwrap_or(code::OK))
+    }
+
+    fn report(&mut self, line: &str) {
+        if !self.flags.quiet {
+            self.printer.say(line);
+        }
+    }
+
+    /// Salt says "unaccepted" of a deletion too, and scripts match on the whole line.
+    fn states_tried(&self, action: KeyAction) -> String {
+        let others = [(KeyState::Accepted, "accepted"), (KeyState::Rejected, "rejected"), (KeyState::Denied, "denied")];
+        let others = others.into_iter().filter(|it| action != KeyAction::Delete && self.flags.covers(action, it.0));
+        match others.map(|(_, word)| word).collect::<Vec<_>>()[..] {
+            [first, second] => format!("unaccepted, {first} or {second}"),
+            [only] => format!("unaccepted or {only}"),
+            _ => "unaccepted".to_owned(),
+        }
+    }
+}
+
+fn confirm(by_default: bool) -> Result<bool, Failure> {
+    let mut stdout = io::stdout();
+    write!(stdout, "Proceed? {} ", if by_default { "[n/Y]" } else { "[N/y]" }).and_then(|()| stdout.flush())?;
+    let mut answer = String::new();
+    if io::stdin().read_line(&mut answer)? == 0 {
+        _ = writeln!(stdout);
+        return Err(Failure::new("no answer came, so nothing was changed; -y goes ahead without asking"));
+    }
+    Ok(answer.trim().chars().next().map_or(by_default, |first| first.eq_ignore_ascii_case(&'y')))
+}
