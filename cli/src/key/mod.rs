@@ -109,7 +109,7 @@ impl Session<'_> {
         }
         let done = format!("{action:?}").to_lowercase().trim_end_matches('e').to_owned() + "ed";
         if !(self.flags.quiet && self.flags.yes) {
-            self.printer.remark(&format!("The following keys are going to be {done}:"));
+            self.printer.say(&format!("The following keys are going to be {done}:"));
             self.show(&keys, self.names.lists(&keys, &[]))?;
         }
         if !self.flags.yes && !confirm(action != KeyAction::Delete)? {

@@ -37,7 +37,7 @@ impl Followed {
     pub fn remove_shown(&mut self, id: &MinionId, values: &mut [Value]) -> bool {
         let Some([stdout, stderr]) = self.0.remove(id) else { return false };
         let total: Checksum = values.iter().flat_map(outputs).map(checksum).sum();
-        let is_shown = [stdout, stderr, stdout + stderr].contains(&total);
+        let is_shown = total.0 != 0 && [stdout, stderr, stdout + stderr].contains(&total);
         for value in values.iter_mut().filter(|_| is_shown) {
             match value {
                 Value::Str(text) => text.clear(),
@@ -86,7 +86,8 @@ mod tests {
             followed.show(&output, &mut Printer::default());
         }
         let mut values = [returned.into()];
-        followed.remove_shown(&id, &mut values);
+        let returned = values[0].py_str();
+        assert_eq!(followed.remove_shown(&id, &mut values), left != returned);
         assert_eq!(values[0].py_str(), left);
     }
 

@@ -106,7 +106,7 @@ impl View {
         if self.mode == Mode::Stream && self.printer.chosen().is_none() && self.followed.remove_shown(&id, &mut values)
         {
             self.followed.show_end(&id, retcode, &mut self.printer);
-            if values.iter().all(|value| !value.is_truthy()) {
+            if values.iter().all(|value| value.as_str() == Some("")) {
                 return;
             }
         }
@@ -126,12 +126,17 @@ impl View {
 
     fn answer(&mut self, answer: Answer, suggested: Option<&str>) {
         let jid = self.waves.as_mut().and_then(|waves| waves.remove(&answer.id));
-        if self.mode != Mode::Stream {
-            return self.answers.push(answer);
+        // The missing come last, as in Salt, where the returns of the others cannot push them off the screen.
+        if self.mode != Mode::Stream || answer.is_missing {
+            self.answers.push(answer);
+        } else {
+            self.print(answer, jid, suggested);
         }
+    }
+
+    fn print(&mut self, answer: Answer, wave: Option<Jid>, suggested: Option<&str>) {
         // In a batch Salt sets these two beside the return.
-        let beside = jid.filter(|_| !answer.is_missing).map(|jid| map! { "retcode" => answer.retcode, "jid" => &jid });
-        let mut shown = beside.unwrap_or_default();
+        let mut shown = wave.map(|jid| map! { "retcode" => answer.retcode, "jid" => &jid }).unwrap_or_default();
         let failed = answer.retcode != 0 && !answer.is_missing;
         shown.insert((&answer.id).into(), answer.value);
         self.printer.data(&shown.into(), suggested, failed);
@@ -143,7 +148,7 @@ impl View {
             Mode::Static => gathered::show_static(answers, &mut self.printer),
             Mode::Groups => gathered::show_groups(answers, &mut self.printer),
             Mode::Docs => gathered::show_docs(answers, &mut self.printer),
-            Mode::Stream | Mode::Detached => {}
+            Mode::Stream | Mode::Detached => answers.into_iter().for_each(|answer| self.print(answer, None, None)),
         }
     }
 
