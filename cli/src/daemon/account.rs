@@ -79,7 +79,10 @@ impl Account {
         unistd::setgid(user.gid)?;
         unistd::setuid(user.uid)?;
         let name = Path::new(&user.name);
-        for (variable, value) in [("HOME", &*user.dir), ("SHELL", &user.shell), ("USER", name), ("LOGNAME", name)] {
+        // Jobs run their commands in $SHELL, and a service account's refuses to run any.
+        let can_log_in = !["nologin", "false"].iter().any(|refusal| user.shell.ends_with(refusal));
+        let shell = if can_log_in { &user.shell } else { Path::new("/bin/sh") };
+        for (variable, value) in [("HOME", &*user.dir), ("SHELL", shell), ("USER", name), ("LOGNAME", name)] {
             // SAFETY: no other thread exists to read the environment.
             unsafe { std::env::set_var(variable, value) };
         }
