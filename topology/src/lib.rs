@@ -3,6 +3,7 @@
 //! The census and the tracker are plain state machines, with no sockets and no clock.
 
 mod census;
+pub mod file;
 mod route;
 mod tracker;
 
