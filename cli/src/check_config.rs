@@ -92,7 +92,7 @@ fn sets_syndic_master(line: &str) -> bool {
         .is_some_and(|it| it.starts_with([':', '"']))
 }
 
-fn quote(problem: &Problem) -> Option<String> {
+pub fn quote(problem: &Problem) -> Option<String> {
     let (number, bytes) = (problem.line?, fs::read(&problem.file).ok()?);
     let text = String::from_utf8_lossy(&bytes);
     let line: String = text

@@ -4,6 +4,7 @@ mod aliases;
 mod call;
 mod check_config;
 mod daemon;
+mod demo;
 mod failure;
 mod flags;
 mod key;
@@ -11,6 +12,8 @@ mod log;
 mod output;
 mod run;
 mod salt;
+mod swarm;
+mod topology;
 mod tree;
 
 use std::ffi::OsString;
@@ -34,6 +37,9 @@ const COMMANDS: &[Command] = &[
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("aliases", "Write symlinks under Salt's names", aliases::main),
+    ("topology", "Check, render or run a fleet that one file describes", topology::main),
+    ("demo", "Start a small fleet on this host, and show it", demo::main),
+    ("swarm", "Run many minions in one process, for tests", swarm::main),
 ];
 
 /// Salt's commands that this release lacks.

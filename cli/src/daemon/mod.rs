@@ -12,6 +12,7 @@ use std::time::Duration;
 
 pub use account::Account;
 use launch::Launch;
+pub use launch::stop_signal;
 use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, SyndicConfig};
 use sylvite_master::Server;
 use sylvite_minion::Daemon;

@@ -1,0 +1,75 @@
+//! `sylvite demo`: a small fleet on this host, and a tour of it.
+
+use sylvite_common::yaml::Document;
+use sylvite_topology::file::Topology;
+
+use crate::failure::{Context, Exit, Failure, code};
+use crate::flags::Invocation;
+use crate::output::{self, Color};
+use crate::topology::Checked;
+use crate::topology::up::{self, Fleet};
+
+const TOPOLOGY: &str = include_str!("demo.yaml");
+
+/// What each step shows, its command and the arguments.
+const TOUR: [(&str, &str, &[&str]); 3] = [
+    ("Ping every minion, through every tier", "salt", &["*", "test.ping"]),
+    (
+        "Run a shell command where the grain `role` is `web`",
+        "salt",
+        &["-G", "role:web", "cmd.run", "echo \"hello from process $$\""],
+    ),
+    ("Draw the tree", "sylvite", &["tree"]),
+];
+
+const IDEAS: [(&str, &str); 5] = [
+    ("salt '*' grains.get role --group", "fold equal answers together"),
+    ("salt -C 'G@region:west and not *till*' test.ping", "combine targets"),
+    ("salt shop-web cmd.run 'date; sleep 2; date' --follow", "see output as it comes"),
+    ("salt '*' -b 3 cmd.run 'sleep 1'", "three at a time"),
+    ("salt-run jobs.list_jobs", "what has run so far"),
+];
+
+/// Starts a master, three syndics and their minions on loopback, shows a few commands, and runs until Ctrl-C.
+#[derive(clap::Parser)]
+struct Flags {
+    /// Print the demo's topology file, and start nothing
+    #[arg(long)]
+    print: bool,
+}
+
+pub fn main(invocation: Invocation) -> Exit {
+    if invocation.parse::<Flags>(&[]).print {
+        return output::print(TOPOLOGY).map(|()| code::OK);
+    }
+    up::run(topology()?, tour)
+}
+
+fn topology() -> Result<Topology, Failure> {
+    Checked::new("demo.yaml".as_ref(), &Document::parse(TOPOLOGY)?)?.accept()
+}
+
+async fn tour(fleet: &Fleet) -> Result<(), Failure> {
+    for (purpose, name, args) in TOUR {
+        let line = up::shell_line(name, args);
+        fleet.say(&format!("\n# {purpose}\n$ {}", fleet.palette.bold(Color::Cyan, &line)))?;
+        let mut command = tokio::process::Command::from(fleet.command(name, args));
+        let status = command.kill_on_drop(true).status().await.context(format_args!("cannot run {line}"))?;
+        if !status.success() {
+            return Err(Failure::new(format!("`{line}` ended with {status}")));
+        }
+    }
+    fleet.say(&up::guide(fleet, &IDEAS))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_demo_has_minions_at_every_level() {
+        let topology = topology().unwrap();
+        let masters = topology.nodes().iter().filter(|node| topology.accepted_by(node).next().is_some());
+        assert_eq!(masters.map(|node| node.id.as_str()).collect::<Vec<_>>(), ["master", "east", "west", "shop"]);
+    }
+}
