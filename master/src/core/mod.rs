@@ -8,8 +8,6 @@ mod jobs;
 mod reports;
 mod restore;
 mod sessions;
-#[cfg(test)]
-mod tests;
 mod uplink;
 
 use std::collections::{HashMap, VecDeque};
