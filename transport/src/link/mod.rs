@@ -28,7 +28,7 @@ pub use message::*;
 pub use outbox::Outbox;
 pub use receipts::Receipts;
 pub use session::{Session, Side};
-pub use tls::{Acceptor, Inbound, Outbound};
+pub use tls::{Acceptor, Inbound, Outbound, connect as connect_tls};
 
 /// Why a link ended.
 #[derive(Debug, thiserror::Error)]

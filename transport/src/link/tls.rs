@@ -55,7 +55,8 @@ impl Acceptor {
     }
 }
 
-pub(super) async fn connect(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, PublicKey), LinkError> {
+/// The lower side's handshake. Returns the key that the other side holds, which nothing has vouched for yet.
+pub async fn connect(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, PublicKey), LinkError> {
     let builder = ClientConfig::builder_with_provider(PROVIDER.clone());
     let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
         .dangerous()
