@@ -21,7 +21,7 @@ impl Names {
     }
 }
 
-/// Read into the typed config.
+/// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
     both: "cachedir color default_include hash_type include ipv6 keysize link_heartbeat link_port log_dir log_file
         log_level log_level_logfile output output_indent pidfile pki_dir root_dir sock_dir syndic_finger
@@ -29,10 +29,10 @@ pub(super) const HONOURED: Names = Names {
     master: "auto_accept autoreject_file autosign_file autosign_timeout cli_summary interface keep_jobs
         keep_jobs_seconds max_minions max_open_files max_pending_keys nodegroups order_masters permissive_pki_access
         ret_port show_jid show_timeout syndics timeout unique_jid worker_threads",
-    minion: "append_domain append_minionid_config_dirs enable_fqdns_grains enable_legacy_startup_events file_client
-        grains grains_refresh_every id master master_finger master_port master_type minion_id_caching
-        minion_id_lowercase minion_id_remove_domain recon_default recon_max recon_randomize rejected_retry
-        source_address",
+    minion: "append_domain append_minionid_config_dirs cmd_blacklist_glob cmd_whitelist_glob enable_fqdns_grains
+        enable_gpu_grains enable_legacy_startup_events file_client grains grains_deep_merge grains_refresh_every id
+        master master_finger master_port master_type minion_id_caching minion_id_lowercase minion_id_remove_domain
+        recon_default recon_max recon_randomize rejected_retry source_address",
 };
 
 /// They tune Python, ZeroMQ, polling or the shared AES key, or ask for what the link always does.
@@ -64,8 +64,7 @@ pub(super) const RESTRICTING: Names = Names {
 pub(super) const FUNCTION_LIMITS: Names = Names {
     both: "",
     master: "",
-    minion: "cmd_blacklist_glob cmd_whitelist_glob disable_modules grains_blacklist module_executors sudo_user
-        whitelist_modules",
+    minion: "disable_modules grains_blacklist module_executors sudo_user whitelist_modules",
 };
 
 /// They restrict a feature that does not exist here, so nothing gets past them. Whoever adds the feature must honour
@@ -83,7 +82,7 @@ pub(super) const DORMANT: Names = Names {
 /// Features that do not exist here. The options among them that bear on access only grant it.
 pub(super) const UNSUPPORTED: Names = Names {
     both: "azurefs_update_interval cache clean_dynamic_modules cluster_* decrypt_pillar* default_top discovery
-        enable_gpu_grains enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar
+        enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar
         extension_modules failhard features file_buffer_size file_recv file_roots fileserver_* git_pillar_* gitfs_*
         gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_*
         master_sign_key_name master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
@@ -95,7 +94,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         use_os_truststore utils_dirs winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
-        django_auth_* dummy_pub eauth_tokens* enable_ssh_minions enforce_mine_cache event_return* ext_pillar_first
+        django_auth_* dummy_pub eauth_tokens* enable_ssh_minions enable_gpu_grains enforce_mine_cache event_return* ext_pillar_first
         ext_processes external_auth file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile
         master_id master_job_cache master_pubkey_signature master_roots master_sign_pubkey master_stats* master_tops
         master_use_pubkey_signature min_extra_mods minion_data_cache minion_data_cache_events netapi_* pass_dir
@@ -105,7 +104,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         signing_key_pass sqlite_queue_dir syndic_failover syndic_forward_all_events syndic_mode syndic_sock_dir thin_*
         token_expire_user_override",
     minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode beacons beacons_before_connect
-        cache_jobs cmd_safe disabled_requisites enable_zip_modules global_state_conditions grains_deep_merge
+        cache_jobs cmd_safe disabled_requisites enable_zip_modules global_state_conditions
         grains_dirs grains_refresh_pre_exec id_function master_failback master_failback_interval master_shuffle
         metaproxy mine_enabled mine_functions mine_interval mine_return_job minion_memory_headroom minion_memory_max
         minion_restart_command multifunc_ordered no_proxy pass_to_ext_pillars password permissive_pki_access pillar

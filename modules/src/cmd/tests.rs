@@ -116,3 +116,13 @@ async fn runas_takes_root_and_then_drops_every_id() {
         minion.check(line, 1, "ERROR: Only a minion that runs as root ...").await;
     }
 }
+
+#[tokio::test]
+async fn the_config_can_forbid_commands() {
+    let minion = Minion::new("cmd_whitelist_glob: ['echo *']\ncmd_blacklist_glob: ['*secret*']\n");
+    assert_eq!(minion.call("cmd.run 'echo hi'").await, ("hi".into(), 0));
+    for line in ["echo secret", "id"] {
+        let refusal = format!("ERROR: The shell command \"{line}\" is not permitted");
+        assert_eq!(minion.call(&format!("cmd.run '{line}'")).await, (refusal.into(), 1));
+    }
+}
