@@ -26,7 +26,7 @@ const IDEAS: [(&str, &str); 5] = [
     ("salt '*' grains.get role --group", "fold equal answers together"),
     ("salt -C 'G@region:west and not *till*' test.ping", "combine targets"),
     ("salt shop-web cmd.run 'date; sleep 2; date' --follow", "see output as it comes"),
-    ("salt '*' -b 3 cmd.run 'sleep 1'", "three at a time"),
+    ("salt '*' --subset 3 grains.get region", "ask three, chosen at random"),
     ("salt-run jobs.list_jobs", "what has run so far"),
 ];
 

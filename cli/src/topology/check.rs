@@ -34,7 +34,7 @@ impl Checked {
         for node in topology.nodes() {
             let settings: Vec<_> = node.roles().map(|role| node.settings(role)).collect();
             let has_any = settings.iter().any(|it| !it.is_empty());
-            if has_any && tried.insert((node.daemons().map(Daemon::command).collect::<Vec<_>>(), settings)) {
+            if has_any && tried.insert((node.daemons().collect::<Vec<_>>(), settings)) {
                 try_config(&topology, node, &mut findings).context("cannot check the config options")?;
             }
         }

@@ -15,12 +15,16 @@ use sylvite_transport::keys::{KeyPair, fingerprint};
 use sylvite_transport::local::KeyState;
 
 use crate::failure::{Failure, code};
+use crate::output::note;
 
 /// The first line of each config file, by which a later run knows its own.
 const HEADER: &str = "# Written by `sylvite topology render`, which replaces this file when it runs again.\n";
 
 const CONFIG_DIR: &str = "etc/salt";
 const DEFAULT_KEY_BITS: u32 = 2048;
+
+/// So many take long enough that the user should hear why.
+const MANY_KEYS: usize = 100;
 
 /// The modes are set whatever the umask is, since a copy may give them to the host's own `/` and `/etc`.
 const OPEN_FOLDER: u32 = 0o755;
@@ -54,6 +58,10 @@ pub fn write(topology: &Topology, dir: &Path, cancelled: &AtomicBool) -> Result<
         }
     }
     files::make_private_dir(dir)?;
+    let missing = roles.iter().filter(|(node, role)| !Folder::of(dir, node.id.as_str()).private_key(*role).exists());
+    if let keys @ MANY_KEYS.. = missing.count() {
+        note(format_args!("Making {keys} keys, at about ten a second on each core."));
+    }
     let make_key = |&(node, role): &_| provide_key(dir, node, role).map(|key| ((&node.id, role), key));
     let keys: Keys<'_> = in_parallel(&roles, cancelled, make_key)?.into_iter().collect();
     in_parallel(nodes, cancelled, |node| write_node(topology, node, &Folder::of(dir, node.id.as_str()), &keys))
@@ -71,7 +79,7 @@ fn provide_key(dir: &Path, node: &Node, role: Role) -> Result<(String, bool), Fa
 
     let keysize = node.settings(role).into_iter().find(|setting| setting.name == "keysize");
     let bits = keysize.and_then(|setting| setting.value.py_str().trim().parse().ok()).unwrap_or(DEFAULT_KEY_BITS);
-    let private = pki_dir.join(format!("{}.pem", role.name()));
+    let private = folder.private_key(role);
     let is_new = !private.exists();
     let pair = KeyPair::load_or_create(&pki_dir, role.name(), bits)?;
     // A folder that has been through git or an archive has lost its modes.
@@ -164,6 +172,10 @@ impl Folder {
 
     pub fn pki_dir(&self, role: Role) -> PathBuf {
         self.config_dir().join("pki").join(role.name())
+    }
+
+    pub fn private_key(&self, role: Role) -> PathBuf {
+        self.pki_dir(role).join(format!("{}.pem", role.name()))
     }
 
     /// Holds the keys that the node's master accepts.

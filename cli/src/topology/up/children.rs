@@ -150,14 +150,15 @@ impl Child {
 
 impl Ended {
     /// What happened and `advice`, with the log of one that did not simply obey a signal.
-    pub fn report(&self, advice: &str) -> String {
+    pub fn report(&self, advice: Option<&str>) -> String {
+        let advice = advice.map(|it| format!(" {it}")).unwrap_or_default();
         let how = match (self.status.code(), self.status.signal().map(Signal::try_from)) {
-            (Some(0), _) => return format!("{} has stopped. {advice}", self.name),
+            (Some(0), _) => return format!("{} has stopped.{advice}", self.name),
             (Some(code), _) => format!("has failed with exit code {code}"),
             (_, Some(Ok(signal))) => format!("was ended by {signal}"),
             _ => format!("has ended with {}", self.status),
         };
-        format!("{} {how}. {advice}{}", self.name, self.log)
+        format!("{} {how}.{advice}{}", self.name, self.log)
     }
 }
 

@@ -92,8 +92,7 @@ async fn run_in(
     };
     fleet.children.stop(signals.stop.recv()).await;
     // After a hang-up there is no terminal to tell.
-    _ = fleet.say("\nThe fleet has stopped.");
-    end
+    end.map(|()| _ = fleet.say("\nThe fleet has stopped."))
 }
 
 /// Returns sockets that keep the masters' ports from anyone else, even while a master is stopped. A master can still
@@ -153,7 +152,7 @@ impl Fleet {
         while !self.is_unread.get() {
             tokio::select! {
                 biased;
-                ended = self.children.next_end() => news.push(ended.report(&guide::revival())),
+                ended = self.children.next_end() => news.push(ended.report(Some(&guide::revival()))),
                 _ = revive.recv() => news = self.children.revive(),
             }
             news.drain(..).try_for_each(|line| self.say(&line))?;

@@ -30,7 +30,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_SHOWN: usize = 5;
 
 /// The daemons that have yet to show that they work.
-type Awaited = BTreeSet<(MinionId, &'static str)>;
+type Awaited = BTreeSet<(MinionId, Daemon)>;
 
 pub async fn start(fleet: &mut Fleet) -> Result<(), Failure> {
     let patience = PATIENCE + PATIENCE_PER_NODE * fleet.topology.nodes().len() as u32;
@@ -41,25 +41,25 @@ pub async fn start(fleet: &mut Fleet) -> Result<(), Failure> {
         masters.map(|node| Ok((node.id.clone(), sock_dir(node)?))).collect::<Result<_, Failure>>()?;
     let (children, top) = (&mut fleet.children, &sockets[0].1);
 
-    // The masters go first, so that nobody's first call fails and has to back off.
     let listen = async |awaited: &mut Awaited| {
         for (id, sock_dir) in &sockets {
-            let master = (id.clone(), Daemon::Master.command());
+            let master = (id.clone(), Daemon::Master);
             if awaited.contains(&master) && crate::tree::fetch(sock_dir).await.is_ok() {
                 awaited.remove(&master);
             }
         }
     };
-    wait.start(children, &[Daemon::Master], listen).await?;
-    let answer = async |awaited: &mut Awaited| {
-        if let Ok(tree) = crate::tree::fetch(top).await {
-            let mut minions = Vec::new();
-            note_presence(&tree, awaited, &mut minions);
-            // A master that fails here has ended, which is reported, or is asked again.
-            _ = ping(top, &minions, awaited).await;
-        }
-    };
-    wait.start(children, &[Daemon::Syndic, Daemon::Minion], answer).await
+    let connect = async |awaited: &mut Awaited| _ = crate::tree::fetch(top).await.map(|it| note_presence(&it, awaited));
+    // A master that fails a request has ended, which is reported, or else is asked again.
+    let answer = async |awaited: &mut Awaited| _ = ping(top, awaited).await;
+
+    // The masters go first, so that nobody's first call fails and has to back off.
+    children.start(Daemon::Master)?;
+    wait.until(children, &[Daemon::Master], listen).await?;
+    children.start(Daemon::Syndic)?;
+    children.start(Daemon::Minion)?;
+    wait.until(children, &[Daemon::Syndic, Daemon::Minion], connect).await?;
+    wait.until(children, &[Daemon::Minion], answer).await
 }
 
 struct Wait {
@@ -68,31 +68,31 @@ struct Wait {
 }
 
 impl Wait {
-    /// Starts the daemons of some kinds, and repeats `look` until it has struck each of them off.
-    async fn start(
+    /// Repeats `look` until it has struck off every daemon of some kinds.
+    async fn until(
         &self,
         children: &mut Children,
         kinds: &[Daemon],
         look: impl AsyncFn(&mut Awaited),
     ) -> Result<(), Failure> {
-        kinds.iter().try_for_each(|&daemon| children.start(daemon))?;
         let started = children.iter().filter(|child| kinds.contains(&child.daemon));
-        let mut awaited: Awaited = started.map(|child| (child.id.clone(), child.daemon.command())).collect();
+        let mut awaited: Awaited = started.map(|child| (child.id.clone(), child.daemon)).collect();
         let all_work = async {
             while !awaited.is_empty() {
-                sleep(INTERVAL).await;
                 look(&mut awaited).await;
+                if !awaited.is_empty() {
+                    sleep(INTERVAL).await;
+                }
             }
         };
         tokio::select! {
-            ended = children.next_end() => Err(Failure::new(format!("the fleet did not come up. {}", ended.report("")))),
+            ended = children.next_end() => Err(Failure::new(format!("the fleet did not come up. {}", ended.report(None)))),
             in_time = timeout_at(self.deadline, all_work) => in_time.map_err(|_| self.late(children, &awaited)),
         }
     }
 
     fn late(&self, children: &Children, awaited: &Awaited) -> Failure {
-        let late: Vec<_> =
-            children.iter().filter(|it| awaited.contains(&(it.id.clone(), it.daemon.command()))).collect();
+        let late: Vec<_> = children.iter().filter(|it| awaited.contains(&(it.id.clone(), it.daemon))).collect();
         let ids: Vec<_> = late.iter().map(|child| &child.id).collect();
         let (seconds, ids) = (self.patience.as_secs(), sample(&ids, MAX_SHOWN));
         let mut message = format!("the fleet did not come up: after {seconds} s there is no answer from {ids}");
@@ -104,28 +104,27 @@ impl Wait {
     }
 }
 
-/// Strikes off the syndics that are connected, and lists the awaited minions that are.
-fn note_presence(tree: &Tree, awaited: &mut Awaited, minions: &mut Vec<MinionId>) {
-    let connected = tree.minions.iter().filter(|leaf| leaf.connected).map(|leaf| leaf.id.clone());
-    minions.extend(connected.filter(|id| awaited.contains(&(id.clone(), Daemon::Minion.command()))));
+/// Strikes off the syndics and minions that are connected.
+fn note_presence(tree: &Tree, awaited: &mut Awaited) {
+    for leaf in tree.minions.iter().filter(|leaf| leaf.connected) {
+        awaited.remove(&(leaf.id.clone(), Daemon::Minion));
+    }
     for branch in tree.branches.iter().filter(|branch| branch.connected) {
-        awaited.remove(&(branch.syndic.clone(), Daemon::Syndic.command()));
-        note_presence(&branch.tree, awaited, minions);
+        awaited.remove(&(branch.syndic.clone(), Daemon::Syndic));
+        note_presence(&branch.tree, awaited);
     }
 }
 
 /// Strikes off the minions that answer.
-async fn ping(sock_dir: &Path, minions: &[MinionId], awaited: &mut Awaited) -> Result<(), Failure> {
-    if minions.is_empty() {
-        return Ok(());
-    }
-    let publish = Publish::new(Target::list_of(minions), vec![Call::new("test.ping")], PING_TIMEOUT);
+async fn ping(sock_dir: &Path, awaited: &mut Awaited) -> Result<(), Failure> {
+    let target = Target::list_of(awaited.iter().map(|(id, _)| id));
+    let publish = Publish::new(target, vec![Call::new("test.ping")], PING_TIMEOUT);
     let mut client = Client::request(sock_dir, &Request::Publish(publish)).await?;
     loop {
         match client.next().await? {
             Reply::Job(Progress::Done) => return Ok(()),
             Reply::Job(Progress::Returns(returns)) => {
-                returns.into_iter().for_each(|it| _ = awaited.remove(&(it.id, Daemon::Minion.command())));
+                returns.into_iter().for_each(|it| _ = awaited.remove(&(it.id, Daemon::Minion)));
             }
             _ => {}
         }
