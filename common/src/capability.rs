@@ -35,6 +35,11 @@ pub trait Capabilities: Any + Send + Sync {
     fn functions(&self) -> Option<&dyn Functions> {
         None
     }
+
+    /// What the minion manages, if that is not a host. The crate that knows its type makes it a [`Capability`].
+    fn subject(&self) -> Option<&dyn Any> {
+        None
+    }
 }
 
 /// The grains of the minion.

@@ -1,11 +1,13 @@
 //! Writing files so that a crash leaves the old one or the new one.
 
 use std::fs::{DirBuilder, File, Permissions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use crate::yaml::MAX_FILE_BYTES;
 
 /// A failed operation on a file, with the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +58,15 @@ pub fn try_lock(path: &Path) -> Result<Option<File>, FileError> {
         Err(TryLockError::WouldBlock) => Ok(None),
         Err(TryLockError::Error(cause)) => Err(FileError::on("lock", path)(cause)),
     }
+}
+
+/// A text file of up to 16 MiB, without a byte order mark and with Unix line ends.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 /// `None` in place of the error that says there is no such file.

@@ -129,6 +129,16 @@ impl Value {
     }
 }
 
+/// Merges maps key by key, at any depth. Anything else in `over` takes the place of what is there.
+pub fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Map(base), Value::Map(over)) => {
+            over.into_iter().for_each(|(k, v)| merge(base.entry(k).or_default(), v))
+        }
+        (base, over) => *base = over,
+    }
+}
+
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {

@@ -6,15 +6,13 @@ use std::path::Path;
 
 use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
-use sylvite_common::files::{FileError, if_found};
+use sylvite_common::files::{FileError, if_found, read_text};
 use sylvite_common::glob::Glob;
 use sylvite_common::target::{Subject, Target};
 use sylvite_transport::local::KeyState;
 
 /// An empty file here, named by an id, gets that id's key accepted once.
 pub(super) const AUTOSIGN_FOLDER: &str = "minions_autosign";
-
-const MAX_LIST_BYTES: u64 = 16 << 20;
 
 /// Fails if the list of ids to reject cannot be relied on, so that nothing on it slips through.
 pub(super) fn first_state(config: &MasterConfig, id: &MinionId) -> Result<KeyState, String> {
@@ -34,10 +32,7 @@ fn is_listed(config: &MasterConfig, path: &Path, id: &MinionId) -> Result<bool, 
     if others_may_write {
         return Err(format!("{} is not used, because others than its owner may write to it", path.display()));
     }
-    if metadata.len() > MAX_LIST_BYTES {
-        return Err(format!("{} is not used, because it is larger than 16 MiB", path.display()));
-    }
-    Ok(lists_id(&fs::read_to_string(path).map_err(failed)?, id))
+    Ok(lists_id(&read_text(path).map_err(failed)?, id))
 }
 
 /// A line is an id, a glob, or a regular expression for the whole id.
@@ -48,8 +43,7 @@ fn lists_id(text: &str, id: &MinionId) -> bool {
         line.contains(['\\', '^', '$', '|', '?', '*', '+', '(', '[', '{'])
             && Target::Pcre(format!(r"(?:{line})\Z")).compile().is_ok_and(|regex| regex.matches(&subject))
     };
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     lines.any(|line| line == id.as_str() || Glob::new(line).matches(id.as_str()) || as_regex(line))
 }
 
@@ -66,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_line_is_an_id_a_glob_or_a_whole_regular_expression() {
-        let text = "\u{feff}db1.example  \r\n# web*\r\n\r\napp-*\r\nedge\\d+|core\r\n(broken\r\n";
+        let text = "db1.example  \r\n# web*\r\n\r\napp-*\r\nedge\\d+|core\r\n(broken\r\n";
         let listed = |id: &str| lists_id(text, &id.parse().unwrap());
         assert!(["db1.example", "app-7", "edge12", "core"].into_iter().all(listed));
         assert!(!["web1", "db1Xexample", "edge12x", "xcore", "broken"].into_iter().any(listed));

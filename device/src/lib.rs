@@ -1,0 +1,28 @@
+//! A proxied device: its connection, its profile and the functions that all devices share.
+//!
+//! A [`Driver`] moves bytes. A [`Profile`] is data that says what to ask one kind of device and how to read the answer.
+//! A [`Device`] joins the two, keeps the connection, and lets one call at a time use it.
+
+mod device;
+mod diff;
+mod driver;
+mod error;
+mod fill;
+mod net;
+mod profile;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+pub use device::{Device, Surroundings};
+pub use diff::unified_diff;
+pub use driver::{Configure, Connection, Context, Datastore, Driver, Fence, Kind};
+pub use error::{DeviceError, Result};
+pub use fill::fill;
+pub use net::FUNCTIONS;
+pub use profile::{Library, Profile, Recording};
+pub use settings::{Password, Settings};
+pub use sylvite_common::capability::BoxFuture;
+
+/// The most that one reply of a device may hold. A driver stops reading at this.
+pub const MAX_REPLY: usize = 64 << 20;
