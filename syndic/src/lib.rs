@@ -10,9 +10,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sylvite_common::config::SyndicConfig;
+use sylvite_common::target::Target;
 use sylvite_transport::keys::{KeyError, KeyPair};
 use sylvite_transport::link::{DialError, Dialer, Outbound, Redialer, Role, Terms};
-use sylvite_transport::local::{Client, LocalError, MASTER_SOCKET, Request, Socket};
+use sylvite_transport::local::{Client, LocalError, Request};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
@@ -63,9 +64,10 @@ impl Syndic {
         }
     }
 
+    /// Waits for an answer, since a master that hangs still takes connections, and dialling would show it as up.
     async fn find_own_master(&self) {
-        let mut told = false;
-        while let Err(error) = Socket::connect(&self.sock_dir, MASTER_SOCKET).await {
+        let (mut told, question) = (false, Request::Preview(Target::List(Vec::new())));
+        while let Err(error) = async { Client::request(&self.sock_dir, &question).await?.next().await }.await {
             if !std::mem::replace(&mut told, true) {
                 tracing::warn!("waiting for this host's master: {error}");
             }
