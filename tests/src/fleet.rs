@@ -1,6 +1,6 @@
 //! Makes nodes, and removes them all.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use std::rc::Rc;
 use nix::unistd::{Uid, User};
 
 use crate::keeper::Keeper;
-use crate::{Commands, Node, Ports};
+use crate::{Commands, Node, Ports, stock};
 
 /// How much of the end of each log a failed test shows.
 const LOG_LINES: usize = 25;
@@ -20,6 +20,8 @@ pub struct Fleet {
     commands: Commands,
     /// Options for every master, and for every minion and syndic.
     defaults: [&'static str; 2],
+    /// How many keys it has taken from stock; `None` if each daemon makes its own.
+    stocked: Cell<Option<usize>>,
     nodes: RefCell<Vec<Rc<Node>>>,
     keeper: Keeper,
 }
@@ -36,10 +38,12 @@ impl<T: Above> Above for Rc<T> {
 }
 
 impl Fleet {
-    /// Sylvite, set up for tests: it logs more, reconnects at once, and is patient with a busy machine.
+    /// Sylvite, set up for tests: it logs more, reconnects at once, is patient with a busy machine, and has its keys
+    /// ready.
     pub fn sylvite() -> Self {
         let mut fleet = Self::of(Commands::sylvite());
         fleet.defaults = ["log_level: info\ntimeout: 30\n", "log_level: info\nrecon_default: 20\nrecon_max: 200\n"];
+        fleet.stocked.set(Some(0));
         fleet
     }
 
@@ -49,7 +53,7 @@ impl Fleet {
         let keeper = Keeper::of_folder(&root);
         // For daemons that run as another user.
         fs::set_permissions(&root, fs::Permissions::from_mode(0o755)).unwrap();
-        Self { root, commands, defaults: [""; 2], nodes: RefCell::default(), keeper }
+        Self { root, commands, defaults: [""; 2], stocked: Cell::default(), nodes: RefCell::default(), keeper }
     }
 
     /// Starts a master that accepts every key.
@@ -57,7 +61,7 @@ impl Fleet {
     pub fn master(&self, name: &str, options: &str) -> Rc<Node> {
         let node = self.node(name);
         self.configure_master(&node, None, options);
-        node.start("salt-master");
+        self.start(&node, "salt-master", "master");
         node
     }
 
@@ -67,8 +71,8 @@ impl Fleet {
         let node = self.node(name);
         self.configure_master(&node, Some(above.ports()), options);
         self.configure_minion(&node, above, "");
-        node.start("salt-master");
-        node.start("salt-syndic");
+        self.start(&node, "salt-master", "master");
+        self.start(&node, "salt-syndic", "minion");
         node
     }
 
@@ -76,7 +80,7 @@ impl Fleet {
     pub fn minion(&self, name: &str, above: &impl Above, options: &str) -> Rc<Node> {
         let node = self.node(name);
         self.configure_minion(&node, above, options);
-        node.start("salt-minion");
+        self.start(&node, "salt-minion", "minion");
         node
     }
 
@@ -112,6 +116,15 @@ impl Fleet {
         let text = format!("id: {id:?}\nmaster: 127.0.0.1\nmaster_port: {ret}\npublish_port: {publish}\n");
         node.write("conf/minion", place(node) + &text + self.defaults[1]);
         node.set_options("minion", options);
+    }
+
+    #[track_caller]
+    fn start(&self, node: &Node, daemon: &str, key: &str) {
+        if let Some(number) = self.stocked.get() {
+            stock::provide(node, key, number);
+            self.stocked.set(Some(number + 1));
+        }
+        node.start(daemon);
     }
 
     fn show_logs(&self) {

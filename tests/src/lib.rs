@@ -11,6 +11,7 @@ mod ports;
 mod process;
 mod relay;
 mod run;
+mod stock;
 mod wait;
 
 pub use commands::Commands;

@@ -76,11 +76,20 @@ impl Process {
 
     /// Proportional memory, with that of its children: a shared page is split among the processes that map it.
     pub fn pss_mib(&self) -> f64 {
-        let is_member =
-            |pid: &i32| Stat::of(*pid).is_some_and(|it| it.group == self.keeper.group() && it.group != *pid);
+        self.memory_mib("Pss:")
+    }
+
+    /// The same without the program's own pages, whose share depends on what else is running.
+    pub fn private_mib(&self) -> f64 {
+        self.memory_mib("Anonymous:")
+    }
+
+    fn memory_mib(&self, field: &str) -> f64 {
+        let group = self.keeper.group();
+        let is_member = |pid: &i32| *pid != group && Stat::of(*pid).is_some_and(|it| it.group == group);
         let kib = |pid| {
             let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-            rollup.lines().find_map(|line| line.strip_prefix("Pss:")?.trim_end_matches("kB").trim().parse::<f64>().ok())
+            rollup.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok())
         };
         all_pids().filter(is_member).filter_map(kib).sum::<f64>() / 1024.0
     }

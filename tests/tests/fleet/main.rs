@@ -1,0 +1,21 @@
+//! Whole fleets of real processes, tested from outside as an operator would.
+//!
+//! A test that needs more than a plain user's machine is marked `#[ignore]` and sits in a module named `needs_salt`,
+//! `needs_root` or `needs_ipv6`. `scripts/test` runs those that the machine allows.
+
+mod batches;
+mod config;
+mod daemons;
+mod delivery;
+mod functions;
+mod guards;
+mod harness;
+mod keys;
+mod missing;
+mod needs_salt;
+mod runners;
+mod salt_command;
+mod support;
+mod targets;
+mod tiers;
+mod topology;
