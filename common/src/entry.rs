@@ -21,6 +21,11 @@ pub enum Entry {
         ids: Vec<MinionId>,
         why: Silence,
     },
+    /// These minions were expected, and turned out not to match.
+    Dropped {
+        jid: Jid,
+        ids: Vec<MinionId>,
+    },
     Event {
         event: Event,
         /// The minion that it tells of; `None` for an event of a master's own.
@@ -59,7 +64,7 @@ impl Entry {
     pub fn jid(&self) -> Option<&Jid> {
         match self {
             Self::Job(entry) => Some(&entry.job.jid),
-            Self::Returns { jid, .. } | Self::Missing { jid, .. } => Some(jid),
+            Self::Returns { jid, .. } | Self::Missing { jid, .. } | Self::Dropped { jid, .. } => Some(jid),
             Self::Event { .. } => None,
         }
     }
@@ -79,7 +84,7 @@ impl Entry {
         128 + match self {
             Self::Job(entry) => entry.job.size() + of_ids(&entry.minions),
             Self::Returns { returns, .. } => returns.iter().map(Return::size).sum(),
-            Self::Missing { ids, .. } => of_ids(ids),
+            Self::Missing { ids, .. } | Self::Dropped { ids, .. } => of_ids(ids),
             Self::Event { event, .. } => event.tag.len() + event.data.size(),
         }
     }
@@ -90,7 +95,7 @@ impl Entry {
             Self::Returns { jid, returns } => {
                 Self::Returns { jid: jid.clone(), returns: returns.iter().map(Return::masked).collect() }
             }
-            Self::Missing { .. } => self.clone(),
+            Self::Missing { .. } | Self::Dropped { .. } => self.clone(),
             Self::Event { event, minion, serial } => {
                 let event = Event { tag: event.tag.clone(), data: event.data.masked() };
                 Self::Event { event, minion: minion.clone(), serial: *serial }

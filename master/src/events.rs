@@ -119,7 +119,7 @@ impl<'a> Listener<'a> {
                     add(format!("salt/job/{jid}/ret/{}", it.id), returned(job, *origin, it, record.time));
                 }
             }
-            Entry::Missing { .. } => {}
+            Entry::Missing { .. } | Entry::Dropped { .. } => {}
             Entry::Event { event, .. } => events.push(event),
         }
         Ok(())

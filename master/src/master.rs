@@ -14,12 +14,14 @@ pub(crate) struct Master {
     pub config: Arc<MasterConfig>,
     pub journal: Arc<Journal>,
     pub gate: Gate,
+    /// Held while a job is read back from the journal.
+    pub lookups: tokio::sync::Mutex<()>,
     core: Mutex<Core>,
 }
 
 impl Master {
     pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, core: Core) -> Self {
-        Self { config, journal, gate, core: Mutex::new(core) }
+        Self { config, journal, gate, lookups: Default::default(), core: Mutex::new(core) }
     }
 
     /// Runs one step on the core. A step never waits, and sees no other step half done.

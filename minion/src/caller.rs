@@ -11,7 +11,9 @@ use sylvite_common::job::{Call, Job, Outcome, Return};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, Value};
 use sylvite_transport::keys::KeyPair;
-use sylvite_transport::link::{Delivery, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up};
+use sylvite_transport::link::{
+    Delivery, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up, encode_job,
+};
 
 use crate::MinionError;
 use crate::home::Home;
@@ -74,6 +76,7 @@ impl Caller {
     /// Hands the job and its outcome to the master, if there is one, and returns when that has them on disk.
     pub async fn record(&mut self, job: Job, outcome: Outcome) -> Result<(), MinionError> {
         let Some(dialer) = &self.dialer else { return Ok(()) };
+        encode_job(&job)?;
         let (id, jid) = (self.home.config.id.clone(), job.jid.clone());
         let job = JobEntry { job: Arc::new(job), origin: Origin::Minion, minions: Vec::new(), syndics: Vec::new() };
         let entries =

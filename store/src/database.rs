@@ -16,7 +16,7 @@ use crate::{Expiry, Record, Seq, Table};
 
 /// Step N takes a store from format N to N + 1. The format is SQLite's `user_version`.
 const MIGRATIONS: &[&str] = &["
-    CREATE TABLE meta (epoch INTEGER NOT NULL, starts INTEGER NOT NULL) STRICT;
+    CREATE TABLE meta (epoch INTEGER NOT NULL, head INTEGER NOT NULL) STRICT;
     INSERT INTO meta VALUES (random(), 0);
     CREATE TABLE journal (
         seq INTEGER PRIMARY KEY,
@@ -37,9 +37,9 @@ const MIGRATIONS: &[&str] = &["
     ) STRICT;
 "];
 
-/// Each start of the master numbers its entries from a new multiple of this, because entries that were lost in a
-/// crash may already have been read.
-const NUMBERS_PER_START: u64 = 1 << 40;
+/// Each start numbers its entries from this far above the last commit, because entries that a crash lost may already
+/// have been read.
+const GAP: u64 = 1 << 32;
 
 pub(crate) struct Database {
     connection: Connection,
@@ -90,12 +90,22 @@ impl Database {
         Ok(Self { connection })
     }
 
-    /// Counts this start. Returns the store's epoch and a number above every one that was ever given out.
+    /// Returns the store's epoch and a number above every one that was ever given out.
+    ///
+    /// The number also keeps up with the clock, so that a store which was put back from a copy does not reuse the numbers
+    /// of the entries that came after the copy.
     pub(crate) fn start(&self) -> Result<(Epoch, Seq)> {
-        self.connection.execute("UPDATE meta SET starts = starts + 1", [])?;
         let both = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, row.get::<_, i64>(1)?));
-        let (epoch, starts) = self.connection.query_row("SELECT epoch, starts FROM meta", [], both)?;
-        Ok((Epoch(epoch as u64), starts as u64 * NUMBERS_PER_START))
+        let (epoch, committed) = self.connection.query_row("SELECT epoch, head FROM meta", [], both)?;
+        let by_clock = Timestamp::now().as_nanosecond().clamp(0, 1 << 62) as u64;
+        let head = by_clock.max(committed as u64 + GAP);
+        self.set_head(head)?;
+        Ok((Epoch(epoch as u64), head))
+    }
+
+    pub(crate) fn set_head(&self, head: Seq) -> Result<()> {
+        self.connection.prepare_cached("UPDATE meta SET head = ?")?.execute([signed(head)])?;
+        Ok(())
     }
 
     pub(crate) fn transaction(&self, work: impl FnOnce(&Self) -> Result<()>) -> Result<()> {
@@ -108,7 +118,7 @@ impl Database {
         let Record { seq, time, entry } = record;
         let kind = match entry {
             Entry::Job(_) => "job",
-            Entry::Returns { .. } | Entry::Missing { .. } => "result",
+            Entry::Returns { .. } | Entry::Missing { .. } | Entry::Dropped { .. } => "result",
             Entry::Event { .. } => "event",
         };
         let (jid, body) = (entry.jid().map(Jid::as_str), rmp_serde::to_vec_named(entry)?);
@@ -145,9 +155,9 @@ impl Database {
                 SELECT seq FROM journal AS old INDEXED BY journal_by_time
                 WHERE time < ?1 AND (seq <= ?2 OR time < ?3) AND (jid IS NULL OR (
                     jid NOT IN (SELECT value FROM json_each(?4))
-                    AND NOT EXISTS (
-                        SELECT 1 FROM journal AS new
-                        WHERE new.jid = old.jid AND NOT (new.time < ?1 AND (new.seq <= ?2 OR new.time < ?3))
+                    AND (
+                        SELECT new.time < ?1 AND (new.seq <= ?2 OR new.time < ?3) FROM journal AS new
+                        WHERE new.jid = old.jid ORDER BY new.seq DESC LIMIT 1
                     )
                 )) LIMIT ?5
             )",
@@ -181,25 +191,25 @@ impl Database {
         Ok(records)
     }
 
-    pub(crate) fn of_job(&self, jid: &Jid, upto: Seq) -> Result<Vec<Record>> {
-        self.all("jid = ? AND seq <= ? ORDER BY seq", params![jid.as_str(), signed(upto)])
+    pub(crate) fn of_job(&self, jid: &Jid, upto: Seq, whole: bool) -> Result<Vec<Record>> {
+        self.all("jid = ? AND seq <= ? ORDER BY seq", params![jid.as_str(), signed(upto)], |entry| {
+            if let (Entry::Returns { returns, .. }, false) = (entry, whole) {
+                returns.iter_mut().for_each(|it| it.outcomes = Vec::new());
+            }
+        })
     }
 
     pub(crate) fn job(&self, jid: &Jid) -> Result<Option<Record>> {
-        Ok(self.all("jid = ? AND kind = 'job' LIMIT 1", [jid.as_str()])?.pop())
+        Ok(self.all("jid = ? AND kind = 'job' LIMIT 1", [jid.as_str()], |_| {})?.pop())
     }
 
     /// Every job without its list of minions, which can be far larger than the job.
     pub(crate) fn jobs(&self, upto: Seq) -> Result<Vec<Record>> {
-        let mut records = Vec::new();
-        self.each("kind = 'job' AND seq <= ? ORDER BY seq", [signed(upto)], |mut record| {
-            if let Entry::Job(job) = &mut record.entry {
+        self.all("kind = 'job' AND seq <= ? ORDER BY seq", [signed(upto)], |entry| {
+            if let Entry::Job(job) = entry {
                 job.minions = Vec::new();
             }
-            records.push(record);
-            true
-        })?;
-        Ok(records)
+        })
     }
 
     pub(crate) fn count(&self, after: Seq, upto: Seq) -> Result<u64> {
@@ -208,9 +218,11 @@ impl Database {
         Ok(sum.optional()?.flatten().unwrap_or(0) as u64)
     }
 
-    fn all(&self, condition: &str, params: impl Params) -> Result<Vec<Record>> {
+    /// `trim` takes out of each entry what need not be held in memory.
+    fn all(&self, condition: &str, params: impl Params, trim: impl Fn(&mut Entry)) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        self.each(condition, params, |record| {
+        self.each(condition, params, |mut record| {
+            trim(&mut record.entry);
             records.push(record);
             true
         })?;

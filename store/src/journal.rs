@@ -233,8 +233,17 @@ impl Journal {
 
     /// The job with its results, in order and with secrets masked; empty for an unknown jid.
     pub async fn of_job(&self, jid: &Jid) -> Result<Vec<Record>, StoreError> {
+        self.results(jid, true).await
+    }
+
+    /// Like [`Self::of_job`], but a return may hold only its minion's id.
+    pub async fn outline(&self, jid: &Jid) -> Result<Vec<Record>, StoreError> {
+        self.results(jid, false).await
+    }
+
+    async fn results(&self, jid: &Jid, whole: bool) -> Result<Vec<Record>, StoreError> {
         let wanted = jid.clone();
-        self.gather(|entry| entry.jid() == Some(jid), move |database, upto| database.of_job(&wanted, upto)).await
+        self.gather(|entry| entry.jid() == Some(jid), move |database, upto| database.of_job(&wanted, upto, whole)).await
     }
 
     /// The job alone.

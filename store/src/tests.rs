@@ -155,3 +155,12 @@ fn a_newer_or_damaged_store_is_refused_untouched() {
     std::fs::write(&path, [b'x'; 5000]).unwrap();
     check("file is not a database");
 }
+
+#[test]
+fn a_store_that_is_put_back_from_a_copy_reuses_no_number() {
+    let dir = tempfile::tempdir().unwrap();
+    drop(Database::open(&dir.path().join("db")).unwrap());
+    std::fs::copy(dir.path().join("db"), dir.path().join("copy")).unwrap();
+    let last = open(dir.path()).append(job(1));
+    assert!(Journal::open(&dir.path().join("copy")).unwrap().head() > last);
+}

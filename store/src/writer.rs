@@ -57,6 +57,7 @@ fn commit(database: &Database, shared: &Shared) -> Result<(), StoreError> {
     drop(queue);
 
     let result = database.transaction(|database| {
+        database.set_head(head)?;
         rows(&records).try_for_each(|row| database.insert(&row))?;
         state.iter().try_for_each(|((table, name), body)| database.set_state(*table, name, body.as_deref()))
     });

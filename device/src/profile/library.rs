@@ -18,8 +18,11 @@ const MAX_EXTENDS: usize = 8;
 pub struct Library {
     kinds: &'static [&'static Kind],
     folders: Vec<PathBuf>,
-    loaded: Mutex<HashMap<String, (Vec<Source>, Weak<Profile>)>>,
+    loaded: Mutex<HashMap<String, Loaded>>,
 }
+
+/// A profile with the files that it was read from.
+type Loaded = (Vec<Source>, Weak<Profile>);
 
 #[derive(Clone, PartialEq)]
 struct Source {

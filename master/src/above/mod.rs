@@ -113,8 +113,14 @@ impl<'a> Uplink<'a> {
             let read = self.master.journal.read(self.feed.read(), head, BATCH_BYTES).await;
             let (records, read) = read.map_err(std::io::Error::other)?;
             for (delivery, is_loose) in self.feed.handle_records(&records, read) {
-                let message = Up::Deliver(delivery);
-                if is_loose { self.link.send_loose(&message, Bytes::new()) } else { self.link.send(&message) }?;
+                let (seq, message) = (delivery.seq, Up::Deliver(delivery));
+                let sent =
+                    if is_loose { self.link.send_loose(&message, Bytes::new()) } else { self.link.send(&message) };
+                // What no link can carry must not hold up all that comes after it.
+                if let Err(error) = sent {
+                    tracing::error!("part of the journal stays in this region: {error}");
+                    self.feed.handle_ack(seq);
+                }
             }
             self.save_cursor();
             if read < head {

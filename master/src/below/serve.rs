@@ -20,6 +20,9 @@ const MAX_QUEUED: usize = 64 << 20;
 /// With this many deliveries unacknowledged, a link is not read until the disk has caught up.
 const MAX_OWED: usize = 4096;
 
+/// A link that waits for the disk is not read, so after this it is closed, and its sender keeps what it has.
+const MAX_WAIT_FOR_DISK: Duration = Duration::from_secs(10);
+
 pub(super) async fn run(
     master: Arc<Master>,
     stranger: Box<Stranger>,
@@ -97,6 +100,9 @@ impl<'a> Served<'a> {
                     None => return Ok(()),
                 },
                 () = committed => self.acknowledge()?,
+                () = async { tokio::time::sleep(MAX_WAIT_FOR_DISK).await }, if self.receipts.owed() >= MAX_OWED => {
+                    return Err(disk_is_behind());
+                }
                 incoming = self.link.next(), if self.receipts.owed() < MAX_OWED => {
                     if let Incoming::Message(message, _) = incoming? {
                         self.handle(message).await?;
@@ -135,7 +141,8 @@ impl<'a> Served<'a> {
     async fn handle(&mut self, message: Up) -> Result<(), LinkError> {
         match message {
             Up::Deliver(Delivery { seq, entries, urgent }) => {
-                self.master.journal.room().await;
+                let room = tokio::time::timeout(MAX_WAIT_FOR_DISK, self.master.journal.room()).await;
+                room.map_err(|_| disk_is_behind())?;
                 for entry in entries {
                     if let Some(Lookup(entry)) = self.master.with(|core| core.handle_entry(self.peer, entry, None))? {
                         Box::pin(self.look_up(entry)).await?;
@@ -160,9 +167,18 @@ impl<'a> Served<'a> {
         }
     }
 
+    /// One at a time, so that a job which thousands return for after a restart is read once.
     async fn look_up(&mut self, entry: Entry) -> Result<(), LinkError> {
+        let _turn = self.master.lookups.lock().await;
+        let Some(Lookup(entry)) = self.master.with(|core| core.handle_entry(self.peer, entry, None))? else {
+            return Ok(());
+        };
         let Some(jid) = entry.jid() else { return Ok(()) };
-        let stored = self.master.journal.of_job(jid).await.map_err(std::io::Error::other)?;
+        let stored = self.master.journal.outline(jid).await.map_err(std::io::Error::other)?;
         self.master.with(|core| core.handle_entry(self.peer, entry, Some(&stored))).map(drop)
     }
+}
+
+fn disk_is_behind() -> LinkError {
+    LinkError::Refused("the disk takes no more of its returns for now".into())
 }

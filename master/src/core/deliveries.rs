@@ -12,7 +12,7 @@ use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Record, Table};
 use sylvite_topology::{Tracker, Verdict};
-use sylvite_transport::link::{LinkError, Role, Time};
+use sylvite_transport::link::{LinkError, Role, Time, encode_job};
 
 use super::{Core, Peer};
 use crate::events;
@@ -50,6 +50,9 @@ impl Core {
             (Role::Caller, Entry::Job(entry)) => self.take_call(peer.id(), &entry.job),
             (Role::Syndic, Entry::Job(entry)) => self.take_job(peer.id(), entry),
             (Role::Syndic, Entry::Missing { jid, ids, why }) => self.take_missing(peer.id(), &jid, ids, why),
+            (Role::Syndic, Entry::Dropped { jid, ids }) => {
+                self.keep_theirs(peer.id(), &jid, ids, |jid, ids| Entry::Dropped { jid, ids });
+            }
             (Role::Syndic, Entry::Event { event, minion, serial }) => self.take_event(peer.id(), event, minion, serial),
             _ => return Err(LinkError::Protocol("it delivered an entry that its role may not")),
         }
@@ -63,12 +66,13 @@ impl Core {
             (None, None) => return tracing::info!("{} returned for {jid}, which is unknown or expired", peer.id()),
         };
         let (mut awaited, mut late, mut refused) = (Vec::new(), Vec::new(), None);
-        for mut it in returns {
-            let is_own = peer.sender().map_or(it.id == *peer.id(), |syndic| self.census.may_speak_for(syndic, &it.id));
-            it.outcomes.resize_with(calls, || Outcome::failure(1, "The minion gave no result for this function."));
+        for it in returns {
+            let is_own = peer.sender().map_or(it.id == *peer.id(), |syndic| {
+                tracker.went_through(syndic, &it.id) || self.census.may_speak_for(syndic, &it.id)
+            });
             match if is_own { tracker.handle_return(peer.sender(), &it.id) } else { Verdict::NotSent } {
-                Verdict::Awaited => awaited.push(it),
-                Verdict::Late => late.push(it),
+                Verdict::Awaited => awaited.push(fitted(it, calls)),
+                Verdict::Late => late.push(fitted(it, calls)),
                 Verdict::Repeat => {}
                 Verdict::NotSent => refused = Some(it.id),
             }
@@ -108,24 +112,38 @@ impl Core {
         self.record(JobEntry { job, origin, minions, syndics: vec![syndic.clone()] });
     }
 
+    /// A job from below is held to the same limits as one from here, since it has to go on up.
     fn record(&mut self, entry: JobEntry) {
+        if let Err(error) = encode_job(&entry.job) {
+            return tracing::warn!("refused job {}: {error}", entry.job.jid);
+        }
         if !self.knows_job(&entry.job.jid) && !entry.minions.is_empty() {
             self.keep_closed(&entry.job, entry.origin, Tracker::replay(&entry, []));
             self.journal.append(Entry::Job(entry));
         }
     }
 
-    fn take_missing(&mut self, syndic: &MinionId, jid: &Jid, mut ids: Vec<MinionId>, why: Silence) {
+    fn take_missing(&mut self, syndic: &MinionId, jid: &Jid, ids: Vec<MinionId>, why: Silence) {
         if let Some(open) = self.open.get_mut(jid) {
             let ids = open.tracker.handle_missing(Some(syndic), ids, &why);
             open.report_missing(&self.journal, ids, why);
             return self.review(jid);
         }
-        // For a job that was sent from here, this master has already given its own reason.
+        self.keep_theirs(syndic, jid, ids, |jid, ids| Entry::Missing { jid, ids, why });
+    }
+
+    /// A region's account of its own job. For a job that was sent from here, this master gives its own.
+    fn keep_theirs(
+        &self,
+        syndic: &MinionId,
+        jid: &Jid,
+        mut ids: Vec<MinionId>,
+        entry: impl FnOnce(Jid, Vec<MinionId>) -> Entry,
+    ) {
         let is_theirs = |closed: &Closed| closed.origin == Origin::Below && closed.tracker.was_sent_to(syndic);
         ids.retain(|id| self.census.may_speak_for(syndic, id));
         if self.closed.get(jid).is_some_and(is_theirs) && !ids.is_empty() {
-            self.journal.append(Entry::Missing { jid: jid.clone(), ids, why });
+            self.journal.append(entry(jid.clone(), ids));
         }
     }
 
@@ -153,4 +171,11 @@ impl Core {
     pub fn forget_closed(&mut self, now: Time) {
         self.closed.retain(|_, closed| closed.until > now);
     }
+}
+
+/// With one outcome for each call, whatever the minion sent.
+fn fitted(mut it: Return, calls: usize) -> Return {
+    it.outcomes.resize_with(calls, || Outcome::failure(1, "The minion gave no result for this function."));
+    it.outcomes.iter_mut().for_each(|outcome| _ = outcome.out.take_if(|name| name.len() > 64));
+    it
 }

@@ -8,7 +8,7 @@ use sylvite_common::job::{Job, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Seq};
-use sylvite_topology::{Amendment, Route, Selection, Tracker};
+use sylvite_topology::{Amendment, Route, Selection, Sender, Tracker};
 use sylvite_transport::link::{Dispatch, Time, encode_job};
 use tokio::sync::oneshot;
 
@@ -55,6 +55,14 @@ pub(super) struct Held {
 }
 
 impl Open {
+    /// Passes on a change to the list of minions, and records those that are no longer on it.
+    pub fn amend(&mut self, journal: &Journal, region: Sender<'_>, change: Amendment) {
+        if !change.dropped.is_empty() {
+            journal.append(Entry::Dropped { jid: self.job.jid.clone(), ids: change.dropped.clone() });
+        }
+        self.teller.amend(region, change, self.tracker.is_settled());
+    }
+
     /// Records minions that the tracker has given up on.
     pub fn report_missing(&mut self, journal: &Journal, ids: Vec<MinionId>, why: Silence) {
         if !ids.is_empty() {
@@ -160,7 +168,7 @@ impl Core {
     /// Follows every change to a tracker: passes on that its list is final, and closes the job if it is done.
     pub(super) fn review(&mut self, jid: &Jid) {
         let Some(open) = self.open.get_mut(jid) else { return };
-        open.teller.amend(None, Amendment::default(), open.tracker.is_settled());
+        open.amend(&self.journal, None, Amendment::default());
         if !open.tracker.is_done() {
             return;
         }

@@ -40,7 +40,7 @@ impl Core {
             && open.tracker.handle_declined(None, id)
         {
             let change = Amendment { added: Vec::new(), dropped: vec![id.clone()] };
-            open.teller.amend(None, change, open.tracker.is_settled());
+            open.amend(&self.journal, None, change);
             self.review(jid);
         }
     }
@@ -77,7 +77,7 @@ impl Core {
         let Some(open) = self.open.get_mut(jid) else { return };
         change.added.retain(|id| self.census.holds(Some(syndic), id));
         let change = open.tracker.handle_expect(syndic, change, settled);
-        open.teller.amend(Some(syndic), change, open.tracker.is_settled());
+        open.amend(&self.journal, Some(syndic), change);
         self.review(jid);
     }
 }

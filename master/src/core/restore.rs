@@ -39,10 +39,11 @@ impl Core {
         for (id, key) in std::mem::take(&mut core.keys) {
             core.handle_key(&id, Some(key));
         }
-        if core.config.is_region {
-            let mut stored = None;
-            journal.each(Table::Cursors, |name, cursor: Seq| stored = stored.or((name == CURSOR).then_some(cursor)))?;
-            core.set_cursor(stored.unwrap_or(journal.head()));
+        journal.each(Table::Cursors, |name, cursor: Seq| {
+            core.cursor = core.cursor.or((name == CURSOR).then_some(cursor))
+        })?;
+        if core.config.is_region && core.cursor.is_none() {
+            core.set_cursor(journal.head());
         }
         core.save_census();
         Ok(core)

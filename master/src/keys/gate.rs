@@ -259,7 +259,9 @@ impl Master {
     fn reconcile(&self, folders: &Folders, id: &MinionId) {
         let accepted = self.gate.reread(folders, id);
         self.with(|core| core.handle_key(id, accepted));
-        lock(&self.gate.known).watchers.get(id).map(|watchers| watchers.send_replace(()));
+        if let Some(watchers) = lock(&self.gate.known).watchers.get(id) {
+            watchers.send_replace(());
+        }
     }
 
     /// `None` if the runtime is shutting down. Work whose caller has gone by the time its turn comes is skipped.

@@ -13,14 +13,13 @@ use sylvite_common::job::{Job, Silence};
 use sylvite_common::target::{Matcher, Target};
 use sylvite_common::{Jid, MinionId};
 use sylvite_topology::{Route, Selection};
-use sylvite_transport::link::{MAX_JOB, Time, encode_job};
+use sylvite_transport::link::{Time, encode_job};
 use sylvite_transport::local::{Progress, Publish};
 use watch::Watch;
 
 use crate::core::{Audience, Launch, Launched, Note, Sink, mailbox};
 use crate::master::Master;
 
-const MAX_CALLS: usize = 64;
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30 * 86_400);
 
 /// A job, or a batch of them, as its caller sees it. Dropping it stops a batch, and leaves running jobs alone.
@@ -117,9 +116,6 @@ fn resolve(master: &Master, target: &Target) -> Result<(Target, Matcher), String
 }
 
 fn check(request: &Publish) -> Result<(), String> {
-    if !(1..=MAX_CALLS).contains(&request.calls.len()) {
-        return Err(format!("a job has from 1 to {MAX_CALLS} functions, not {}", request.calls.len()));
-    }
     if request.batch.is_some() && !request.wait {
         return Err("a batch is paced while its caller waits, so it cannot be asynchronous".into());
     }
@@ -140,7 +136,7 @@ impl Order {
         let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
         let jid = self.master.with(|core| core.new_jid());
         let job = Job { jid: jid.clone(), target, calls, user: self.user.clone(), follow, metadata };
-        let body = encode_job(&job).map_err(|_| format!("the job is larger than {} MiB", MAX_JOB >> 20))?;
+        let body = encode_job(&job).map_err(|error| error.to_string())?;
         let launched = self.master.launch(Launch {
             job: Arc::new(job),
             body,

@@ -178,6 +178,7 @@ impl Cached {
             match result {
                 Entry::Returns { returns: all, .. } => returns.extend(all.into_iter().map(|it| (it.id.clone(), it))),
                 Entry::Missing { ids, why, .. } => missing.extend(ids.into_iter().map(|id| (id, Some(why.clone())))),
+                Entry::Dropped { ids, .. } => ids.iter().for_each(|id| _ = missing.remove(id)),
                 Entry::Job(_) | Entry::Event { .. } => {}
             }
         }

@@ -50,7 +50,7 @@ async fn up(runner: &Runner, #[flatten] whom: Whom) -> Result<Value> {
 #[function("manage.down", example = "salt-run manage.down")]
 async fn down(
     runner: &Runner,
-    /// Delete their keys. Only those of this master's own minions are deleted, and never a syndic's.
+    /// Delete the keys of this master's own, but never a syndic's, and forget those behind a syndic that is down.
     #[default(false)]
     removekeys: bool,
     #[flatten] whom: Whom,
@@ -122,6 +122,7 @@ async fn remove_keys(runner: &Runner, down: &[MinionId]) -> Result<()> {
     runner.master.with(|core| {
         let is_own = |id| core.census.holds(None, id) && core.census.syndics().all(|(syndic, _)| syndic != id);
         keys = keys.iter().filter(|key| down.binary_search(&key.id).is_ok() && is_own(&key.id)).cloned().collect();
+        down.iter().for_each(|id| core.census.forget_if_cut_off(id));
     });
     let problems = runner.master.change_keys(KeyAction::Delete, keys).await.problems;
     if problems.is_empty() { Ok(()) } else { Err(problems.join("; ").into()) }

@@ -15,6 +15,9 @@ use crate::run::Running;
 
 const MAX_RUNNING: usize = 512;
 
+/// Places beyond that for the jobs with which an operator finds and ends the others.
+const RESCUE: usize = 32;
+
 /// How many read-only jobs are remembered, against a repeat.
 const RECENT: usize = 16;
 
@@ -32,7 +35,7 @@ impl Agent {
         match job.target.compile().map(|it| it.matches(&Subject { id, grains: &grains, path: &dispatch.path })) {
             Ok(false) => self.wire.send(&Up::Declined(job.jid)),
             Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
-            Ok(true) if self.home.running().len() >= MAX_RUNNING => self.refuse(&job, "too many others are running"),
+            Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),
             Ok(true) if job.calls.iter().all(|call| sylvite_modules::registry().is_read_only(&call.fun)) => {
                 self.start_read_only(job);
             }
@@ -52,6 +55,11 @@ impl Agent {
         } else {
             None
         }
+    }
+
+    fn is_full_for(&self, job: &Job) -> bool {
+        let is_rescue = job.calls.iter().all(|call| call.fun == "test.ping" || call.fun.starts_with("saltutil."));
+        self.home.running().len() >= MAX_RUNNING + if is_rescue { RESCUE } else { 0 }
     }
 
     fn refuse(&mut self, job: &Job, why: &str) {

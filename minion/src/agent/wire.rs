@@ -8,10 +8,12 @@ use crate::MinionError;
 
 pub(super) struct Wire(State);
 
+type Dialled = Result<(Outbound, Terms), DialError>;
+
 enum State {
     /// The minion is masterless, or has been rejected.
     Off,
-    Dialling(BoxFuture<'static, (Box<Redialer>, Result<(Outbound, Terms), DialError>)>),
+    Dialling(BoxFuture<'static, (Box<Redialer>, Dialled)>),
     /// With the error that ends it, if sending has failed.
     Up(Box<Link<Outbound>>, Box<Redialer>, Option<LinkError>),
 }

@@ -109,6 +109,14 @@ impl Census {
         self.behind(syndic).iter().for_each(|id| self.set_connected(id, false));
     }
 
+    /// Frees an id that is held by a syndic which is down, and so cannot let it go itself.
+    pub fn forget_if_cut_off(&mut self, id: &MinionId) {
+        let branch = self.members.get(id).and_then(|member| self.branches.get(member.region()?));
+        if branch.is_some_and(|branch| !branch.connected) {
+            self.release(id);
+        }
+    }
+
     /// The syndic has listed all its minions, so any other has left.
     pub fn branch_listed(&mut self, syndic: &MinionId) {
         if let Some(listed) = self.branches.get_mut(syndic).and_then(|branch| branch.listed.take()) {

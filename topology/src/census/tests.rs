@@ -102,6 +102,12 @@ fn an_id_stays_with_its_holder_and_passes_on_when_freed() {
     let confined: Vec<bool> = route(&census, "*", None).branches.iter().map(|branch| branch.confined).collect();
     assert_eq!(confined, [false, true]);
 
+    census.forget_if_cut_off(&id("web1"));
+    assert!(census.holds(Some(&id("east")), &id("web1")));
+    census.branch_down(&id("east"));
+    census.forget_if_cut_off(&id("web1"));
+    assert!(census.holds(Some(&id("west")), &id("web1")));
+
     ["east", "web0"].iter().for_each(|key| census.key_removed(&id(key)));
     assert_eq!(listing(&census), "never! west/web0 west/web1! west/web2");
     assert!(!route(&census, "*", None).branches[0].confined);

@@ -24,6 +24,8 @@ pub struct Tracker {
     /// How many of `minions` are still awaited.
     open: usize,
     returned: usize,
+    /// It was rebuilt from the journal, which does not say who was behind which syndic.
+    is_replayed: bool,
 }
 
 struct Expected {
@@ -99,12 +101,13 @@ impl Tracker {
     /// Awaits nobody, and knows from the journal which returns are still welcome.
     pub fn replay<'a>(job: &JobEntry, results: impl IntoIterator<Item = &'a Entry>) -> Self {
         let branches = job.syndics.iter().map(|syndic| (syndic.clone(), Asked::Closed)).collect();
-        let mut tracker = Self { branches, ..Self::default() };
+        let mut tracker = Self { branches, is_replayed: true, ..Self::default() };
         job.minions.iter().for_each(|id| _ = tracker.add(id, None, State::GivenUp));
         for entry in results {
             match entry {
                 Entry::Returns { returns, .. } => returns.iter().for_each(|it| tracker.force(&it.id, State::Returned)),
                 Entry::Missing { ids, why, .. } => ids.iter().for_each(|id| tracker.force(id, State::after(why))),
+                Entry::Dropped { ids, .. } => ids.iter().for_each(|id| tracker.force(id, State::Unreached)),
                 Entry::Job(_) | Entry::Event { .. } => {}
             }
         }
@@ -126,6 +129,11 @@ impl Tracker {
 
     pub fn awaits(&self, from: Sender<'_>, id: &MinionId) -> bool {
         self.minions.get(id).is_some_and(|it| it.state.is_open() && it.region.as_ref() == from)
+    }
+
+    /// Whether the job went to `id` through this syndic, wherever the id has moved since.
+    pub fn went_through(&self, syndic: &MinionId, id: &MinionId) -> bool {
+        self.minions.get(id).is_some_and(|it| it.region.as_ref() == Some(syndic))
     }
 
     pub fn was_sent_to(&self, syndic: &MinionId) -> bool {
@@ -156,14 +164,19 @@ impl Tracker {
     pub fn handle_return(&mut self, from: Sender<'_>, id: &MinionId) -> Verdict {
         // A syndic may have found a match that the census here did not have yet.
         let branch_has_job = from.is_some_and(|syndic| self.branches.contains_key(syndic));
-        let verdict = match self.minions.get(id).map(|it| it.state) {
+        let is_by_its_way = |it: &Expected| {
+            if self.is_replayed { from.is_none() || branch_has_job } else { it.region.as_ref() == from }
+        };
+        let verdict = match self.minions.get(id).map(|it| if is_by_its_way(it) { it.state } else { State::Unreached }) {
             Some(State::Sent | State::Started) => Verdict::Awaited,
             Some(State::GivenUp) => Verdict::Late,
             None if branch_has_job => Verdict::Late,
             Some(State::Returned) => return Verdict::Repeat,
             Some(State::Unreached) | None => return Verdict::NotSent,
         };
-        self.force(id, State::Returned);
+        if !self.add(id, from, State::Returned) {
+            self.set(id, State::Returned);
+        }
         verdict
     }
 

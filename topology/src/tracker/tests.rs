@@ -51,6 +51,7 @@ fn a_return_counts_once_and_only_from_someone_who_was_sent_the_job() {
     check(None, "a", Verdict::Repeat);
     check(None, "b", Verdict::Late);
     check(None, "b", Verdict::Repeat);
+    check(None, "e1", Verdict::NotSent);
     check(None, "off", Verdict::NotSent);
     check(None, "stranger", Verdict::NotSent);
     check(Some(&east), "e2", Verdict::NotSent);

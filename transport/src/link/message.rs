@@ -15,6 +15,7 @@ use crate::local::{Key, KeyAction, KeyReport, Tree};
 
 /// The most that one job may take once encoded, with its arguments and target.
 pub const MAX_JOB: usize = 16 << 20;
+const MAX_CALLS: usize = 64;
 
 /// The most that one minion's grains may take once encoded.
 pub const MAX_GRAINS: usize = 1 << 20;
@@ -111,10 +112,16 @@ pub enum Answer {
     Keys(KeyReport),
 }
 
-/// Done once for all the links that the job crosses.
+/// Done once for all the links that the job crosses. It fails for a job beyond the limits.
 pub fn encode_job(job: &Job) -> Result<Bytes, LinkError> {
+    if !(1..=MAX_CALLS).contains(&job.calls.len()) {
+        return Err(LinkError::Refused(format!("a job has from 1 to {MAX_CALLS} functions, not {}", job.calls.len())));
+    }
     let bytes = frame::encode(job)?;
-    if bytes.len() > MAX_JOB { Err(LinkError::TooLarge(MAX_JOB)) } else { Ok(bytes.into()) }
+    if bytes.len() > MAX_JOB {
+        return Err(LinkError::Refused(format!("the job is larger than {} MiB", MAX_JOB >> 20)));
+    }
+    Ok(bytes.into())
 }
 
 pub fn decode_job(body: &[u8]) -> Result<Job, LinkError> {
