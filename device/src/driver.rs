@@ -82,6 +82,11 @@ pub trait Connection: Any + Send {
         unsupported("run commands")
     }
 
+    /// The commands of one `net.cli` are over, so the device leaves any mode that they entered.
+    fn end_cli(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
     fn configure(&mut self) -> Option<&mut dyn Configure> {
         None
     }

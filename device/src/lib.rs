@@ -9,10 +9,12 @@ mod driver;
 mod error;
 mod fill;
 mod net;
+mod pattern;
 mod profile;
 mod settings;
 #[cfg(test)]
 mod tests;
+pub mod textfsm;
 
 pub use device::{Device, Surroundings};
 pub use diff::unified_diff;
@@ -20,6 +22,7 @@ pub use driver::{Configure, Connection, Context, Datastore, Driver, Fence, Kind}
 pub use error::{DeviceError, Result};
 pub use fill::fill;
 pub use net::FUNCTIONS;
+pub use pattern::Pattern;
 pub use profile::{Library, Profile, Recording};
 pub use settings::{Password, Settings};
 pub use sylvite_common::capability::BoxFuture;

@@ -10,6 +10,7 @@ mod subnet;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::regex::from_python as regex_from_python;
 pub use error::TargetError;
 pub use matcher::{Matcher, Subject};
 pub use nodegroups::Nodegroups;

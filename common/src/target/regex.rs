@@ -69,7 +69,7 @@ impl Regexes {
 }
 
 /// Respells what Python takes literally and the `regex` syntax does not, and `\Z`.
-fn from_python(pattern: &str) -> String {
+pub fn from_python(pattern: &str) -> String {
     let mut out = String::with_capacity(pattern.len());
     let mut chars = pattern.chars().peekable();
     let mut in_class = false;

@@ -1,0 +1,62 @@
+//! Regular expressions as users write them for Python, with a bound on their work.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use fancy_regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Deserializer};
+use sylvite_common::target::regex_from_python;
+
+const MAX_BACKTRACKS: usize = 1_000_000;
+const MAX_COMPILED_BYTES: usize = 8 << 20;
+
+/// Equal patterns share one automaton, so a thousand devices with one profile cost no more than one.
+#[derive(Clone, Debug)]
+pub struct Pattern(Arc<Regex>);
+
+impl Pattern {
+    pub fn new(source: &str) -> Result<Self, String> {
+        static IN_USE: Mutex<BTreeMap<String, Weak<Regex>>> = Mutex::new(BTreeMap::new());
+        let in_use = || IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(regex) = in_use().get(source).and_then(Weak::upgrade) {
+            return Ok(Self(regex));
+        }
+        let mut builder = RegexBuilder::new(&regex_from_python(source));
+        let built = builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_COMPILED_BYTES).build();
+        let regex = Arc::new(built.map_err(|why| format!("`{source}` is not a valid regular expression: {why}"))?);
+        let mut in_use = in_use();
+        in_use.retain(|_, regex| regex.strong_count() > 0);
+        in_use.insert(source.to_owned(), Arc::downgrade(&regex));
+        Ok(Self(regex))
+    }
+
+    /// As Python's `re.match`: tied to the start of the text, but not to its end.
+    pub fn at_start(source: &str) -> Result<Self, String> {
+        Self::new(&format!("^(?:{source})"))
+    }
+
+    /// For a caller who must tell "no match" from "gave up". The other methods take both for no match.
+    pub fn regex(&self) -> &Regex {
+        &self.0
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.is_match(text).unwrap_or(false)
+    }
+
+    pub fn find(&self, text: &str) -> Option<std::ops::Range<usize>> {
+        Some(self.0.find(text).ok()??.range())
+    }
+
+    /// The first group of the first match, or the whole match if the pattern has no group.
+    pub fn extract<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let groups = self.0.captures(text).ok()??;
+        Some(groups.get(usize::from(groups.len() > 1))?.as_str())
+    }
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
