@@ -133,7 +133,8 @@ impl Node {
     #[track_caller]
     pub fn wait_for_minions(&self, ids: &[&str]) {
         retry(PATIENCE, || {
-            let run = self.json(&format!("salt -L '{}' test.ping", ids.join(",")));
+            // Salt waits out its timeout for a minion that was not yet listening.
+            let run = self.json(&format!("salt -t 2 -L '{}' test.ping", ids.join(",")));
             let answered = run.answered();
             ids.iter().all(|id| answered.contains(*id)).then_some(()).ok_or_else(|| format!("{ids:?} to answer {run}"))
         });

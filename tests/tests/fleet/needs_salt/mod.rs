@@ -31,7 +31,7 @@ impl Differences {
 
     #[track_caller]
     fn expect_none(self) {
-        assert!(self.0.is_empty(), "{} differences:\n{}", self.0.len(), self.0.join("\n"));
+        assert!(self.0.is_empty(), "these differ:\n{}", self.0.join("\n"));
     }
 }
 
@@ -48,4 +48,4 @@ fn without_jids(text: &str) -> String {
 }
 
 /// One worker is enough, and starts sooner. Patience keeps a busy machine from looking like a missing minion.
-const SMALL_MASTER: &str = "worker_threads: 1\ntimeout: 30\ngather_job_timeout: 30\n";
+const SMALL_MASTER: &str = "worker_threads: 1\ntimeout: 30\ngather_job_timeout: 1\n";
