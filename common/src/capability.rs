@@ -20,6 +20,10 @@ pub trait Capabilities: Any + Send + Sync {
         None
     }
 
+    fn pillar(&self) -> Option<&dyn Pillar> {
+        None
+    }
+
     fn jobs(&self) -> Option<&dyn Jobs> {
         None
     }
@@ -49,6 +53,18 @@ pub trait Grains: Send + Sync + 'static {
     fn current(&self) -> Arc<Map>;
 
     /// Computes the grains anew, and tells the master before the job's return does.
+    fn refresh(&self) -> BoxFuture<'_, Result<(), String>>;
+}
+
+/// The pillar of the minion.
+pub trait Pillar: Send + Sync + 'static {
+    /// The one that the minion holds.
+    fn current(&self) -> Arc<Map>;
+
+    /// What the master would give it now.
+    fn compile(&self) -> BoxFuture<'_, Result<Arc<Map>, String>>;
+
+    /// Has the minion hold that.
     fn refresh(&self) -> BoxFuture<'_, Result<(), String>>;
 }
 
@@ -105,6 +121,7 @@ macro_rules! capabilities {
 
 capabilities! {
     Grains, "a minion's grains", Capabilities::grains;
+    Pillar, "a minion's pillar", Capabilities::pillar;
     Jobs, "a minion's running jobs", Capabilities::jobs;
     ThisJob, "a job to be part of", Capabilities::this_job;
     Host, "a host", Capabilities::host;

@@ -3,6 +3,7 @@
 mod cmd;
 pub mod grains;
 mod host;
+mod pillar;
 mod saltutil;
 mod shell_words;
 mod sys;
@@ -10,16 +11,26 @@ mod test;
 #[cfg(test)]
 mod tests;
 
-use sylvite_common::function::Registry;
+use sylvite_common::function::{Function, Registry};
 
 pub use host::LocalHost;
 
 /// The release of Salt that Sylvite answers as. Formulas branch on it.
 pub const SALT_VERSION: &str = "3006.29";
 
+/// The functions that do nothing to the host that runs them, and so can run in a device's name.
+pub const PORTABLE: [&[Function]; 5] =
+    [test::FUNCTIONS, grains::FUNCTIONS, pillar::FUNCTIONS, saltutil::FUNCTIONS, sys::FUNCTIONS];
+
+/// The `test.ping` that the agent answers itself.
+pub const PING: &[Function] = test::PING;
+
 /// Every function of a minion on a host.
 pub fn registry() -> &'static Registry {
-    static REGISTRY: Registry =
-        Registry::new(&[test::FUNCTIONS, cmd::FUNCTIONS, grains::FUNCTIONS, saltutil::FUNCTIONS, sys::FUNCTIONS]);
+    const fn groups() -> [&'static [Function]; 7] {
+        let [test, grains, pillar, saltutil, sys] = PORTABLE;
+        [PING, cmd::FUNCTIONS, test, grains, pillar, saltutil, sys]
+    }
+    static REGISTRY: Registry = Registry::new(&groups());
     &REGISTRY
 }

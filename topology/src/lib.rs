@@ -4,10 +4,12 @@
 
 mod census;
 pub mod file;
+mod pool;
 mod route;
 mod tracker;
 
 pub use census::{Census, Change, Member, Refusal, Saved};
+pub use pool::{Assignment, Holding, Moves, Pool, Renewal, Wanted};
 pub use route::{BranchRoute, Route, Selection};
 pub use tracker::{Amendment, Sender, Tracker, Verdict};
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use sylvite_common::MinionId;
 use sylvite_common::job::Silence;
 use sylvite_common::target::{Matcher, Subject};
-use sylvite_common::{Map, MinionId};
 
+use crate::census::Excerpt;
 use crate::{Census, Member};
 
 /// Which minions a job is for, at one tier.
@@ -39,9 +40,11 @@ pub struct BranchRoute {
 }
 
 impl Census {
-    /// The matches, in the order of their ids.
+    /// The matches, in the order of their ids. Behind a syndic, those that may match a pillar target count.
     pub fn select(&self, selection: Selection<'_>) -> Vec<(&MinionId, &Member)> {
-        let (no_grains, mut path) = (Map::new(), selection.above.to_vec());
+        let (matcher, mut path) = (selection.matcher, selection.above.to_vec());
+        let mut grains = Excerpt::new(|name| matcher.reads_grain(name));
+        let mut pillar = Excerpt::new(|name| matcher.reads_pillar(name));
         let is_match = |(id, member): &(&MinionId, &Member)| {
             let path = if selection.above.is_empty() {
                 &member.path
@@ -50,8 +53,8 @@ impl Census {
                 path.extend_from_slice(&member.path);
                 &path
             };
-            let grains = member.grains.as_deref().unwrap_or(&no_grains);
-            selection.matcher.matches(&Subject { id: id.as_str(), grains, path })
+            let pillar = member.path.is_empty().then(|| pillar.of(member.pillar.as_ref()));
+            matcher.matches(&Subject { id: id.as_str(), grains: grains.of(member.grains.as_ref()), pillar, path })
         };
         let mut named: Vec<&str> = match (selection.only, selection.matcher.exact_ids()) {
             (Some(only), _) => only.iter().map(MinionId::as_str).collect(),

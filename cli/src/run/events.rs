@@ -4,7 +4,7 @@ use std::path::Path;
 
 use sylvite_common::event::Event;
 use sylvite_common::job::Call;
-use sylvite_common::target::{Matcher, Subject, Target};
+use sylvite_common::target::{Matcher, Target};
 use sylvite_common::{Map, Value};
 use sylvite_transport::local::{Client, Reply, Request};
 
@@ -100,8 +100,7 @@ impl Watch {
     }
 
     fn wants(&self, tag: &str) -> bool {
-        let subject = Subject { id: tag, grains: &Map::new(), path: &[] };
-        self.left != Some(0) && self.tags.iter().any(|tags| tags.matches(&subject))
+        self.left != Some(0) && self.tags.iter().any(|tags| tags.matches_id(tag))
     }
 
     fn show(&mut self, event: &Event, printer: &mut Printer) {

@@ -15,8 +15,6 @@ use crate::output::OutputFlags;
 const USAGE: &str = "salt [OPTIONS] TARGET FUNCTION [ARGUMENTS]...";
 
 pub const LACKING: Lacking = &[
-    "-I --pillar",
-    "-J --pillar-pcre",
     "-R --range",
     "-H --hosts",
     "-p --progress",
@@ -63,7 +61,7 @@ pub struct Flags {
 
     #[command(flatten)]
     kind: TargetKind,
-    /// What separates the levels of a grain, for -G and -P
+    /// What separates the levels of a key, for -G, -P, -I and -J
     #[arg(long, value_name = "TEXT", default_value = ":", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     delimiter: String,
     /// List the minions that match, and run nothing
@@ -110,6 +108,12 @@ struct TargetKind {
     /// GRAIN:REGEX
     #[arg(short = 'P', long)]
     grain_pcre: bool,
+    /// KEY:GLOB, in the pillar
+    #[arg(short = 'I', long)]
+    pillar: bool,
+    /// KEY:REGEX, in the pillar
+    #[arg(short = 'J', long)]
+    pillar_pcre: bool,
     /// An address or a subnet
     #[arg(short = 'S', long)]
     ipcidr: bool,
@@ -173,6 +177,8 @@ impl Flags {
             TargetKind { pcre: true, .. } => Target::Pcre(expr),
             TargetKind { list: true, .. } => Target::List(split_list(&expr)),
             TargetKind { grain: true, .. } => Target::Grain { expr, delimiter },
+            TargetKind { pillar: true, .. } => Target::Pillar { expr, delimiter },
+            TargetKind { pillar_pcre: true, .. } => Target::PillarPcre { expr, delimiter },
             TargetKind { grain_pcre: true, .. } => Target::GrainPcre { expr, delimiter },
             TargetKind { ipcidr: true, .. } => Target::Ipcidr(expr),
             TargetKind { nodegroup: true, .. } => Target::Nodegroup(expr),

@@ -24,7 +24,7 @@ pub(super) struct Files {
 impl Files {
     /// Reads the main file, then its `default_include`, then its `include`. Each of the three replaces whole options
     /// of the one before, while the files within one are merged deeply.
-    pub fn load(conf_dir: &Path, role: Role) -> (Self, Map) {
+    pub fn load(conf_dir: &Path, role: Role, id: Option<&crate::MinionId>) -> (Self, Map) {
         let main = conf_dir.join(role.name());
         let mut files = Self { main: main.clone(), read: vec![], open: vec![], findings: Findings::default() };
         let mut options = files.read_one(&main);
@@ -33,7 +33,9 @@ impl Files {
             None | Some(Value::Null) => vec![format!("{}.d/*.conf", role.name())],
             Some(_) => files.patterns(&options, "default_include"),
         };
-        let by_default = files.find(&by_default, conf_dir, false);
+        let mut by_default = files.find(&by_default, conf_dir, false);
+        let own = id.map(|id| conf_dir.join(format!("{}.d/{id}", role.name())));
+        by_default.extend(own.into_iter().flat_map(|dir| files.find(&["*.conf".to_owned()], &dir, false)));
         let named = files.patterns(&options, "include");
         let named = files.find(&named, conf_dir, true);
         options.extend(files.merge_all(by_default));

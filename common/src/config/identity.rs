@@ -103,6 +103,8 @@ fn append_to_paths(options: &mut Options, node: &mut NodeConfig, id: &MinionId) 
                 let file = node.pidfile.file_name().unwrap_or_default();
                 node.pidfile = node.pidfile.with_file_name("salt").join(id.as_str()).join(file);
             }
+            // A proxy always reads its own folder of includes, and has no modules to keep apart.
+            "default_include" | "extension_modules" if options.role == super::Role::Proxy => {}
             _ => options.warn(&[OPTION], format!("`{name}` is left as it is; use pki_dir, cachedir or pidfile")),
         }
     }

@@ -8,7 +8,10 @@ use std::time::Duration;
 use super::node::under;
 use super::options::Options;
 use super::parse::{self, HOURS, MINUTES, SECONDS};
-use super::{ConfigError, Loaded, NodeConfig, Nodegroups, Role, Scope, classify, scope, upstream};
+use super::{
+    ConfigError, Loaded, NodeConfig, Nodegroups, PoolConfig, Role, Roots, Scope, classify, proxy, roots, scope,
+    upstream,
+};
 use crate::{Map, MinionId, Value};
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -30,6 +33,8 @@ pub struct MasterConfig {
     /// Who may be a syndic. With None, `order_masters` allows any accepted key.
     pub syndics: Option<BTreeMap<MinionId, Scope>>,
     pub nodegroups: Nodegroups,
+    pub pillar_roots: Roots,
+    pub proxy_pools: BTreeMap<String, PoolConfig>,
     pub timeout: Duration,
     /// None is for ever.
     pub keep_jobs: Option<Duration>,
@@ -70,6 +75,8 @@ impl MasterConfig {
             order_masters: options.flag("order_masters", false),
             syndics: scope::read_all(options),
             nodegroups: nodegroups(options),
+            pillar_roots: roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar")),
+            proxy_pools: proxy::read_pools(options, &node.root_dir),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),
             keep_jobs: keep_jobs(options),
             unique_jid: options.flag("unique_jid", false),

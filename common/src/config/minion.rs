@@ -4,9 +4,10 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::node::under;
 use super::options::Options;
 use super::parse::{self, MINUTES};
-use super::{ConfigError, Loaded, NodeConfig, Role, UncachedId, Upstream, classify, identity, upstream};
+use super::{ConfigError, Loaded, NodeConfig, Role, Roots, UncachedId, Upstream, classify, identity, roots, upstream};
 use crate::{Map, MinionId, Value};
 
 #[derive(Clone, Debug)]
@@ -18,6 +19,8 @@ pub struct MinionConfig {
     pub grains: Map,
     /// Whether it works without a master.
     pub local: bool,
+    /// Where its pillar comes from when it does.
+    pub pillar_roots: Roots,
     pub grains_refresh_every: Option<Duration>,
     pub enable_fqdns_grains: bool,
     pub enable_legacy_startup_events: bool,
@@ -42,12 +45,13 @@ impl MinionConfig {
         self.uncached_id.as_ref().map_or(Ok(()), UncachedId::write)
     }
 
-    fn read(options: &mut Options, host_name: impl FnOnce() -> String) -> Option<Self> {
+    pub(super) fn read(options: &mut Options, host_name: impl FnOnce() -> String) -> Option<Self> {
         let mut node = NodeConfig::read(options);
         let (host, ret_port) = options.get_if_on("master", upstream::master).unwrap_or(("salt".into(), None));
         let upstream = Upstream::read(options, host, ret_port);
         let grains = options.get_if_on("grains", grains).unwrap_or_default();
         let local = is_local(options);
+        let pillar_roots = roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar"));
         let refresh = options.get_if_on("grains_refresh_every", |value| MINUTES.any(value));
         let enable_fqdns_grains = options.flag("enable_fqdns_grains", false);
         let enable_legacy_startup_events = options.flag("enable_legacy_startup_events", true);
@@ -58,6 +62,7 @@ impl MinionConfig {
             id,
             grains,
             local,
+            pillar_roots,
             grains_refresh_every: refresh.filter(|every| !every.is_zero()),
             enable_fqdns_grains,
             enable_legacy_startup_events,

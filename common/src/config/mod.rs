@@ -12,6 +12,8 @@ mod node;
 mod options;
 mod parse;
 mod problem;
+mod proxy;
+mod roots;
 mod scope;
 mod syndic;
 mod upstream;
@@ -21,6 +23,8 @@ pub use master::MasterConfig;
 pub use minion::MinionConfig;
 pub use node::{HashType, LogLevel, NodeConfig};
 pub use problem::{ConfigError, Problem};
+pub use proxy::{PoolConfig, ProxyConfig};
+pub use roots::Roots;
 pub use scope::Scope;
 pub use syndic::SyndicConfig;
 pub use upstream::Upstream;
@@ -39,6 +43,7 @@ pub struct Loaded<T> {
 enum Role {
     Master,
     Minion,
+    Proxy,
 }
 
 impl Role {
@@ -46,13 +51,14 @@ impl Role {
         match self {
             Self::Master => "master",
             Self::Minion => "minion",
+            Self::Proxy => "proxy",
         }
     }
 
     fn other(self) -> Self {
         match self {
             Self::Master => Self::Minion,
-            Self::Minion => Self::Master,
+            Self::Minion | Self::Proxy => Self::Master,
         }
     }
 }

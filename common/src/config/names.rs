@@ -13,7 +13,9 @@ pub(super) struct Names {
 impl Names {
     pub fn of(&self, role: Role) -> impl Iterator<Item = &'static str> {
         let own = if role == Role::Master { self.master } else { self.minion };
-        self.both.split_ascii_whitespace().chain(own.split_ascii_whitespace())
+        let is_honoured_by_proxy = role == Role::Proxy && self.both == HONOURED.both;
+        let proxy = if is_honoured_by_proxy { PROXY } else { "" };
+        self.both.split_ascii_whitespace().chain(own.split_ascii_whitespace()).chain(proxy.split_ascii_whitespace())
     }
 
     pub fn contains(&self, name: &str, role: Role) -> bool {
@@ -24,16 +26,20 @@ impl Names {
 /// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
     both: "cachedir color default_include hash_type include ipv6 keysize link_heartbeat link_port log_dir log_file
-        log_level log_level_logfile output output_indent pidfile pki_dir root_dir sock_dir syndic_finger
+        log_level log_level_logfile output output_indent pidfile pillar_roots pki_dir root_dir sock_dir syndic_finger
         syndic_link_port syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user user",
     master: "auto_accept autoreject_file autosign_file autosign_timeout cli_summary interface keep_jobs
         keep_jobs_seconds max_minions max_open_files max_pending_keys nodegroups order_masters permissive_pki_access
-        ret_port show_jid show_timeout syndics timeout unique_jid worker_threads",
+        proxy_pools ret_port show_jid show_timeout syndics timeout unique_jid worker_threads",
     minion: "append_domain append_minionid_config_dirs cmd_blacklist_glob cmd_whitelist_glob enable_fqdns_grains
         enable_gpu_grains enable_legacy_startup_events file_client grains grains_deep_merge grains_refresh_every id
         master master_finger master_port master_type minion_id_caching minion_id_lowercase minion_id_remove_domain
         recon_default recon_max recon_randomize rejected_retry source_address",
 };
+
+/// Honoured in the proxy file, beside a minion's options.
+const PROXY: &str =
+    "metaproxy profile_dirs proxy proxy_always_alive proxy_keep_alive proxy_keep_alive_interval proxy_max_opening";
 
 /// They tune Python, ZeroMQ, polling or the shared AES key, or ask for what the link always does.
 pub(super) const NEEDLESS: Names = Names {
@@ -75,7 +81,7 @@ pub(super) const DORMANT: Names = Names {
         gitfs_saltenv_whitelist lock_saltenv on_demand_ext_pillar renderer_blacklist renderer_whitelist test",
     master: "allow_minion_key_revoke eauth_acl_module event_return_blacklist event_return_whitelist
         hgfs_saltenv_blacklist hgfs_saltenv_whitelist mine_get minionfs_blacklist minionfs_whitelist
-        pillar_safe_render_error svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
+        svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
     minion: "autoload_dynamic_modules disable_returners whitelist_state_modules",
 };
 
@@ -87,7 +93,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_*
         master_sign_key_name master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
         outputter_dirs pillar.cache_driver pillar_cache* pillar_includes_override_sls pillar_mask_output
-        pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_roots pillar_source_merging_strategy pillarenv
+        pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_source_merging_strategy pillarenv
         range_server reactor reactor_* renderer roots_update_interval s3fs_update_interval salt_cp_chunk_size saltenv
         schedule ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel
         state_output* state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing
@@ -98,7 +104,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         ext_processes external_auth file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile
         master_id master_job_cache master_pubkey_signature master_roots master_sign_pubkey master_stats* master_tops
         master_use_pubkey_signature min_extra_mods minion_data_cache minion_data_cache_events netapi_* pass_dir
-        pass_gnupghome pass_strict_fetch pass_variable_prefix peer peer_run permissive_acl pillar_version
+        pass_gnupghome pass_strict_fetch pass_variable_prefix peer peer_run permissive_acl pillar_safe_render_error pillar_version
         presence_events preserve_minion_cache publisher_acl queue_dirs regen_thin remote_minions_port rest_cherrypy
         rest_timeout rest_tornado rest_wsgi roster roster_defaults roster_file runner_dirs runner_returns search
         signing_key_pass sqlite_queue_dir syndic_failover syndic_forward_all_events syndic_mode syndic_sock_dir thin_*

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::files::Files;
 use super::problem::Findings;
 use super::{Role, classify, parse};
-use crate::{Map, Value};
+use crate::{Map, MinionId, Value};
 
 pub(super) struct Options {
     pub role: Role,
@@ -17,9 +17,14 @@ pub(super) struct Options {
 
 impl Options {
     pub fn load(conf_dir: &Path, role: Role) -> Self {
+        Self::load_for(conf_dir, role, None)
+    }
+
+    /// An id has a folder of its own within the `.d` folder.
+    pub fn load_for(conf_dir: &Path, role: Role, id: Option<&MinionId>) -> Self {
         // A daemon changes its folder after it has read its config.
         let conf_dir = std::path::absolute(conf_dir).unwrap_or_else(|_| conf_dir.to_owned());
-        let (files, written) = Files::load(&conf_dir, role);
+        let (files, written) = Files::load(&conf_dir, role, id);
         Self { role, conf_dir, written, files }
     }
 

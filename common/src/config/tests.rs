@@ -194,7 +194,7 @@ fn options_that_are_not_read_are_classified() {
     check("master", "auto_acept: 1", "warning master:1: `auto_acept`: unknown option; did you mean `auto_accept`?");
     check("minion", "order_masters: True", "warning minion:1: `order_masters`: it is a master option");
     check("minion", "mysql.host: db", "warning minion:1: `mysql.host`: unknown option");
-    check("master", "nodegroups: [{g: I@a:b}]", "warning master:1: `nodegroups.g`: it cannot be used");
+    check("master", "nodegroups: [{g: R@a}]", "warning master:1: `nodegroups.g`: it cannot be used");
     check("master", "publisher_acl_blacklist: {users: [x]}", "error master:1: `publisher_acl_blacklist`: it restricts");
     check("minion", "disable_modules: [cmd]", "error minion:1: `disable_modules`: it restricts access");
     check("minion", "verify_master_pubkey_sign: True", "error minion:1: `verify_master_pubkey_sign`: it restricts");

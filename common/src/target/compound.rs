@@ -96,15 +96,16 @@ fn misplaced(word: &str) -> TargetError {
 
 fn term(word: &str, regexes: &mut Regexes) -> Result<Test, TargetError> {
     let target = match split_prefix(word) {
-        Some(('I' | 'J', ..)) => return Err(TargetError::unsupported(word, "pillar")),
         Some(('R', ..)) => return Err(TargetError::unsupported(word, "range")),
         Some(('T' | 'M', ..)) => return Err(TargetError::unsupported(word, "resource")),
-        Some(('B' | 'E' | 'G' | 'L' | 'N' | 'P' | 'S', _, "")) => {
+        Some(('B' | 'E' | 'G' | 'I' | 'J' | 'L' | 'N' | 'P' | 'S', _, "")) => {
             return Err(TargetError::new(word, "a pattern must follow the `@`, with no space"));
         }
         Some(('L', _, ids)) => return Test::ids(ids.split(',')),
         Some(('G', delimiter, expr)) => Target::Grain { expr: expr.into(), delimiter: delimiter.into() },
         Some(('P', delimiter, expr)) => Target::GrainPcre { expr: expr.into(), delimiter: delimiter.into() },
+        Some(('I', delimiter, expr)) => Target::Pillar { expr: expr.into(), delimiter: delimiter.into() },
+        Some(('J', delimiter, expr)) => Target::PillarPcre { expr: expr.into(), delimiter: delimiter.into() },
         Some(('E', _, pattern)) => Target::Pcre(pattern.into()),
         Some(('S', _, range)) => Target::Ipcidr(range.into()),
         Some(('N', _, name)) => Target::Nodegroup(name.into()),

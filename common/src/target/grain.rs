@@ -51,6 +51,12 @@ impl GrainTest {
         Ok(Self { expr: expr.into(), delimiter: delimiter.into(), tails: offsets.into_iter().zip(patterns).collect() })
     }
 
+    /// Whether the top key of this name can make a difference. One that is not text may be what the first step reads as.
+    pub fn reads(&self, name: &Value) -> bool {
+        let first = self.expr.split(&self.delimiter).next();
+        first == Some("*") || name.as_str().is_none_or(|name| first == Some(name))
+    }
+
     pub fn matches(&self, grains: &Map) -> Verdict {
         Search { test: self, steps_left: Cell::new(MAX_STEPS) }.along_keys(grains, 0, &self.delimiter)
     }

@@ -7,7 +7,7 @@ use super::regex::{Regex, Regexes};
 use super::subnet::Subnet;
 use super::{MAX_IDS, MAX_PATTERN_BYTES, Target, TargetError, compound};
 use crate::glob::Glob;
-use crate::{Map, MinionId};
+use crate::{Map, MinionId, Value};
 
 /// A compiled [`Target`].
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub struct Matcher(Test);
 pub struct Subject<'a> {
     pub id: &'a str,
     pub grains: &'a Map,
+    /// `None` where it is not known, as above the minion's own master.
+    pub pillar: Option<&'a Map>,
     /// The syndics between the asking master and the minion, top first.
     pub path: &'a [MinionId],
 }
@@ -28,6 +30,7 @@ pub(super) enum Test {
     Glob(Glob),
     Regex(Regex),
     Grain(GrainTest),
+    Pillar(GrainTest),
     Subnet(Subnet),
     Behind(Glob),
     Not(Box<Test>),
@@ -46,8 +49,32 @@ impl Matcher {
     }
 
     /// A minion on which a pattern runs into a limit on its work does not match, even under `not`.
+    /// One whose pillar is not known matches if some pillar could make it.
     pub fn matches(&self, subject: &Subject<'_>) -> bool {
-        self.0.run(subject).unwrap_or(false)
+        self.0.run(subject, true).unwrap_or(false)
+    }
+
+    /// For a target that looks at nothing but the id.
+    pub fn matches_id(&self, id: &str) -> bool {
+        self.matches(&Subject { id, grains: &Map::new(), pillar: None, path: &[] })
+    }
+
+    /// Whether the grain of this name can make a difference.
+    pub fn reads_grain(&self, name: &Value) -> bool {
+        self.0.has(&|test| match test {
+            Test::Grain(test) => test.reads(name),
+            Test::Subnet(_) => matches!(name.as_str(), Some("ipv4" | "ipv6")),
+            _ => false,
+        })
+    }
+
+    /// Whether this top key of the pillar can make a difference.
+    pub fn reads_pillar(&self, name: &Value) -> bool {
+        self.0.has(&|test| matches!(test, Test::Pillar(test) if test.reads(name)))
+    }
+
+    pub fn needs_pillar(&self) -> bool {
+        self.0.has(&|test| matches!(test, Test::Pillar(_)))
     }
 
     /// The ids that match, each once, if the target is a list or a glob with no wildcard.
@@ -70,6 +97,8 @@ impl Test {
             Target::List(ids) => Self::ids(ids.iter().map(String::as_str))?,
             Target::Grain { expr, delimiter } => Self::Grain(GrainTest::glob(expr, delimiter)?),
             Target::GrainPcre { expr, delimiter } => Self::Grain(GrainTest::regex(expr, delimiter, regexes)?),
+            Target::Pillar { expr, delimiter } => Self::Pillar(GrainTest::glob(expr, delimiter)?),
+            Target::PillarPcre { expr, delimiter } => Self::Pillar(GrainTest::regex(expr, delimiter, regexes)?),
             Target::Ipcidr(range) => Self::Subnet(range.parse()?),
             Target::Nodegroup(name) => return Err(TargetError::new(name, "only a master can look up a nodegroup")),
             Target::Compound(expr) => compound::parse(expr, regexes)?,
@@ -89,17 +118,27 @@ impl Test {
         Ok(Self::Ids { ordered, set })
     }
 
-    fn run(&self, subject: &Subject<'_>) -> Verdict {
+    fn has(&self, wanted: &dyn Fn(&Self) -> bool) -> bool {
+        match self {
+            Self::Not(test) => test.has(wanted),
+            Self::All(tests) | Self::Any(tests) => tests.iter().any(|test| test.has(wanted)),
+            leaf => wanted(leaf),
+        }
+    }
+
+    /// `unknown` is what a test of a pillar that is not known gives: whichever helps the whole target to match.
+    fn run(&self, subject: &Subject<'_>, unknown: bool) -> Verdict {
         match self {
             Self::Ids { set, .. } => Ok(set.contains(subject.id)),
             Self::Glob(glob) => Ok(glob.matches(subject.id)),
             Self::Regex(regex) => regex.matches(subject.id),
             Self::Grain(test) => test.matches(subject.grains),
+            Self::Pillar(test) => subject.pillar.map_or(Ok(unknown), |pillar| test.matches(pillar)),
             Self::Subnet(subnet) => Ok(subnet.matches(subject.grains)),
             Self::Behind(glob) => Ok(subject.path.iter().any(|syndic| glob.matches(syndic.as_str()))),
-            Self::Not(test) => Ok(!test.run(subject)?),
-            Self::All(tests) => Ok(!any(tests, |test| Ok(!test.run(subject)?))?),
-            Self::Any(tests) => any(tests, |test| test.run(subject)),
+            Self::Not(test) => Ok(!test.run(subject, !unknown)?),
+            Self::All(tests) => Ok(!any(tests, |test| Ok(!test.run(subject, unknown)?))?),
+            Self::Any(tests) => any(tests, |test| test.run(subject, unknown)),
         }
     }
 }

@@ -40,6 +40,14 @@ pub enum Target {
         expr: String,
         delimiter: String,
     },
+    Pillar {
+        expr: String,
+        delimiter: String,
+    },
+    PillarPcre {
+        expr: String,
+        delimiter: String,
+    },
     Ipcidr(String),
     Nodegroup(String),
     Compound(String),
@@ -52,6 +60,26 @@ impl Target {
         Self::List(ids.into_iter().map(|id| id.as_str().to_owned()).collect())
     }
 
+    /// From a `tgt_type` and a `tgt`; `None` for an unknown type.
+    pub fn of_type(kind: &str, tgt: &Value) -> Option<Self> {
+        let (expr, delimiter) = (tgt.py_str(), ":".to_owned());
+        Some(match (kind, tgt.as_list()) {
+            ("list", Some(ids)) => Self::List(ids.iter().map(Value::py_str).collect()),
+            ("list", None) => Self::List(expr.split(',').map(|id| id.trim().to_owned()).collect()),
+            ("glob", _) => Self::Glob(expr),
+            ("pcre", _) => Self::Pcre(expr),
+            ("grain", _) => Self::Grain { expr, delimiter },
+            ("grain_pcre", _) => Self::GrainPcre { expr, delimiter },
+            ("pillar", _) => Self::Pillar { expr, delimiter },
+            ("pillar_pcre", _) => Self::PillarPcre { expr, delimiter },
+            ("ipcidr", _) => Self::Ipcidr(expr),
+            ("nodegroup", _) => Self::Nodegroup(expr),
+            ("compound", _) => Self::Compound(expr),
+            ("behind", _) => Self::Behind(expr),
+            _ => return None,
+        })
+    }
+
     /// The `tgt` of Salt's events.
     pub fn tgt(&self) -> Value {
         match self {
@@ -60,6 +88,8 @@ impl Target {
             | Self::Pcre(text)
             | Self::Grain { expr: text, .. }
             | Self::GrainPcre { expr: text, .. }
+            | Self::Pillar { expr: text, .. }
+            | Self::PillarPcre { expr: text, .. }
             | Self::Ipcidr(text)
             | Self::Nodegroup(text)
             | Self::Compound(text)
@@ -75,6 +105,8 @@ impl Target {
             Self::List(_) => "list",
             Self::Grain { .. } => "grain",
             Self::GrainPcre { .. } => "grain_pcre",
+            Self::Pillar { .. } => "pillar",
+            Self::PillarPcre { .. } => "pillar_pcre",
             Self::Ipcidr(_) => "ipcidr",
             Self::Nodegroup(_) => "nodegroup",
             Self::Compound(_) => "compound",

@@ -42,6 +42,7 @@ fn matching(target: Target) -> String {
     let subject = |id: &'static str| Subject {
         id,
         grains: grains.as_map().unwrap(),
+        pillar: None,
         path: if id.starts_with("db") { &syndics } else { &[] },
     };
     match target.expand(&groups(GROUPS)).and_then(|target| target.compile()) {
@@ -127,7 +128,7 @@ fn errors_point_at_the_word() {
         ("a )", "`)`: it closes no `(`"),
         ("G@ os:x", "`G@`: a pattern must follow the `@`, with no space"),
         ("G@os", "`os`: expected a grain and a value, as in os:Debian"),
-        ("I@role:web", "`I@role:web`: pillar matching is not supported"),
+        ("R@%web", "`R@%web`: range matching is not supported"),
         ("S@10.1.2.3/8", "`10.1.2.3/8`: host bits are set; the network is 10.0.0.0/8"),
         ("S@\x1b[2J", "`\u{fffd}[2J`: expected an IP address, or a network such as 10.0.0.0/8"),
         ("N@bith", "`bith`: the master's config has no such nodegroup; did you mean `both`?"),
@@ -158,7 +159,7 @@ fn size_and_nesting_are_bounded() {
 #[test]
 fn a_pattern_that_gives_up_does_not_match_under_not() {
     let matcher = Target::Compound(r"not E@(a*)*\1b".into()).compile().unwrap();
-    let matches = |id| matcher.matches(&Subject { id, grains: &Map::new(), path: &[] });
+    let matches = |id| matcher.matches_id(id);
     assert!(matches("aa"));
     assert!(!matches(&"a".repeat(60)));
 }
@@ -172,4 +173,21 @@ fn lists_and_plain_names_give_their_ids() {
     assert_eq!(exact(Target::Compound("( L@a,b )".into())).unwrap(), "a b");
     assert_eq!(exact(Target::Glob("web?".into())), None);
     assert_eq!(exact(Target::Compound("not L@a".into())), None);
+}
+
+#[test]
+fn a_minion_whose_pillar_is_not_known_matches_if_it_could() {
+    let (yes, no) = (crate::map! { "tier" => "gold" }, Map::new());
+    for (expr, expected) in [
+        ("I@tier:gold", [true, false, true]),
+        ("J@tier:g.l", [true, false, true]),
+        ("not I@tier:gold", [false, true, true]),
+        ("db* and I@tier:gold", [false, false, false]),
+        ("not ( web* or I@tier:gold )", [false, false, false]),
+    ] {
+        let matcher = Target::Compound(expr.into()).compile().unwrap();
+        let matches = |pillar| matcher.matches(&Subject { id: "web1", grains: &no, pillar, path: &[] });
+        assert_eq!([Some(&yes), Some(&no), None].map(matches), expected, "{expr}");
+        assert!(matcher.needs_pillar() && matcher.reads_pillar(&"tier".into()) && !matcher.reads_grain(&"tier".into()));
+    }
 }

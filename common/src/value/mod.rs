@@ -130,13 +130,30 @@ impl Value {
 }
 
 /// Merges maps key by key, at any depth. Anything else in `over` takes the place of what is there.
-pub fn merge(base: &mut Value, over: Value) {
-    match (base, over) {
-        (Value::Map(base), Value::Map(over)) => {
-            over.into_iter().for_each(|(k, v)| merge(base.entry(k).or_default(), v))
+pub fn merge(base: &mut Map, over: Map) {
+    for (key, value) in over {
+        match (base.entry(key).or_default(), value) {
+            (Value::Map(base), Value::Map(over)) => merge(base, *over),
+            (slot, value) => *slot = value,
         }
-        (base, over) => *base = over,
     }
+}
+
+/// Marks as secrets, at any depth, the values whose names say that they are credentials.
+pub fn mark_credentials(options: Map) -> Map {
+    const WORDS: [&str; 8] =
+        ["password", "passwd", "passphrase", "secret", "token", "api_key", "api-key", "authorization"];
+    fn mark(name: &str, value: Value) -> Value {
+        let names_a_place = ["_file", "_url", "_path"].iter().any(|end| name.ends_with(end));
+        let is_credential = name == "pass" || (WORDS.iter().any(|word| name.contains(word)) && !names_a_place);
+        match value {
+            Value::Map(map) => mark_credentials(*map).into(),
+            Value::List(items) => items.into_iter().map(|item| mark(name, item)).collect(),
+            Value::Str(_) | Value::Int(_) | Value::Float(_) if is_credential => Value::secret(value),
+            plain => plain,
+        }
+    }
+    options.into_iter().map(|(name, value)| (name.clone(), mark(&name.py_str().to_lowercase(), value))).collect()
 }
 
 impl PartialEq for Value {

@@ -126,8 +126,11 @@ impl Library {
         profile.name = source.name.clone();
         profile.driver = written.driver.unwrap_or(profile.driver);
         profile.folders.splice(..0, folder.map(Path::to_owned));
-        merge(&mut profile.options, written.options.into());
-        merge(&mut profile.points, written.points.into());
+        for (base, over) in [(&mut profile.options, written.options), (&mut profile.points, written.points)] {
+            if let Value::Map(base) = base {
+                merge(base, over);
+            }
+        }
         for (fun, written) in written.functions {
             if written == Value::Null {
                 profile.functions.remove(&fun);

@@ -75,7 +75,7 @@ impl Core {
 
     fn handle_expect(&mut self, syndic: &MinionId, jid: &Jid, mut change: Amendment, settled: bool) {
         let Some(open) = self.open.get_mut(jid) else { return };
-        change.added.retain(|id| self.census.holds(Some(syndic), id));
+        change.added.retain(|id| open.tracker.went_through(syndic, id) || self.census.holds(Some(syndic), id));
         let change = open.tracker.handle_expect(syndic, change, settled);
         open.amend(&self.journal, Some(syndic), change);
         self.review(jid);

@@ -8,7 +8,7 @@ use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{FileError, if_found, read_text};
 use sylvite_common::glob::Glob;
-use sylvite_common::target::{Subject, Target};
+use sylvite_common::target::Target;
 use sylvite_transport::local::KeyState;
 
 /// An empty file here, named by an id, gets that id's key accepted once.
@@ -37,11 +37,10 @@ fn is_listed(config: &MasterConfig, path: &Path, id: &MinionId) -> Result<bool, 
 
 /// A line is an id, a glob, or a regular expression for the whole id.
 fn lists_id(text: &str, id: &MinionId) -> bool {
-    let subject = Subject { id: id.as_str(), grains: &Default::default(), path: &[] };
     let as_regex = |line: &str| {
         // In a plain host name a dot is a dot: `web.example` must not let `webXexample` in.
         line.contains(['\\', '^', '$', '|', '?', '*', '+', '(', '[', '{'])
-            && Target::Pcre(format!(r"(?:{line})\Z")).compile().is_ok_and(|regex| regex.matches(&subject))
+            && Target::Pcre(format!(r"(?:{line})\Z")).compile().is_ok_and(|regex| regex.matches_id(id.as_str()))
     };
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     lines.any(|line| line == id.as_str() || Glob::new(line).matches(id.as_str()) || as_regex(line))

@@ -18,7 +18,7 @@ pub(super) const FUNCTIONS: &[Function] = functions![status, up, down, versions]
 struct Whom {
     #[default("*")]
     tgt: Value,
-    /// `glob`, `pcre`, `list`, `grain`, `grain_pcre`, `ipcidr`, `nodegroup`, `compound` or `behind`.
+    /// `glob`, `pcre`, `list`, `grain`, `grain_pcre`, `pillar`, `pillar_pcre`, `ipcidr`, `nodegroup`, `compound` or `behind`.
     #[default("glob")]
     tgt_type: String,
     /// Seconds that a connected minion has to answer.
@@ -100,20 +100,7 @@ fn seconds(name: &str, number: Option<f64>) -> Result<Option<Duration>> {
 }
 
 fn target(tgt: &Value, kind: &str) -> Result<Target> {
-    let (expr, delimiter) = (tgt.py_str(), ":".to_owned());
-    Ok(match (kind, tgt.as_list()) {
-        ("list", Some(ids)) => Target::List(ids.iter().map(Value::py_str).collect()),
-        ("list", None) => Target::List(expr.split(',').map(|id| id.trim().to_owned()).collect()),
-        ("glob", _) => Target::Glob(expr),
-        ("pcre", _) => Target::Pcre(expr),
-        ("grain", _) => Target::Grain { expr, delimiter },
-        ("grain_pcre", _) => Target::GrainPcre { expr, delimiter },
-        ("ipcidr", _) => Target::Ipcidr(expr),
-        ("nodegroup", _) => Target::Nodegroup(expr),
-        ("compound", _) => Target::Compound(expr),
-        ("behind", _) => Target::Behind(expr),
-        _ => return Err(Error::Invocation(format!("Argument 'tgt_type' cannot be '{kind}'"))),
-    })
+    Target::of_type(kind, tgt).ok_or_else(|| Error::Invocation(format!("Argument 'tgt_type' cannot be '{kind}'")))
 }
 
 /// `down` is in order.

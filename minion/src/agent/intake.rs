@@ -32,7 +32,11 @@ impl Agent {
             return tracing::warn!("job {} is not run: {why}", job.jid);
         }
         let (grains, id) = (self.home.grains(), self.home.config.id.as_str());
-        match job.target.compile().map(|it| it.matches(&Subject { id, grains: &grains, path: &dispatch.path })) {
+        match job
+            .target
+            .compile()
+            .map(|it| it.matches(&Subject { id, grains: &grains, pillar: None, path: &dispatch.path }))
+        {
             Ok(false) => self.wire.send(&Up::Declined(job.jid)),
             Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
             Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),

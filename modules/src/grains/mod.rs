@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::function::Function;
+use sylvite_common::value::merge;
 use sylvite_common::{Map, Value, functions, map, yaml};
 
 pub use self::core::{core, host_name};
@@ -73,14 +74,4 @@ pub(crate) fn read_file(path: &Path) -> Result<Map, Error> {
 fn server_id(id: &str) -> u32 {
     let [.., a, b, c, d]: [u8; 32] = Sha256::digest(id).into();
     u32::from_be_bytes([a, b, c, d]) & 0x7fff_ffff
-}
-
-/// Maps are merged key by key; anything else is replaced.
-fn merge(base: &mut Map, over: Map) {
-    for (key, value) in over {
-        match (base.entry(key).or_default(), value) {
-            (Value::Map(base), Value::Map(over)) => merge(base, *over),
-            (slot, value) => *slot = value,
-        }
-    }
 }

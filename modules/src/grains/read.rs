@@ -110,7 +110,7 @@ fn entry_for<'a>(lookup: &'a Map, text: &str) -> Option<&'a Value> {
 
 fn merged(base: Value, over: Value) -> Option<Value> {
     let (Value::Map(mut base), Value::Map(over)) = (base, over) else { return None };
-    super::merge(&mut base, *over);
+    sylvite_common::value::merge(&mut base, *over);
     Some(Value::Map(base))
 }
 

@@ -9,8 +9,9 @@ use sylvite_common::function::Function;
 use sylvite_common::functions;
 use sylvite_macros::function;
 
+pub const PING: &[Function] = functions![ping];
+
 pub const FUNCTIONS: &[Function] = functions![
-    ping,
     true_,
     false_,
     arguments::echo,

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use sylvite_common::MinionId;
 use sylvite_common::config::Scope;
 
-use super::changes::unpack;
 use super::{Census, Change, Member};
 use crate::MAX_TIERS;
 
@@ -129,7 +128,8 @@ impl Census {
         match change {
             Change::Member { id, path, connected, grains } => {
                 let path = std::iter::once(syndic.clone()).chain(path).collect();
-                return self.claim(&id, Member { path, connected, grains: unpack(grains) }).map(|why| (id, why));
+                let grains = self.unpack(grains);
+                return self.claim(&id, Member { path, connected, grains, pillar: None }).map(|why| (id, why));
             }
             Change::Presence { id, connected } if self.holds(Some(syndic), &id) => self.set_connected(&id, connected),
             Change::Presence { id, connected } => {

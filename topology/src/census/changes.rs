@@ -2,12 +2,10 @@
 //!
 //! Only the ids that changed are kept, so a slow link or disk costs at most one mark for each minion.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
-use sylvite_common::{Map, MinionId, Packed, Value};
+use sylvite_common::{MinionId, Packed, Value};
 
-use super::{Census, Member};
+use super::{Census, Facts, Member};
 
 /// One difference, as a syndic tells the master above.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +21,7 @@ pub enum Change {
 pub struct Saved {
     path: Vec<MinionId>,
     grains: Option<Packed>,
+    pillar: Option<Packed>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +55,7 @@ impl Census {
                 (None, _) => Change::Gone(id),
                 (Some(member), Delta::Presence) => Change::Presence { id, connected: member.connected },
                 (Some(member), Delta::Whole) => {
-                    let Saved { path, grains } = member.saved();
+                    let (path, grains) = (member.path.clone(), pack(member.grains.as_ref()));
                     size += grains.as_ref().map_or(0, Packed::size);
                     Change::Member { id, path, connected: member.connected, grains }
                 }
@@ -79,7 +78,8 @@ impl Census {
 
     /// Brings back a stored member, unless its branch is no longer there or may no longer speak for it.
     pub fn restore(&mut self, id: &MinionId, saved: Saved) {
-        let member = Member { path: saved.path, connected: false, grains: unpack(saved.grains) };
+        let (grains, pillar) = (self.unpack(saved.grains), self.unpack(saved.pillar));
+        let member = Member { path: saved.path, connected: false, grains, pillar };
         if member.path.is_empty() {
             self.put(id, member);
         } else {
@@ -89,6 +89,13 @@ impl Census {
             self.unsaved.remove(id);
         } else {
             self.unsaved.insert(id.clone());
+        }
+    }
+
+    pub(super) fn unpack(&mut self, packed: Option<Packed>) -> Option<Facts> {
+        match packed?.unpack() {
+            Value::Map(map) => Some(self.sharing.share(*map)),
+            _ => None,
         }
     }
 
@@ -104,14 +111,10 @@ impl Census {
 
 impl Member {
     fn saved(&self) -> Saved {
-        let grains = self.grains.as_ref().map(|grains| Packed::new(&Map::clone(grains).into()));
-        Saved { path: self.path.clone(), grains }
+        Saved { path: self.path.clone(), grains: pack(self.grains.as_ref()), pillar: pack(self.pillar.as_ref()) }
     }
 }
 
-pub(super) fn unpack(grains: Option<Packed>) -> Option<Arc<Map>> {
-    match grains?.unpack() {
-        Value::Map(map) => Some(Arc::new(*map)),
-        _ => None,
-    }
+fn pack(facts: Option<&Facts>) -> Option<Packed> {
+    facts.map(|facts| Packed::new(&facts.to_map().into()))
 }

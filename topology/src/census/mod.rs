@@ -2,16 +2,18 @@
 
 mod branch;
 mod changes;
+mod facts;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use branch::Branch;
 pub use branch::Refusal;
 use changes::Delta;
 pub use changes::{Change, Saved};
+pub(crate) use facts::Excerpt;
+use facts::{Facts, Sharing};
 use sylvite_common::{Map, MinionId};
 
 /// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go.
@@ -22,6 +24,7 @@ pub struct Census {
     /// What the master above has yet to be told, while there is one.
     untold: Option<BTreeMap<MinionId, Delta>>,
     unsaved: BTreeSet<MinionId>,
+    sharing: Sharing,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,7 +34,9 @@ pub struct Member {
     /// Whether every link between this master and the minion is up.
     pub connected: bool,
     /// `None` for an accepted key whose minion has never connected.
-    pub grains: Option<Arc<Map>>,
+    pub(crate) grains: Option<Facts>,
+    /// What it was last given, with secrets masked. Only a minion's own master has it.
+    pub(crate) pillar: Option<Facts>,
 }
 
 impl Member {
@@ -65,7 +70,7 @@ impl Census {
     /// Takes the id for a minion of this master's own, if it is free.
     pub fn minion_seen(&mut self, id: &MinionId) {
         if !self.members.contains_key(id) {
-            self.put(id, Member { path: Vec::new(), connected: false, grains: None });
+            self.put(id, Member { path: Vec::new(), connected: false, grains: None, pillar: None });
         }
     }
 
@@ -80,8 +85,19 @@ impl Census {
     /// The minion has connected, or has new grains.
     pub fn minion_up(&mut self, id: &MinionId, grains: Map) -> Result<(), Refusal> {
         self.check_holder(None, id)?;
-        self.put(id, Member { path: Vec::new(), connected: true, grains: Some(Arc::new(grains)) });
+        let (grains, pillar) =
+            (Some(self.sharing.share(grains)), self.members.get(id).and_then(|it| it.pillar.clone()));
+        self.put(id, Member { path: Vec::new(), connected: true, grains, pillar });
         Ok(())
+    }
+
+    /// One of this master's own minions now holds this pillar.
+    pub fn set_pillar(&mut self, id: &MinionId, masked: Map) {
+        let pillar = (!masked.is_empty()).then(|| self.sharing.share(masked));
+        if let Some(member) = self.members.get_mut(id).filter(|it| it.path.is_empty() && it.pillar != pillar) {
+            member.pillar = pillar;
+            self.unsaved.insert(id.clone());
+        }
     }
 
     pub fn minion_down(&mut self, id: &MinionId) {

@@ -151,3 +151,14 @@ fn a_restart_restores_what_is_still_allowed() {
     assert_eq!(restored.take_unsaved().collect::<Vec<_>>(), [(id("web1"), None), (id("web2"), None)]);
     assert_eq!(route(&restored, "G@role:db", None).ids(), [id("db1")]);
 }
+
+#[test]
+fn a_pillar_target_goes_to_every_branch_that_may_match_and_pillar_never_travels_up() {
+    let mut census = fleet();
+    census.set_pillar(&id("web0"), map! { "tier" => "gold" });
+    census.minion_up(&id("web0"), Map::new()).unwrap();
+    assert_eq!(route(&census, "I@tier:gold and web*", None).ids(), ["web0", "web1", "web2"].map(id));
+    assert_eq!(route(&census, "not I@tier:gold and not B@west", None).ids(), ["never", "db1", "web1"].map(id));
+    census.start_telling();
+    assert!(!format!("{:?}", census.poll_changes(usize::MAX)).contains("gold"));
+}

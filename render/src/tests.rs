@@ -1,0 +1,63 @@
+use sylvite_common::{Value, map, yaml};
+
+use crate::PillarTree;
+
+/// Writes the files, and compares the pillar of `web1`, whose role is `spine`.
+fn check(files: &[(&str, &str)], expected: &str) {
+    let dir = tempfile::tempdir().unwrap();
+    let tree = PillarTree::new([("base".into(), vec![dir.path().join("root")])].into(), Default::default());
+    for _ in ["first", "from the cache"] {
+        for (name, text) in files {
+            let path = dir.path().join("root").join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        let pillar = tree.compile(&"web1".parse().unwrap(), &map! { "role" => "spine" });
+        assert_eq!(Value::from(pillar), yaml::load(expected).unwrap());
+    }
+}
+
+#[test]
+fn the_top_file_chooses_and_later_files_override() {
+    let top = "base:\n  'web*': [a, b]\n  'db*': [secret]\n  'role:spine': [match: grain, c]\n  'I@x:1': [secret]\n";
+    let files = [
+        ("top.sls", top),
+        ("a.sls", "\u{feff}x: 1  \r\nmap: {keep: 1, list: [1]}\r\n"),
+        ("b/init.sls", "map: {list: [2]}"),
+        ("c.sls", ""),
+        ("secret.sls", "leak: true"),
+    ];
+    check(&files, "{x: 1, map: {keep: 1, list: [2]}}");
+    check(
+        &[("top.sls", "base: {'*': [order: 2, a], 'w*': [order: 1, b]}"), ("a.sls", "x: a"), ("b.sls", "x: b")],
+        "x: a",
+    );
+    check(&[], "{}");
+}
+
+#[test]
+fn globs_and_includes_stay_inside_the_root() {
+    let files = [
+        ("top.sls", "base: {'*': [d.*]}"),
+        ("d/one.sls", "include: [.sub, ..shared]\nx: own"),
+        ("d/sub/init.sls", "include: [d.one]\nx: included\ny: 1"),
+        ("shared.sls", "z: 1"),
+    ];
+    check(&files, "{x: own, y: 1, z: 1}");
+    let missing = "_errors: [Specified SLS '../outside' in environment 'base' is not available on the salt master]";
+    check(&[("top.sls", "base: {'*': [../outside]}"), ("../outside.sls", "leak: true")], missing);
+    check(&[("top.sls", "base: {'*': [ignore_missing: True, gone]}")], "{}");
+}
+
+#[test]
+fn a_broken_file_is_named_and_never_quoted() {
+    let failed = "{ok: 1, _errors: [Rendering SLS 'bad' failed. Please see master log for details.]}";
+    for text in
+        ["password: [hunter2", "- hunter2", "x: '{{ hunter2 }}'", "#!py\nx: 1", "include: [...up]", "a: 1\na: 2"]
+    {
+        check(&[("top.sls", "base: {'*': [bad, good]}"), ("bad.sls", text), ("good.sls", "ok: 1")], failed);
+    }
+    check(&[("top.sls", "base: {'*': [a]}"), ("a.sls", "#!yaml\nx: '{{ text }}'")], "x: '{{ text }}'");
+    let top_failed = "_errors: [Rendering Primary Top file failed. Please see master log for details.]";
+    check(&[("top.sls", "base: {'a and': [a]}")], top_failed);
+}
