@@ -105,13 +105,17 @@ pub async fn routes(device: &Device, destination: String, protocol: Option<Strin
     envelope(async { device.read("route.show", route_args(&destination, protocol)?).await }.await)
 }
 
-/// `family` is `ip` or `ipv6`, as most command lines have it.
+/// `family` is `ip` or `ipv6`, as most command lines have it. `netmask` is empty for an address.
 fn route_args(destination: &str, protocol: Option<String>) -> Result<Map> {
     let address = destination.parse::<ipnet::IpNet>().map(|net| net.addr()).or_else(|_| destination.parse::<IpAddr>());
     let address =
         address.map_err(|_| DeviceError::invalid(format!("{destination:?} is not an address or a prefix")))?;
     let family = if address.is_ipv4() { "ip" } else { "ipv6" };
-    Ok(map! { "destination" => destination, "family" => family, "protocol" => protocol.unwrap_or_default() })
+    let netmask = destination.parse::<ipnet::IpNet>().map(|net| net.netmask().to_string()).unwrap_or_default();
+    let mut args =
+        map! { "destination" => destination, "family" => family, "protocol" => protocol.unwrap_or_default() };
+    args.extend(map! { "address" => address.to_string(), "netmask" => netmask });
+    Ok(args)
 }
 
 /// Calls functions of the profile, or all that take no argument, and returns the exchanges for `sylvite profile test`.

@@ -1,0 +1,110 @@
+//! Text on its way to a device, and from it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use sylvite_common::Value;
+use sylvite_common::value::from_value;
+use sylvite_device::{DeviceError, Result};
+
+const MAX_COMMAND: usize = 4000;
+const LINES_KEPT: usize = 100;
+const CHARS_SHOWN: usize = 400;
+
+/// Everything that is typed as a line passes through here.
+pub fn one_line(text: &str) -> Result<&str> {
+    if text.contains(char::is_control) {
+        return Err(DeviceError::invalid("a command cannot hold a line break or another control character"));
+    }
+    // A terminal silently drops what does not fit its line buffer.
+    if text.len() > MAX_COMMAND {
+        return Err(DeviceError::invalid(format!("a command has at most {MAX_COMMAND} bytes")));
+    }
+    Ok(text)
+}
+
+/// A device's words for an error: on one line, and cut short between words so that no part of a password is left.
+pub fn brief(text: &str) -> String {
+    let mut length = 0;
+    let words = text.split(|it: char| it.is_whitespace() || it.is_control()).filter(|it| !it.is_empty());
+    let fitting = words.take_while(|word| {
+        length += word.len() + 1;
+        length <= CHARS_SHOWN
+    });
+    fitting.collect::<Vec<_>>().join(" ")
+}
+
+pub fn refusal(command: &str, reply: &str) -> DeviceError {
+    DeviceError::refused(format!("the device refused `{}`: {}", brief(command), brief(reply)))
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    Latin1,
+}
+
+impl Encoding {
+    pub fn decode(self, bytes: Vec<u8>) -> Result<String> {
+        match self {
+            Self::Latin1 => Ok(bytes.into_iter().map(char::from).collect()),
+            Self::Utf8 => String::from_utf8(bytes).map_err(|error| {
+                let at = error.utf8_error().valid_up_to();
+                DeviceError::invalid(format!(
+                    "the reply is not UTF-8 at byte {at}; check `baud`, or set the profile's option `encoding: latin1`"
+                ))
+            }),
+        }
+    }
+
+    pub fn encode(self, text: &str) -> Result<Vec<u8>> {
+        let narrow = |it: char| u8::try_from(it).map_err(|_| DeviceError::invalid(format!("Latin-1 has no {it:?}")));
+        match self {
+            Self::Latin1 => text.chars().map(narrow).collect(),
+            Self::Utf8 => Ok(text.into()),
+        }
+    }
+}
+
+/// The last lines that a device sent unasked. They outlive its connections.
+#[derive(Clone, Default)]
+pub struct Unsolicited(Arc<Mutex<VecDeque<String>>>);
+
+impl Unsolicited {
+    pub fn push(&self, line: &str) {
+        let mut lines = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if lines.len() == LINES_KEPT {
+            lines.pop_front();
+        }
+        lines.push_back(brief(line));
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Seconds(pub Duration);
+
+impl<'de> Deserialize<'de> for Seconds {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match f64::deserialize(deserializer)? {
+            seconds if (0.001..=60.0).contains(&seconds) => Ok(Self(Duration::from_secs_f64(seconds))),
+            _ => Err(serde::de::Error::custom("expected 0.001 to 60 seconds")),
+        }
+    }
+}
+
+/// A part of a profile, which `place` names in errors.
+pub fn section<T: DeserializeOwned>(place: &str, value: &Value) -> Result<T> {
+    from_value(value).map_err(|error| {
+        let path: String = error.path.iter().map(|key| format!(".{key}")).collect();
+        DeviceError::invalid(format!("{place}{path}: {}", error.message))
+    })
+}
