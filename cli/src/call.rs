@@ -28,7 +28,6 @@ const LACKING: Lacking = &[
     "--args-stdin",
     "--return=",
     "--file-root=",
-    "--pillar-root=",
     "--states-dir=",
     "--skip-grains",
     "--output-diff",
@@ -62,6 +61,9 @@ struct Flags {
     /// Do not have the master record the job
     #[arg(long)]
     no_return_event: bool,
+    /// The folder of the pillar under --local [default: the `pillar_roots` option]
+    #[arg(long, value_name = "DIR")]
+    pillar_root: Option<std::path::PathBuf>,
     /// Show the grains
     #[arg(short, long)]
     grains: bool,
@@ -125,6 +127,9 @@ impl Flags {
         if let Some((host, link_port)) = &self.master {
             config.opts.insert("master".into(), host.into());
             (config.upstream.host, config.upstream.port) = (host.clone(), link_port.unwrap_or(config.upstream.port));
+        }
+        if let Some(dir) = &self.pillar_root {
+            config.pillar_roots = [("base".into(), vec![dir.clone()])].into();
         }
         if self.local {
             config.opts.insert("file_client".into(), "local".into());

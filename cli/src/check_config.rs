@@ -5,7 +5,7 @@ use std::fs;
 use std::io::IsTerminal;
 use std::path::Path;
 
-use sylvite_common::config::{ConfigError, Loaded, MasterConfig, MinionConfig, Problem, SyndicConfig};
+use sylvite_common::config::{ConfigError, Loaded, MasterConfig, MinionConfig, Problem, ProxyConfig, SyndicConfig};
 
 use crate::failure::{Exit, Failure, code};
 use crate::flags::{ConfigDir, Invocation};
@@ -15,7 +15,7 @@ use crate::output::{self, Color, Palette};
 /// How much of a line is quoted. A file written as JSON may be all one line.
 const MAX_QUOTED_CHARS: usize = 160;
 
-/// Reads the master, minion and syndic config in a folder, and explains each problem. It changes nothing.
+/// Reads the master, minion, syndic and proxy config in a folder, and explains each problem. It changes nothing.
 #[derive(clap::Parser)]
 struct Flags {
     #[command(flatten)]
@@ -34,7 +34,7 @@ pub fn main(invocation: Invocation) -> Exit {
     fs::read_dir(&dir).map_err(|cause| Failure::new(format!("cannot read {}: {cause}", dir.display())))?;
     let findings = Findings::gather(&dir);
     if findings.roles.is_empty() {
-        return Err(Failure::new(format!("{} has no master, minion, master.d or minion.d", dir.display())));
+        return Err(Failure::new(format!("{} has no master, minion or proxy config", dir.display())));
     }
     output::print(&findings.report(&dir, Palette::detect(std::io::stdout().is_terminal())))?;
     Ok(if findings.errors() > 0 { code::FAILED } else { code::OK })
@@ -49,6 +49,10 @@ impl Findings {
         if has("minion") {
             findings.add("minion", MinionConfig::load(dir, host_name));
         }
+        if let Some(id) = "proxy".parse().ok().filter(|_| has("proxy")) {
+            findings.add("proxy", ProxyConfig::load(dir, &id));
+        }
+        findings.problems.extend(master.iter().flat_map(sylvite_master::check_inventories).map(|it| (it, true)));
         // A master file that does not load cannot say whether it is a region's, but its text can.
         let names_one = || fs::read_to_string(dir.join("master")).is_ok_and(|it| it.lines().any(sets_syndic_master));
         if master.map_or_else(names_one, |master| master.is_region) {

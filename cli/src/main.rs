@@ -10,6 +10,7 @@ mod flags;
 mod key;
 mod log;
 mod output;
+mod profile;
 mod run;
 mod salt;
 mod swarm;
@@ -34,16 +35,18 @@ const COMMANDS: &[Command] = &[
     ("salt-master", "Run a master", daemon::master),
     ("salt-syndic", "Join this host's master to the one above it", daemon::syndic),
     ("salt-minion", "Run a minion", daemon::minion),
+    ("salt-proxy", "Run minions for devices that cannot run their own", daemon::proxy),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("aliases", "Write symlinks under Salt's names", aliases::main),
     ("topology", "Check, render or run a fleet that one file describes", topology::main),
+    ("profile", "Check a device profile against recorded exchanges", profile::main),
     ("demo", "Start a small fleet on this host, and show it", demo::main),
     ("swarm", "Run many minions in one process, for tests", swarm::main),
 ];
 
 /// Salt's commands that this release lacks.
-const LACKING: &[&str] = &["salt-api", "salt-cloud", "salt-cp", "salt-proxy", "salt-ssh", "spm"];
+const LACKING: &[&str] = &["salt-api", "salt-cloud", "salt-cp", "salt-ssh", "spm"];
 
 fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| failure.report()).into()

@@ -52,8 +52,9 @@ pub trait Grains: Send + Sync + 'static {
 
     fn current(&self) -> Arc<Map>;
 
-    /// Computes the grains anew, and tells the master before the job's return does.
-    fn refresh(&self) -> BoxFuture<'_, Result<(), String>>;
+    /// Computes the grains anew, and tells the master before the job's return does. With `pillar`, the pillar
+    /// follows if it can be had, since a top file may go by grains.
+    fn refresh(&self, pillar: bool) -> BoxFuture<'_, Result<(), String>>;
 }
 
 /// The pillar of the minion.

@@ -9,10 +9,13 @@ mod events;
 mod keys;
 mod local;
 mod master;
+mod pillar;
+mod pools;
 mod publish;
 mod runners;
 mod server;
 mod survey;
 
 pub use keys::{KeyAdmin, KeyAdminError};
+pub use pools::check_inventories;
 pub use server::{Server, ServerError};

@@ -69,7 +69,9 @@ async fn handle(master: &Arc<Master>, socket: &mut Socket, who: &Operator, reque
     let reply = match request {
         Request::Publish(request) => return follow(master, socket, who, request).await,
         Request::Events => return listen(master, socket).await,
-        Request::Preview(target) => Reply::Minions(publish::preview(master, &target).map_err(LocalError::Refused)?),
+        Request::Preview(target) => {
+            Reply::Minions(publish::preview(master, &target).await.map_err(LocalError::Refused)?)
+        }
         Request::Run { call, timeout, sudo_user } => {
             let (jid, outcome) = runners::run(master, who.user(sudo_user.as_deref()), &call, timeout).await;
             Reply::Ran { jid, outcome }

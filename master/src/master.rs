@@ -9,11 +9,13 @@ use sylvite_store::{Journal, Seq};
 
 use crate::core::{Core, Launch, Launched};
 use crate::keys::Gate;
+use crate::pillar::Pillars;
 
 pub(crate) struct Master {
     pub config: Arc<MasterConfig>,
     pub journal: Arc<Journal>,
     pub gate: Gate,
+    pub pillars: Pillars,
     /// Held while a job is read back from the journal.
     pub lookups: tokio::sync::Mutex<()>,
     core: Mutex<Core>,
@@ -21,7 +23,14 @@ pub(crate) struct Master {
 
 impl Master {
     pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, core: Core) -> Self {
-        Self { config, journal, gate, lookups: Default::default(), core: Mutex::new(core) }
+        Self {
+            pillars: Pillars::new(&config),
+            config,
+            journal,
+            gate,
+            lookups: Default::default(),
+            core: Mutex::new(core),
+        }
     }
 
     /// Runs one step on the core. A step never waits, and sees no other step half done.

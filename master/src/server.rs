@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_store::{Expiry, Journal, Seq, StoreError};
@@ -22,6 +21,7 @@ use crate::core::Core;
 use crate::keys::{Gate, KeyWatcher};
 use crate::local;
 use crate::master::Master;
+use crate::pools::Inventories;
 
 /// How much longer than `keep_jobs_seconds` a region keeps what the master above has not acknowledged.
 const KEEP_UNACKNOWLEDGED: Duration = Duration::from_secs(7 * 86_400);
@@ -32,6 +32,7 @@ pub struct Server {
     door: Door,
     socket: UnixListener,
     watcher: KeyWatcher,
+    inventories: Inventories,
     _lock: File,
 }
 
@@ -43,6 +44,8 @@ pub enum ServerError {
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot watch the keys in {}: {cause}", dir.display())]
     Watch { dir: PathBuf, cause: notify::Error },
+    #[error("{0}")]
+    Inventory(String),
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
@@ -67,27 +70,29 @@ impl Server {
         let gate = Gate::new(config.clone())?;
         let watcher =
             KeyWatcher::new(&node.pki_dir).map_err(|cause| ServerError::Watch { dir: node.pki_dir, cause })?;
-        let core = Core::restore(config.clone(), journal.clone(), gate.scan()?)?;
+        let (inventories, devices) = Inventories::read(&config).map_err(ServerError::Inventory)?;
+        let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
         let master = Arc::new(Master::new(config.clone(), journal, gate, core));
 
         files::make_private_dir(&node.sock_dir)?;
         let socket = listen(&node.sock_dir, MASTER_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
         let address = SocketAddr::new(config.interface, config.link_port);
-        let door = Door::open(master.clone(), acceptor, raise_open_files(config.max_open_files));
+        let door = Door::open(master.clone(), acceptor, sylvite_transport::raise_open_files(config.max_open_files));
         let door = door.map_err(|cause| ServerError::Listen { address, cause })?;
         tracing::info!("the master listens on {address}");
         if config.order_masters && config.syndics.is_none() {
             tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
         }
-        Ok(Self { master, door, socket, watcher, _lock: lock })
+        Ok(Self { master, door, socket, watcher, inventories, _lock: lock })
     }
 
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { master, door, socket, watcher, _lock } = self;
+        let Self { master, door, socket, watcher, inventories, _lock } = self;
         let tasks = [
             tokio::spawn(local::serve(master.clone(), socket)),
             tokio::spawn(watcher.run(master.clone())),
+            tokio::spawn(inventories.run(master.clone())),
             tokio::spawn(tidy(master.clone())),
         ];
         stop.await;
@@ -97,16 +102,6 @@ impl Server {
         _ = std::fs::remove_file(master.config.node.sock_dir.join(MASTER_SOCKET));
         Ok(tokio::task::block_in_place(|| master.journal.close())?)
     }
-}
-
-/// Every minion takes one. Returns how many the process may now open.
-fn raise_open_files(wanted: u64) -> u64 {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
-    let allowed = wanted.min(hard);
-    if allowed < wanted {
-        tracing::info!("max_open_files is {wanted}, but the system allows only {hard}");
-    }
-    if allowed > soft && setrlimit(Resource::RLIMIT_NOFILE, allowed, hard).is_ok() { allowed } else { soft }
 }
 
 /// Forgets old jobs, in memory and on disk.

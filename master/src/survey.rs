@@ -1,11 +1,12 @@
 //! Questions that travel down the tree and are answered by every master on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use sylvite_common::MinionId;
-use sylvite_topology::{Census, MAX_TIERS};
+use sylvite_common::target::Target;
+use sylvite_topology::{Census, MAX_TIERS, Selection};
 use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{Answer, Question};
 use sylvite_transport::local::{Branch, Key, KeyAction, KeyReport, KeyState, Leaf, Tree};
@@ -25,12 +26,44 @@ pub(crate) async fn answer(master: &Arc<Master>, question: Question, within: Dur
     let within = within.min(PATIENCE_FOR_CHANGES);
     match question {
         Question::Tree => Answer::Tree(tree(master, within).await),
+        Question::Matches { target, path } => Answer::Minions(match target.compile() {
+            Ok(matcher) => {
+                matches(master, &target, Selection { matcher: &matcher, above: &path, only: None }, within).await
+            }
+            Err(_) => Vec::new(),
+        }),
         Question::WaitingKeys => Answer::Keys(list_keys(master, &[KeyState::Pending], within).await),
         Question::ChangeKeys { action, mut keys } => {
             keys.retain(|key| key.state == KeyState::Pending);
             Answer::Keys(change_keys(master, action, keys, within).await)
         }
     }
+}
+
+/// The minions that match, in order. For a pillar target the regions are asked, and behind one that does not answer,
+/// all that may match count.
+pub(crate) async fn matches(
+    master: &Master,
+    target: &Target,
+    selection: Selection<'_>,
+    within: Duration,
+) -> Vec<MinionId> {
+    let mut route = master.with(|core| core.census.route(selection));
+    let question = |syndic: &MinionId| {
+        let path = selection.above.iter().chain([syndic]).cloned().collect();
+        (syndic.clone(), Question::Matches { target: target.clone(), path })
+    };
+    let asked = route.reachable_branches().filter(|_| selection.matcher.needs_pillar());
+    let mut answers = ask(master, asked.map(|branch| question(&branch.syndic)).collect(), within).await;
+    for branch in &mut route.branches {
+        if let Some(Some((Answer::Minions(ids), _))) = answers.remove(&branch.syndic) {
+            let ids: HashSet<MinionId> = ids.into_iter().collect();
+            branch.ids.retain(|id| ids.contains(id));
+        }
+    }
+    let mut ids = route.ids();
+    ids.sort_unstable();
+    ids
 }
 
 pub(crate) async fn tree(master: &Master, within: Duration) -> Tree {

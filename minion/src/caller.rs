@@ -9,14 +9,15 @@ use sylvite_common::config::MinionConfig;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Call, Job, Outcome, Return};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, Map, Value};
+use sylvite_common::{Jid, Map, Packed, Value};
 use sylvite_transport::keys::KeyPair;
 use sylvite_transport::link::{
-    Delivery, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up, encode_job,
+    Delivery, DialError, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up, encode_job,
 };
 
 use crate::MinionError;
-use crate::home::Home;
+use crate::body::ThisHost;
+use crate::home::{Home, local_pillar};
 use crate::run::Running;
 
 /// How long the master gets to acknowledge, on each link.
@@ -32,19 +33,35 @@ impl Caller {
     /// Computes the grains. Without [`Self::connect`], the job is run with no master.
     pub fn new(config: MinionConfig) -> Result<Self, MinionError> {
         let core = sylvite_modules::grains::core(&config);
-        Ok(Self { home: Home::new(config, &core, None)?, dialer: None, link: None })
+        let config = Arc::new(config);
+        let home = Home::new(config.clone(), ThisHost::new(&config), &core, None)?;
+        if config.local {
+            home.set_pillar(Arc::new(local_pillar(&config, &home.grains())));
+        }
+        Ok(Self { home, dialer: None, link: None })
     }
 
     pub fn grains(&self) -> Arc<Map> {
         self.home.grains()
     }
 
-    /// Tries once. It fails if the master cannot be reached or has not accepted the key.
+    /// Tries once, and fetches the pillar. It fails if the master cannot be reached or has not accepted the key.
     pub async fn connect(&mut self) -> Result<(), MinionError> {
         let MinionConfig { node, upstream, id, .. } = &*self.home.config;
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         let dialer = self.dialer.insert(Dialer::new(node, upstream, id, Role::Caller, key));
-        self.link = Some(dial(dialer).await?);
+        let link = self.link.insert(dial(dialer).await?);
+        let grains = Packed::new(&Map::clone(&self.home.grains()).into());
+        let fetch = async {
+            link.send(&Up::Pillar { number: 0, grains, hold: false })?;
+            loop {
+                if let Incoming::Message(Down::Pillar { pillar, .. }, _) = link.next().await? {
+                    return Ok(pillar.unpack().into_map().unwrap_or_default());
+                }
+            }
+        };
+        let pillar = fetch.await.map_err(|cause| MinionError::no_link(&self.home.config, DialError::Link(cause)))?;
+        self.home.set_pillar(Arc::new(pillar));
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! The minion's Unix socket, on which `salt-call` sees and signals its jobs and has it refresh its grains.
+//! The minion's Unix socket, on which `salt-call` sees and signals its jobs and has it refresh its grains and pillar.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) enum Request {
     Running { but: Jid },
     Signal { jid: Jid, signal: i32 },
-    RefreshGrains,
+    RefreshGrains { pillar: bool },
+    RefreshPillar,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +39,14 @@ pub(crate) async fn answer(home: &Home, request: Request) -> Result<Answer, Stri
         Request::Signal { jid, signal } => {
             Answer::Signalled(home.running().get(&jid).map(|job| job.signal(signal)).transpose()?)
         }
-        Request::RefreshGrains => home.refresh_grains().await.map(|()| Answer::Done)?,
+        Request::RefreshGrains { pillar } => {
+            home.refresh_grains(true).await?;
+            if pillar && let Err(why) = home.refresh_pillar().await {
+                tracing::warn!("the pillar stays as it was: {why}");
+            }
+            Answer::Done
+        }
+        Request::RefreshPillar => home.refresh_pillar().await.map(|()| Answer::Done)?,
     })
 }
 

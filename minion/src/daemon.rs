@@ -11,7 +11,8 @@ use sylvite_transport::local::{MINION_SOCKET, listen};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, Identity};
+use crate::body::ThisHost;
 use crate::home::Home;
 use crate::{MinionError, control};
 
@@ -29,8 +30,9 @@ impl Daemon {
         let lock = files::try_lock(&dir.join("minion.lock"))?.ok_or(MinionError::Running(node.cachedir))?;
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         let core = sylvite_modules::grains::core(&config);
-        let agent = Agent::new(config, &core, key, &dir)?;
-        agent.ledger.prepare()?;
+        let config = Arc::new(config);
+        let agent = Agent::new(config.clone(), ThisHost::new(&config), &core, Identity { key, proxy: None, dir })?;
+        agent.kept.ledger.prepare()?;
         files::make_private_dir(&node.sock_dir)?;
         let socket = listen(&node.sock_dir, MINION_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
         Ok(Self { agent, socket, _lock: lock })
@@ -38,7 +40,7 @@ impl Daemon {
 
     /// Works until `stop` ends, or fails when the master has rejected the key.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), MinionError> {
-        let (home, mut tasks) = (self.agent.home.clone(), JoinSet::new());
+        let (home, mut tasks) = (self.agent.home(), JoinSet::new());
         tasks.spawn(control::serve(home.clone(), self.socket));
         if let Some(interval) = home.config.grains_refresh_every {
             tasks.spawn(refresh_grains(home.clone(), interval));
@@ -53,7 +55,7 @@ impl Daemon {
 async fn refresh_grains(home: Arc<Home>, interval: Duration) {
     loop {
         tokio::time::sleep(interval).await;
-        if let Err(why) = home.refresh_grains().await {
+        if let Err(why) = home.refresh_grains(true).await {
             tracing::error!("the grains stay as they were: {why}");
         }
     }

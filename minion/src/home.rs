@@ -1,149 +1,153 @@
-//! What an agent's jobs share, and the capabilities that it gives their functions.
+//! What an agent's jobs share: its grains, its pillar and each other.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sylvite_common::capability::{BoxFuture, Capabilities, Functions, Grains, Host, Jobs, ThisJob};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Outcome;
-use sylvite_common::{Jid, Map, MinionId, Packed};
-use sylvite_modules::{LocalHost, grains};
+use sylvite_common::value::mark_credentials;
+use sylvite_common::{Jid, Map, Packed, Value};
+use sylvite_render::PillarTree;
 use sylvite_transport::link::MAX_GRAINS;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
-use crate::MinionError;
-use crate::control::{self, Answer, Request};
 use crate::run::Running;
+use crate::{Body, MinionError};
 
-pub(crate) struct Home {
-    pub config: Arc<MinionConfig>,
-    host: LocalHost,
+pub struct Home {
+    pub(crate) config: Arc<MinionConfig>,
+    pub(crate) body: Arc<dyn Body>,
     grains: Mutex<Arc<Map>>,
+    pillar: Mutex<Arc<Map>>,
+    /// Held for a whole refresh, so that an older result cannot take the place of a newer one.
+    refreshing: tokio::sync::Mutex<()>,
     running: Mutex<BTreeMap<Jid, Arc<Running>>>,
     /// `None` under `salt-call`, where the jobs and the link are those of the host's minion, if it runs.
     agent: Option<mpsc::UnboundedSender<Notice>>,
 }
 
-/// What a job tells its agent. A job has at most one `Output` on its way.
+/// What an agent is told. A job has at most one `Output` on its way.
 pub(crate) enum Notice {
     Grains,
+    /// The reply is dropped if there is no link. With `true`, the minion will hold the pillar.
+    WantPillar(bool, oneshot::Sender<Map>),
+    /// The pillar has come over the link of this number, so jobs may follow.
+    Ready(u64),
     Output(Arc<Running>),
     Finished(Arc<Running>, Vec<Outcome>),
 }
 
 impl Home {
-    /// `core` is the host's grains.
-    pub fn new(
-        config: MinionConfig,
-        core: &Map,
+    pub(crate) fn new(
+        config: Arc<MinionConfig>,
+        body: Arc<dyn Body>,
+        core_grains: &Map,
         agent: Option<mpsc::UnboundedSender<Notice>>,
     ) -> Result<Arc<Self>, MinionError> {
-        let (grains, config) = (Mutex::new(complete(core, &config)?), Arc::new(config));
-        Ok(Arc::new(Self { host: LocalHost::new(config.clone()), config, grains, running: Mutex::default(), agent }))
+        let (grains, pillar) = (Mutex::new(complete(core_grains, &config)?), Mutex::default());
+        Ok(Arc::new(Self {
+            config,
+            body,
+            grains,
+            pillar,
+            refreshing: Default::default(),
+            running: Mutex::default(),
+            agent,
+        }))
     }
 
-    pub fn grains(&self) -> Arc<Map> {
+    pub(crate) fn grains(&self) -> Arc<Map> {
         lock(&self.grains).clone()
     }
 
-    pub fn running(&self) -> MutexGuard<'_, BTreeMap<Jid, Arc<Running>>> {
+    pub(crate) fn pillar(&self) -> Arc<Map> {
+        lock(&self.pillar).clone()
+    }
+
+    pub(crate) fn set_pillar(&self, pillar: Arc<Map>) {
+        *lock(&self.pillar) = pillar;
+    }
+
+    pub(crate) fn running(&self) -> MutexGuard<'_, BTreeMap<Jid, Arc<Running>>> {
         lock(&self.running)
     }
 
     /// False under `salt-call`.
-    pub fn is_agent(&self) -> bool {
+    pub(crate) fn is_agent(&self) -> bool {
         self.agent.is_some()
     }
 
-    pub fn tell(&self, notice: Notice) {
+    pub(crate) fn tell(&self, notice: Notice) {
         // An agent that has stopped has already accounted for its jobs.
         _ = self.agent.as_ref().map(|agent| agent.send(notice));
     }
 
-    pub async fn refresh_grains(&self) -> Result<(), String> {
-        let config = self.config.clone();
-        let computed = tokio::task::spawn_blocking(move || complete(&grains::core(&config), &config)).await;
-        let fresh = computed.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
-        if std::mem::replace(&mut *lock(&self.grains), fresh.clone()) != fresh {
+    /// `fresh` has the body read them from their source. Returns whether they have changed.
+    pub async fn refresh_grains(&self, fresh: bool) -> Result<bool, String> {
+        let _turn = self.refreshing.lock().await;
+        self.update_grains(fresh).await
+    }
+
+    async fn update_grains(&self, fresh: bool) -> Result<bool, String> {
+        let (core, config) = (self.body.core_grains(fresh).await?, self.config.clone());
+        let grains = blocking(move || complete(&core, &config).map_err(|error| error.to_string())).await?;
+        let has_changed = std::mem::replace(&mut *lock(&self.grains), grains.clone()) != grains;
+        if has_changed {
             self.tell(Notice::Grains);
+        }
+        Ok(has_changed)
+    }
+
+    /// A device's grains follow from its pillar, and the top file may go by them, so that can take a second round.
+    pub async fn refresh_pillar(&self) -> Result<(), String> {
+        let _turn = self.refreshing.lock().await;
+        for _ in 0..2 {
+            let pillar = self.compile_pillar(true).await?;
+            self.set_pillar(pillar.clone());
+            if !self.body.handle_pillar(&pillar).await {
+                break;
+            }
+            match self.update_grains(false).await {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(why) => tracing::error!("the grains of {} stay as they were: {why}", self.config.id),
+            }
         }
         Ok(())
     }
 
-    /// Does what is asked here, or has the host's minion do it. `None` if there is no minion to do it.
-    async fn control(&self, request: Request) -> Result<Option<Answer>, String> {
-        match self.agent {
-            Some(_) => control::answer(self, request).await.map(Some),
-            None => control::ask(&self.config.node.sock_dir, &request).await,
+    /// `salt-call` has just been given its pillar, and does not ask again.
+    pub(crate) async fn compile_pillar(&self, hold: bool) -> Result<Arc<Map>, String> {
+        if self.config.local {
+            let (config, grains) = (self.config.clone(), self.grains());
+            return blocking(move || Ok(Arc::new(local_pillar(&config, &grains)))).await;
+        } else if !self.is_agent() {
+            return Ok(self.pillar());
         }
+        let (reply, pillar) = oneshot::channel();
+        self.tell(Notice::WantPillar(hold, reply));
+        pillar.await.map(Arc::new).map_err(|_| "there is no link to the master, which has the pillar".into())
     }
 }
 
+pub(crate) fn local_pillar(config: &MinionConfig, grains: &Map) -> Map {
+    let mut pillar = PillarTree::new(config.pillar_roots.clone(), Default::default()).compile(&config.id, grains);
+    if let Some(Value::Map(proxy)) = pillar.get_mut("proxy") {
+        **proxy = mark_credentials(std::mem::take(proxy));
+    }
+    pillar
+}
+
 fn complete(core: &Map, config: &MinionConfig) -> Result<Arc<Map>, MinionError> {
-    let grains = grains::complete(core, config)?;
+    let grains = sylvite_modules::grains::complete(core, config)?;
     let size = Packed::new(&grains.clone().into()).size();
     if size > MAX_GRAINS { Err(MinionError::GrainsTooLarge(size)) } else { Ok(Arc::new(grains)) }
 }
 
-/// Where one job's functions run.
-pub(crate) struct Place(pub Arc<Running>);
-
-impl Capabilities for Place {
-    fn grains(&self) -> Option<&dyn Grains> {
-        Some(self)
-    }
-
-    fn jobs(&self) -> Option<&dyn Jobs> {
-        Some(self)
-    }
-
-    fn this_job(&self) -> Option<&dyn ThisJob> {
-        Some(self)
-    }
-
-    fn host(&self) -> Option<&dyn Host> {
-        Some(&self.0.home.host)
-    }
-
-    fn functions(&self) -> Option<&dyn Functions> {
-        Some(sylvite_modules::registry())
-    }
-}
-
-impl Grains for Place {
-    fn id(&self) -> &MinionId {
-        &self.0.home.config.id
-    }
-
-    fn current(&self) -> Arc<Map> {
-        self.0.home.grains()
-    }
-
-    fn refresh(&self) -> BoxFuture<'_, Result<(), String>> {
-        Box::pin(async {
-            let home = &self.0.home;
-            if !home.is_agent() {
-                home.refresh_grains().await?;
-            }
-            home.control(Request::RefreshGrains).await.map(drop)
-        })
-    }
-}
-
-impl Jobs for Place {
-    fn running(&self) -> BoxFuture<'_, Result<Vec<Map>, String>> {
-        Box::pin(async {
-            let answer = self.0.home.control(Request::Running { but: self.0.job.jid.clone() }).await?;
-            Ok(if let Some(Answer::Running(jobs)) = answer { jobs } else { Vec::new() })
-        })
-    }
-
-    fn signal<'a>(&'a self, jid: &'a Jid, signal: i32) -> BoxFuture<'a, Result<Option<u32>, String>> {
-        Box::pin(async move {
-            let answer = self.0.home.control(Request::Signal { jid: jid.clone(), signal }).await?;
-            Ok(if let Some(Answer::Signalled(pid)) = answer { pid } else { None })
-        })
-    }
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.to_string()))
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -1,20 +1,27 @@
 //! An agent: one identity, its jobs and its outbox.
 //!
 //! [`Daemon`] runs one for a host, [`Swarm`] runs thousands for a test, and [`Caller`] runs one job for `salt-call`.
+//! A proxy runs an [`Agent`] for each device, with a [`Body`] of its own.
 
 mod agent;
+mod body;
 mod caller;
 mod control;
 mod daemon;
 mod disk;
 mod home;
+mod place;
 mod run;
 mod swarm;
 
 use std::path::PathBuf;
 
+pub use agent::{Agent, Identity};
+pub use body::Body;
 pub use caller::Caller;
 pub use daemon::Daemon;
+pub use disk::Kept;
+pub use home::Home;
 pub use swarm::Swarm;
 use sylvite_common::files::FileError;
 use sylvite_transport::keys::KeyError;
@@ -40,4 +47,10 @@ pub enum MinionError {
     File(#[from] FileError),
     #[error(transparent)]
     Key(#[from] KeyError),
+}
+
+impl MinionError {
+    fn no_link(config: &sylvite_common::config::MinionConfig, cause: DialError) -> Self {
+        Self::NoLink { master: config.upstream.to_string(), cause }
+    }
 }

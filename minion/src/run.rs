@@ -11,7 +11,8 @@ use sylvite_common::{Map, Value, map};
 use sylvite_transport::link::MAX_RETURN;
 use tokio::sync::Notify;
 
-use crate::home::{Home, Notice, Place, lock};
+use crate::home::{Home, Notice, lock};
+use crate::place::Place;
 
 /// How much followed output may wait for the link. Beyond it, lines are counted and left out.
 const MAX_UNSENT_OUTPUT: usize = 1 << 20;
@@ -40,7 +41,7 @@ impl Running {
 
     /// Runs the calls in order, and gives an outcome for each.
     pub async fn run(self: Arc<Self>) -> Vec<Outcome> {
-        let (place, mut outcomes, mut room) = (Place(self.clone()), Vec::new(), MAX_RETURN);
+        let (place, mut outcomes, mut room) = (Place::new(&self), Vec::new(), MAX_RETURN);
         for call in &self.job.calls {
             let ran = tokio::select! {
                 biased;
@@ -61,16 +62,27 @@ impl Running {
     }
 
     async fn call(&self, place: &Place, call: &Call) -> Outcome {
-        let grains = self.home.grains();
-        let is_exempt = |list: &Value| list.as_list().is_some_and(|names| names.contains(&call.fun.as_str().into()));
-        if grains.get("minion_blackout").is_some_and(Value::is_truthy)
-            && !grains.get("minion_blackout_whitelist").is_some_and(is_exempt)
-            && self.home.is_agent()
-        {
-            let why = "Minion in blackout mode. Set the grain 'minion_blackout' to False with salt-call to resume.";
+        if let Some(why) = self.blackout(&call.fun).or_else(|| self.home.body.obstacle(&call.fun)) {
             return Outcome::failure(1, format!("ERROR executing '{}': {why}", call.fun));
         }
-        sylvite_modules::registry().call(place, call).await
+        self.home.body.registry().call(place, call).await
+    }
+
+    /// The pillar or a grain can shut a minion off from all but the functions that it names.
+    fn blackout(&self, fun: &str) -> Option<String> {
+        let forbids = |data: Arc<Map>| {
+            let is_exempt = |list: &Value| list.as_list().is_some_and(|names| names.contains(&fun.into()));
+            data.get("minion_blackout").is_some_and(Value::is_truthy)
+                && !data.get("minion_blackout_whitelist").is_some_and(is_exempt)
+        };
+        let applies = self.home.is_agent() && fun != "saltutil.refresh_pillar";
+        let why = "Minion in blackout mode. Set 'minion_blackout' to False in its pillar or grains to resume.";
+        (applies && (forbids(self.home.pillar()) || forbids(self.home.grains()))).then(|| why.into())
+    }
+
+    /// Ends the job where it stands. Its commands run on.
+    pub fn abandon(&self) {
+        self.ended.notify_one();
     }
 
     fn killed(&self, mut outcomes: Vec<Outcome>, signal: Signal) -> Vec<Outcome> {
@@ -152,7 +164,7 @@ fn signal_group(group: u32, signal: Option<Signal>) -> Result<(), Errno> {
 
 impl ThisJob for Place {
     fn add_process_group(&self, group: u32) {
-        let mut state = lock(&self.0.state);
+        let mut state = lock(&self.running.state);
         state.groups.push(group);
         if let Some(Err(error)) = state.ended_by.map(|signal| signal_group(group, Some(signal))) {
             tracing::warn!("cannot signal process group {group} of a job that has been ended: {error}");
@@ -160,28 +172,28 @@ impl ThisJob for Place {
     }
 
     fn remove_process_group(&self, group: u32) {
-        let mut state = lock(&self.0.state);
+        let mut state = lock(&self.running.state);
         state.groups.retain(|it| *it != group);
-        self.0.end_if_idle(&state);
+        self.running.end_if_idle(&state);
     }
 
     fn is_followed(&self) -> bool {
-        self.0.job.follow
+        self.running.job.follow
     }
 
     fn show(&self, stream: Stream, line: &str) {
-        let mut state = lock(&self.0.state);
+        let mut state = lock(&self.running.state);
         if state.output_bytes >= MAX_UNSENT_OUTPUT {
             state.skipped += 1;
             return;
         }
         if state.output.is_empty() {
-            self.0.home.tell(Notice::Output(self.0.clone()));
+            self.running.home.tell(Notice::Output(self.running.clone()));
         }
         state.output_bytes += 64 + line.len();
         match state.output.last_mut().filter(|last| last.stream == stream) {
             Some(last) => last.lines.push(line.to_owned()),
-            None => state.output.push(Output { lines: vec![line.to_owned()], ..self.0.no_lines(stream) }),
+            None => state.output.push(Output { lines: vec![line.to_owned()], ..self.running.no_lines(stream) }),
         }
     }
 }

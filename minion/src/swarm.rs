@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::{Map, MinionId, files};
 use sylvite_transport::keys::KeyPool;
@@ -10,7 +9,8 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::MinionError;
-use crate::agent::Agent;
+use crate::agent::{Agent, Identity};
+use crate::body::ThisHost;
 
 /// Open files that are kept free for logs, ledgers and commands.
 const SPARE_FILES: u64 = 64;
@@ -27,7 +27,7 @@ pub struct Swarm {
 impl Swarm {
     /// The ids are `prefix` followed by 0, 1 and so on. The same prefix gives the same keys on every run.
     pub async fn start(config: MinionConfig, count: usize, prefix: &str) -> Result<Self, MinionError> {
-        raise_open_files(count)?;
+        make_room(count)?;
         let ids = (0..count).map(|index| format!("{prefix}{index}").parse()).collect::<Result<Vec<MinionId>, _>>();
         let ids = ids.map_err(|error| MinionError::Swarm(format!("the prefix is wrong: {error}")))?;
         let dir = config.node.pki_dir.join("swarm").join(format!("{prefix}N"));
@@ -57,12 +57,13 @@ impl Swarm {
     async fn start_agents(&self, agents: &mut JoinSet<()>, stopping: &watch::Sender<()>) -> Result<(), MinionError> {
         for (index, id) in self.ids.iter().enumerate() {
             let dir = self.config.node.cachedir.join("sylvite/swarm").join(id.as_str());
-            let config = MinionConfig { id: id.clone(), ..self.config.clone() };
-            let mut agent = Box::new(Agent::new(config, &self.core, self.keys.key(index)?, &dir)?);
+            let config = Arc::new(MinionConfig { id: id.clone(), ..self.config.clone() });
+            let identity = Identity { key: self.keys.key(index)?, proxy: None, dir };
+            let mut agent = Box::new(Agent::new(config.clone(), ThisHost::new(&config), &self.core, identity)?);
             let mut stopping = stopping.subscribe();
             agents.spawn(async move {
                 if let Err(error) = agent.run(async { _ = stopping.changed().await }).await {
-                    tracing::error!("{} has stopped: {error}", agent.home.config.id);
+                    tracing::error!("{} has stopped: {error}", config.id);
                 }
             });
             tokio::task::yield_now().await;
@@ -71,14 +72,12 @@ impl Swarm {
     }
 }
 
-fn raise_open_files(agents: usize) -> Result<(), MinionError> {
-    let failed = |error| MinionError::Swarm(format!("cannot raise the limit on open files: {error}"));
-    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).map_err(failed)?;
-    let most = hard.saturating_sub(SPARE_FILES);
-    if agents as u64 > most {
-        return Err(MinionError::Swarm(format!(
-            "one process may open {hard} files here, which is enough for {most} agents"
-        )));
+fn make_room(agents: usize) -> Result<(), MinionError> {
+    let files = sylvite_transport::raise_open_files(u64::MAX);
+    match files.saturating_sub(SPARE_FILES) {
+        most if most >= agents as u64 => Ok(()),
+        most => Err(MinionError::Swarm(format!(
+            "one process may open {files} files here, which is enough for {most} agents"
+        ))),
     }
-    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).map_err(failed)
 }

@@ -80,15 +80,15 @@ async fn kill_all_jobs(jobs: &dyn Jobs) -> Result<Vec<String>> {
 #[function("saltutil.refresh_grains", example = "salt '*' saltutil.refresh_grains")]
 async fn refresh_grains(
     grains: &dyn Grains,
-    /// There is no pillar to refresh, so both values do the same.
+    /// Refresh the pillar too.
     #[named]
     #[default(true)]
-    _refresh_pillar: bool,
+    refresh_pillar: bool,
     #[named]
     #[default(false)]
     _clean_pillar_cache: Unsupported,
 ) -> Result<bool> {
-    grains.refresh().await?;
+    grains.refresh(refresh_pillar).await?;
     Ok(true)
 }
 

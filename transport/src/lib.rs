@@ -5,3 +5,13 @@
 pub mod keys;
 pub mod link;
 pub mod local;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+/// Every connection takes a file. Returns how many the process may now open, which is less than `wanted` if the system
+/// allows no more.
+pub fn raise_open_files(wanted: u64) -> u64 {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
+    let allowed = wanted.min(hard);
+    if allowed > soft && setrlimit(Resource::RLIMIT_NOFILE, allowed, hard).is_ok() { allowed } else { soft }
+}

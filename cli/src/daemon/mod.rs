@@ -1,4 +1,4 @@
-//! `salt-master`, `salt-minion` and `salt-syndic`.
+//! `salt-master`, `salt-minion`, `salt-syndic` and `salt-proxy`.
 
 mod account;
 mod detach;
@@ -13,10 +13,12 @@ use std::time::Duration;
 pub use account::Account;
 use launch::Launch;
 pub use launch::stop_signal;
-use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, SyndicConfig};
+use sylvite_common::MinionId;
+use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, ProxyConfig, SyndicConfig};
 use sylvite_master::Server;
 use sylvite_minion::Daemon;
 use sylvite_modules::grains::host_name;
+use sylvite_proxy::Proxy;
 use sylvite_syndic::Syndic;
 use tokio::runtime::Builder;
 
@@ -47,10 +49,19 @@ struct Flags {
     log: LogFlags,
 }
 
+/// Runs until SIGTERM or SIGINT.
+#[derive(clap::Parser)]
+struct ProxyFlags {
+    /// The id of the device, of the deltaproxy, or of this member of a pool
+    #[arg(long, value_name = "ID")]
+    proxyid: MinionId,
+    #[command(flatten)]
+    daemon: Flags,
+}
+
 pub fn master(invocation: Invocation) -> Exit {
     let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
     let Loaded { config, warnings } = MasterConfig::load(&flags.config.path())?;
-    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DEFAULT_THREADS);
     let mut runtime = Builder::new_multi_thread();
     runtime.worker_threads(config.worker_threads.unwrap_or_else(cores));
     Launch { name, flags, node: config.node.clone(), warnings, runtime }.run(Server::start(config), Server::run)
@@ -65,6 +76,18 @@ pub fn minion(invocation: Invocation) -> Exit {
         Daemon::start(config).await
     };
     launch.run(start, Daemon::run)
+}
+
+pub fn proxy(invocation: Invocation) -> Exit {
+    let (name, ProxyFlags { proxyid, daemon: flags }) = (invocation.name, invocation.parse(&[LACKING_EVERYWHERE]));
+    let Loaded { config, warnings } = ProxyConfig::load(&flags.config.path(), &proxyid)?;
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(cores()).max_blocking_threads(32);
+    Launch { name, flags, node: config.minion.node.clone(), warnings, runtime }.run(Proxy::start(config), Proxy::run)
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DEFAULT_THREADS)
 }
 
 pub fn syndic(invocation: Invocation) -> Exit {

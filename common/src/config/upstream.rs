@@ -97,3 +97,11 @@ fn split_port(text: &str) -> Option<(&str, Option<&str>)> {
     let is_name = !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '-' | '_'));
     (is_name && !port.is_some_and(|port| port.contains([':', '/']))).then_some((host, port))
 }
+
+/// The master as logs name it.
+impl std::fmt::Display for Upstream {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { host, port, .. } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}

@@ -113,6 +113,10 @@ impl Value {
         if let Self::Map(map) = self { Some(map) } else { None }
     }
 
+    pub fn into_map(self) -> Option<Map> {
+        if let Self::Map(map) = self { Some(*map) } else { None }
+    }
+
     /// Whether Python would take this for true.
     pub fn is_truthy(&self) -> bool {
         match self {

@@ -163,6 +163,9 @@ impl<'a> Uplink<'a> {
                 seqs.into_iter().for_each(|seq| self.feed.handle_ack(seq));
                 self.save_cursor();
             }
+            Down::Pillar { .. } | Down::Assign(_) | Down::Lease { .. } => {
+                return Err(LinkError::Protocol("it sent a message that is not for a syndic"));
+            }
             Down::Above(above) => self.master.with(|core| core.handle_above(above))?,
             Down::Ask { number, within, question } => {
                 let (master, sink) = (self.master.clone(), self.sink.clone());

@@ -50,7 +50,9 @@ pub(super) async fn seat(porter: &Porter, judged: Judged) -> Result<(), LinkErro
     if matches!(decision, Decision::Pending) {
         stranger.greet(Greeting::Waiting).await?;
         // One that finds no place dials again later.
-        let (Ok(_place), Role::Minion | Role::Syndic) = (porter.waiting.try_acquire(), stranger.hello.role) else {
+        let (Ok(_place), Role::Minion | Role::Syndic | Role::Proxy) =
+            (porter.waiting.try_acquire(), stranger.hello.role)
+        else {
             return Ok(());
         };
         decision = wait(porter, &mut stranger, &id, terms).await?;
@@ -82,13 +84,17 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
     let master = porter.master.clone();
     match master.with(|core| core.attach(who, &stranger.hello)) {
         Ok((peer, orders)) => {
-            master.fire(crate::events::auth(who.id(), who.key(), "accept"));
+            if stranger.hello.device.is_none() {
+                master.fire(crate::events::auth(who.id(), who.key(), "accept"));
+            }
             porter.inside.spawn(serve::run(master, Box::new(stranger), terms, peer, orders));
             Ok(())
         }
         Err(refusal) => {
             let (id, role, from) = (who.id(), stranger.hello.role, stranger.from);
-            master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
+            if !refusal.unpooled {
+                master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
+            }
             stranger.greet(Greeting::Refused(refusal)).await
         }
     }

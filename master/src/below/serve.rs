@@ -11,7 +11,7 @@ use sylvite_transport::link::{Receipts, Role, Side, Terms, Time, Up};
 use tokio::sync::{mpsc, oneshot};
 
 use super::admit::Stranger;
-use crate::core::{Ask, Lookup, Order, Peer};
+use crate::core::{Ask, Lookup, Order, Peer, unpack_grains};
 use crate::master::Master;
 
 /// A link with more than this waiting to be sent is closed.
@@ -39,7 +39,9 @@ pub(super) async fn run(
     };
     match result {
         Ok(()) => tracing::info!("the link of {role} {id} is closed, for a newer one or with its key"),
-        Err(LinkError::Closed) if role != Role::Syndic => tracing::info!("{role} {id} has disconnected"),
+        Err(LinkError::Closed) if matches!(role, Role::Minion | Role::Caller) => {
+            tracing::info!("{role} {id} has disconnected")
+        }
         Err(error) => tracing::warn!("lost the link to {role} {id} at {from}: {error}"),
     }
 }
@@ -151,6 +153,10 @@ impl<'a> Served<'a> {
                 // A repeat is acknowledged no sooner than the first copy is on disk.
                 self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
                 Ok(())
+            }
+            Up::Pillar { number, grains, hold } => {
+                let pillar = Box::pin(self.master.pillar(self.peer, unpack_grains(&grains)?, hold)).await?;
+                self.link.send(&Down::Pillar { number, pillar })
             }
             Up::Answer { number, answer } => {
                 _ = self.asked.remove(&number).map(|reply| reply.send((answer, self.link.round_trip())));

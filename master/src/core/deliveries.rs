@@ -67,9 +67,12 @@ impl Core {
         };
         let (mut awaited, mut late, mut refused) = (Vec::new(), Vec::new(), None);
         for it in returns {
-            let is_own = peer.sender().map_or(it.id == *peer.id(), |syndic| {
-                tracker.went_through(syndic, &it.id) || self.census.may_speak_for(syndic, &it.id)
-            });
+            let is_own = match peer.role() {
+                Role::Minion | Role::Caller => it.id == *peer.id(),
+                Role::Syndic => tracker.went_through(peer.id(), &it.id) || self.census.may_speak_for(peer.id(), &it.id),
+                // For a job that finished as the device's lease ended.
+                Role::Proxy => self.pools.of_proxy(peer.id()).is_some_and(|pool| pool.may_hold(peer.id(), &it.id)),
+            };
             match if is_own { tracker.handle_return(peer.sender(), &it.id) } else { Verdict::NotSent } {
                 Verdict::Awaited => awaited.push(fitted(it, calls)),
                 Verdict::Late => late.push(fitted(it, calls)),

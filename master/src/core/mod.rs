@@ -5,6 +5,7 @@
 mod audience;
 mod deliveries;
 mod jobs;
+mod pools;
 mod reports;
 mod restore;
 mod sessions;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub(crate) use audience::{Audience, Inbox, Note, Sink, mailbox};
 pub(crate) use deliveries::Lookup;
 pub(crate) use jobs::{Launch, Launched};
+pub(crate) use reports::unpack_grains;
 use serde::{Deserialize, Serialize};
 pub(crate) use sessions::{Ask, Order, Peer};
 use sylvite_common::config::MasterConfig;
@@ -33,6 +35,7 @@ pub(crate) struct Core {
     keys: HashMap<MinionId, Option<PublicKey>>,
     sessions: sessions::Sessions,
     marks: HashMap<MinionId, Mark>,
+    pools: pools::Pools,
 
     open: HashMap<Jid, jobs::Open>,
     /// Jobs that wait for the disk before they are sent.

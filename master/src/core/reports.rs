@@ -2,7 +2,7 @@
 
 use sylvite_common::id::Epoch;
 use sylvite_common::job::Output;
-use sylvite_common::{Jid, Map, MinionId, Packed, Value};
+use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_topology::{Amendment, Change};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
@@ -24,6 +24,7 @@ impl Core {
             (Role::Minion, Up::Started(jid)) => _ = self.open.get_mut(&jid).map(|it| it.tracker.handle_started(id)),
             (Role::Minion, Up::Declined(jid)) => self.handle_declined(id, &jid),
             (Role::Minion | Role::Syndic, Up::Output { jid, output }) => self.handle_output(peer, &jid, output),
+            (Role::Proxy, Up::Renew { renewal, asked }) => self.handle_renewal(id, renewal, asked),
             (Role::Syndic, Up::Journal(epoch)) => self.handle_journal(id, epoch),
             (Role::Syndic, Up::Census(changes)) => changes.into_iter().try_for_each(|it| self.handle_change(id, it))?,
             (Role::Syndic, Up::CensusComplete) => self.census.branch_listed(id),
@@ -31,6 +32,19 @@ impl Core {
                 self.handle_expect(id, &jid, Amendment { added, dropped }, settled);
             }
             _ => return Err(LinkError::Protocol("it sent a message that its role may not")),
+        }
+        Ok(())
+    }
+
+    /// The last check before a pillar is sent: its minion may have lost its key or its lease meanwhile.
+    pub fn release_pillar(&mut self, peer: &Peer, held: Option<Map>) -> Result<(), LinkError> {
+        match (peer.role(), held) {
+            _ if !self.sessions.is_current(peer) => return Err(LinkError::Closed),
+            (Role::Minion, Some(masked)) => self.census.set_pillar(peer.id(), masked),
+            (Role::Minion | Role::Caller, _) => {}
+            (Role::Syndic | Role::Proxy, _) => {
+                return Err(LinkError::Protocol("it asked for a pillar, and is no minion"));
+            }
         }
         Ok(())
     }
@@ -86,10 +100,7 @@ fn check_size(grains: &Packed) -> Result<(), LinkError> {
     if grains.size() > MAX_GRAINS { Err(LinkError::TooLarge(MAX_GRAINS)) } else { Ok(()) }
 }
 
-fn unpack_grains(grains: &Packed) -> Result<Map, LinkError> {
+pub(crate) fn unpack_grains(grains: &Packed) -> Result<Map, LinkError> {
     check_size(grains)?;
-    match grains.unpack() {
-        Value::Map(map) => Ok(*map),
-        _ => Err(LinkError::Protocol("its grains are not a map")),
-    }
+    grains.unpack().into_map().ok_or(LinkError::Protocol("its grains are not a map"))
 }

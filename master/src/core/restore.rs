@@ -6,12 +6,15 @@ use std::sync::Arc;
 use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::id::Epoch;
-use sylvite_store::{Journal, Seq, StoreError, Table};
+use sylvite_store::{Journal, Seq, Table};
 use sylvite_topology::Saved;
 use sylvite_transport::keys::PublicKey;
 
+use super::pools::Pools;
 use super::uplink::CURSOR;
 use super::{Core, Mark};
+use crate::ServerError;
+use crate::pools::Inventory;
 
 impl Core {
     /// Whatever the keys and the config no longer allow is left out, and deleted from the store.
@@ -19,8 +22,10 @@ impl Core {
         config: Arc<MasterConfig>,
         journal: Arc<Journal>,
         keys: HashMap<MinionId, Option<PublicKey>>,
-    ) -> Result<Self, StoreError> {
+        inventories: Vec<(String, Inventory)>,
+    ) -> Result<Self, ServerError> {
         let mut core = Self {
+            pools: Pools::new(&config),
             config,
             journal: journal.clone(),
             census: Default::default(),
@@ -34,6 +39,9 @@ impl Core {
             cursor: None,
             name: Epoch(fastrand::u64(..)),
         };
+        for (pool, inventory) in inventories {
+            core.set_inventory(&pool, inventory).map_err(ServerError::Inventory)?;
+        }
         journal.each(Table::Syndics, |name, mark| core.restore_syndic(name, mark))?;
         journal.each(Table::Members, |name, saved| core.restore_member(name, saved))?;
         for (id, key) in std::mem::take(&mut core.keys) {
@@ -63,7 +71,7 @@ impl Core {
     fn restore_member(&mut self, name: &str, saved: Saved) {
         let Ok(id) = name.parse::<MinionId>() else { return };
         self.census.restore(&id, saved);
-        if self.census.holds(None, &id) && !self.keys.contains_key(&id) {
+        if self.census.holds(None, &id) && !self.keys.contains_key(&id) && !self.pools.has_device(&id) {
             self.census.key_removed(&id);
         }
     }

@@ -46,12 +46,15 @@ pub(crate) struct Ask {
 pub(super) struct Sessions {
     minions: HashMap<MinionId, Session>,
     syndics: HashMap<MinionId, Session>,
+    proxies: HashMap<MinionId, Session>,
     callers: HashMap<MinionId, Vec<Session>>,
     serial: u64,
 }
 
 struct Session {
     serial: u64,
+    /// Whose key it was opened with: the node's own, or for a device its proxy's.
+    key_of: MinionId,
     mailbox: mpsc::UnboundedSender<Order>,
 }
 
@@ -76,6 +79,7 @@ impl Sessions {
         match peer.role {
             Role::Minion => self.minions.get(&peer.id).is_some_and(is_it),
             Role::Syndic => self.syndics.get(&peer.id).is_some_and(is_it),
+            Role::Proxy => self.proxies.get(&peer.id).is_some_and(is_it),
             Role::Caller => self.callers.get(&peer.id).is_some_and(|callers| callers.iter().any(is_it)),
         }
     }
@@ -87,6 +91,10 @@ impl Sessions {
 
     pub fn order_syndic(&self, id: &MinionId, order: Order) {
         _ = self.syndics.get(id).map(|session| session.mailbox.send(order));
+    }
+
+    pub fn order_proxy(&self, id: &MinionId, order: Order) {
+        _ = self.proxies.get(id).map(|session| session.mailbox.send(order));
     }
 
     pub fn tell_syndics(&self, message: &Down) {
@@ -104,12 +112,13 @@ impl Core {
         if self.keys.get(id) == key.as_ref() {
             return;
         }
-        self.drop_minion(id);
-        self.drop_syndic(id);
-        self.sessions.callers.remove(id);
+        self.drop_sessions_on_key(id);
         let Some(key) = key else {
             self.keys.remove(id);
             self.census.key_removed(id);
+            if self.pools.has_device(id) {
+                self.census.minion_seen(id);
+            }
             if self.marks.remove(id).is_some() {
                 self.journal.batch().set(Table::Syndics, id.as_str(), None::<&Mark>);
             }
@@ -119,24 +128,58 @@ impl Core {
         if let Ok(Some(scope)) = self.syndic_scope(id) {
             self.census.add_branch(id, Some(scope));
         }
-        self.census.key_accepted(id);
+        if self.pools.of_proxy(id).is_none() {
+            self.census.key_accepted(id);
+        }
+    }
+
+    fn drop_sessions_on_key(&mut self, id: &MinionId) {
+        if self.pools.of_proxy(id).is_some() {
+            let devices = self.sessions.minions.iter().filter(|(_, session)| session.key_of == *id);
+            devices.map(|(device, _)| device.clone()).collect::<Vec<_>>().iter().for_each(|it| self.drop_minion(it));
+        }
+        self.drop_minion(id);
+        self.drop_syndic(id);
+        self.drop_proxy(id);
+        self.drop_callers(id);
     }
 
     /// Starts a session. It takes the place of any other of the same id and role.
     pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, mpsc::UnboundedReceiver<Order>), Refusal> {
-        let (id, role) = (who.id(), hello.role);
-        if !self.is_accepted(id, who.key()) {
+        if !self.is_accepted(who.id(), who.key()) {
             return Err(Refusal::new("the key is no longer accepted"));
         }
+        let (id, role) = (self.speaks_for(who, hello)?, hello.role);
         let (mailbox, orders) = mpsc::unbounded_channel();
         self.sessions.serial += 1;
-        let session = Session { serial: self.sessions.serial, mailbox };
+        let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox };
         match role {
             Role::Minion => self.attach_minion(id, session)?,
             Role::Syndic => self.attach_syndic(id, session)?,
             Role::Caller => self.attach_caller(id, session)?,
+            Role::Proxy => self.attach_proxy(id, session)?,
         }
         Ok((Peer { id: id.clone(), role, serial: self.sessions.serial }, orders))
+    }
+
+    /// A device of an inventory is spoken for by the proxy that holds its lease, and by no key of its own.
+    fn speaks_for<'a>(&self, who: &'a Verified, hello: &'a Hello) -> Result<&'a MinionId, Refusal> {
+        let holds = |device| self.pools.of_proxy(who.id()).and_then(|pool| pool.holder(device)) == Some(who.id());
+        match &hello.device {
+            Some(device) if hello.role == Role::Minion && holds(device) => Ok(device),
+            Some(device) => Err(Refusal::new(format!("{} does not hold the lease of {device}", who.id()))),
+            None if self.pools.has_device(who.id()) => Err(Refusal::new("the id is that of a device in an inventory")),
+            None => Ok(who.id()),
+        }
+    }
+
+    fn attach_proxy(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
+        if self.pools.of_proxy(id).is_none() {
+            return Err(Refusal { unpooled: true, ..Refusal::new(format!("{id} is in none of its `proxy_pools`")) });
+        }
+        self.drop_proxy(id);
+        self.sessions.proxies.insert(id.clone(), session);
+        Ok(())
     }
 
     /// The minion counts as connected when its grains follow.
@@ -198,6 +241,7 @@ impl Core {
             _ if !self.sessions.is_current(peer) => {}
             Role::Minion => self.drop_minion(&peer.id),
             Role::Syndic => self.drop_syndic(&peer.id),
+            Role::Proxy => self.drop_proxy(&peer.id),
             Role::Caller => {
                 let mut callers = self.sessions.callers.remove(&peer.id).unwrap_or_default();
                 callers.retain(|session| session.serial != peer.serial);
@@ -211,7 +255,16 @@ impl Core {
         self.sessions.order_syndic(syndic, Order::Ask(Box::new(ask)));
     }
 
-    fn drop_minion(&mut self, id: &MinionId) {
+    fn drop_proxy(&mut self, id: &MinionId) {
+        self.sessions.proxies.remove(id);
+        self.pools.of_proxy_mut(id).into_iter().for_each(|pool| pool.handle_disconnect(id));
+    }
+
+    pub(super) fn drop_callers(&mut self, id: &MinionId) {
+        self.sessions.callers.remove(id);
+    }
+
+    pub(super) fn drop_minion(&mut self, id: &MinionId) {
         if self.sessions.minions.remove(id).is_some() {
             self.census.minion_down(id);
             self.handle_minion_lost(id);

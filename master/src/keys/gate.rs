@@ -296,7 +296,7 @@ impl Drop for KeyWatch<'_> {
 }
 
 fn rejected() -> Refusal {
-    Refusal { why: "it has rejected this key".into(), rejected: true }
+    Refusal { rejected: true, ..Refusal::new("it has rejected this key") }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

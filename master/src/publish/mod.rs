@@ -19,6 +19,7 @@ use watch::Watch;
 
 use crate::core::{Audience, Launch, Launched, Note, Sink, mailbox};
 use crate::master::Master;
+use crate::survey;
 
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30 * 86_400);
 
@@ -50,7 +51,11 @@ impl Run {
         (request.target, matcher) = resolve(master, &request.target)?;
         let order = Order { master: master.clone(), user, request, matcher };
         let mut run = Self { first: VecDeque::new(), rest: Rest::Nothing };
-        let only = order.request.subset.map(|count| order.subset(count));
+        let mut only = None;
+        if order.request.subset.is_some() || order.request.batch.is_some() {
+            let ids = survey::matches(master, &order.request.target, order.selection(None), survey::PATIENCE).await;
+            only = Some(order.subset(ids));
+        }
         let batch = order.request.batch.clone().map(|batch| (batch, order.route(only.as_deref())));
         match batch.filter(|(batch, route)| route.ids().len() >= batch.from.max(1)) {
             Some((batch, route)) => {
@@ -103,10 +108,10 @@ impl Run {
 }
 
 /// The minions that a job with this target would be for.
-pub(crate) fn preview(master: &Master, target: &Target) -> Result<Vec<MinionId>, String> {
-    let (_, matcher) = resolve(master, target)?;
-    let selection = Selection { matcher: &matcher, above: &[], only: None };
-    Ok(master.with(|core| core.census.select(selection).into_iter().map(|(id, _)| id.clone()).collect()))
+pub(crate) async fn preview(master: &Master, target: &Target) -> Result<Vec<MinionId>, String> {
+    let (target, matcher) = resolve(master, target)?;
+    Ok(survey::matches(master, &target, Selection { matcher: &matcher, above: &[], only: None }, survey::PATIENCE)
+        .await)
 }
 
 fn resolve(master: &Master, target: &Target) -> Result<(Target, Matcher), String> {
@@ -149,8 +154,9 @@ impl Order {
     }
 
     /// Some of the connected matches; if there are none, some of the others, so that the caller learns why.
-    fn subset(&self, count: usize) -> Vec<MinionId> {
-        let (up, down) = self.by_presence(self.route(None).ids());
+    fn subset(&self, matches: Vec<MinionId>) -> Vec<MinionId> {
+        let Some(count) = self.request.subset else { return matches };
+        let (up, down) = self.by_presence(matches);
         fastrand::choose_multiple(if up.is_empty() { down } else { up }, count.min(1 << 24))
     }
 

@@ -31,16 +31,16 @@ impl Agent {
         if let Some(why) = self.why_not(dispatch, &job) {
             return tracing::warn!("job {} is not run: {why}", job.jid);
         }
-        let (grains, id) = (self.home.grains(), self.home.config.id.as_str());
+        let (grains, pillar, id) = (self.home.grains(), self.home.pillar(), self.home.config.id.as_str());
         match job
             .target
             .compile()
-            .map(|it| it.matches(&Subject { id, grains: &grains, pillar: None, path: &dispatch.path }))
+            .map(|it| it.matches(&Subject { id, grains: &grains, pillar: Some(&pillar), path: &dispatch.path }))
         {
             Ok(false) => self.wire.send(&Up::Declined(job.jid)),
             Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
             Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),
-            Ok(true) if job.calls.iter().all(|call| sylvite_modules::registry().is_read_only(&call.fun)) => {
+            Ok(true) if job.calls.iter().all(|call| self.home.body.registry().is_read_only(&call.fun)) => {
                 self.start_read_only(job);
             }
             Ok(true) => self.start_recorded(job),
@@ -85,7 +85,7 @@ impl Agent {
     }
 
     fn start_recorded(&mut self, job: Job) {
-        let record = match self.ledger.begin(&job.jid, job.calls.len()) {
+        let record = match self.kept.ledger.begin(&job.jid, job.calls.len()) {
             Ok(record) => record,
             Err(Refused::Repeat) => return tracing::warn!("job {} is not run: it has been here before", job.jid),
             Err(Refused::Full) => return self.refuse(&job, "too many others are unfinished"),

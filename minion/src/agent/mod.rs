@@ -1,26 +1,24 @@
 //! One identity's loop: keep a link, take jobs from it, and hand their returns back.
 
 mod intake;
-mod wire;
 
-use std::collections::VecDeque;
-use std::path::Path;
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sylvite_common::config::MinionConfig;
 use sylvite_common::entry::Entry;
 use sylvite_common::job::{Outcome, Return};
-use sylvite_common::{Jid, Map, Packed};
+use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_transport::keys::KeyPair;
-use sylvite_transport::link::{Dialer, Down, Outbox, Redialer, Role, Time, Up};
-use tokio::sync::mpsc;
-use wire::{Heard, Wire};
+use sylvite_transport::link::{Dialer, Down, Heard, Outbox, Redialer, Role, Time, Up, Wire};
+use tokio::sync::{mpsc, oneshot};
 
-use crate::MinionError;
-use crate::disk::{Ledger, Spool};
+use crate::disk::{INTERRUPTED, Kept};
 use crate::home::{Home, Notice};
 use crate::run::Running;
+use crate::{Body, MinionError};
 
 /// On a stop, how long running jobs get to finish, and then how long the master gets to acknowledge.
 const GRACE: Duration = Duration::from_secs(2);
@@ -28,16 +26,17 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Followed output waits while more than this is queued on the link.
 const MAX_QUEUED_OUTPUT: usize = 256 << 10;
 
-const INTERRUPTED: &str =
-    "ERROR: The job was interrupted, because the minion stopped. It may have run in part or whole.";
-
-pub(crate) struct Agent {
-    pub home: Arc<Home>,
+pub struct Agent {
+    home: Arc<Home>,
     notices: mpsc::UnboundedReceiver<Notice>,
     wire: Wire,
+    /// Counts links and requests for the pillar.
+    serial: u64,
+    /// The link that is up, until the minion is ready for jobs on it.
+    settling: Option<u64>,
+    wanted_pillars: HashMap<u64, oneshot::Sender<Map>>,
     outbox: Outbox,
-    pub ledger: Ledger,
-    spool: Spool,
+    pub(crate) kept: Kept,
     /// The latest jobs that were not written to the ledger.
     recent: VecDeque<Jid>,
     /// Jobs whose output waits for room on the link.
@@ -45,35 +44,48 @@ pub(crate) struct Agent {
     stopping: bool,
 }
 
+/// How an agent proves who it is, and where it keeps its files.
+pub struct Identity {
+    pub key: KeyPair,
+    /// The proxy whose key and lease speak for it, if the key is not its own.
+    pub proxy: Option<MinionId>,
+    pub dir: PathBuf,
+}
+
 impl Agent {
-    /// `core` is the host's grains, and `dir` is where this agent keeps its own files.
-    pub fn new(config: MinionConfig, core: &Map, key: KeyPair, dir: &Path) -> Result<Self, MinionError> {
-        let mut dialer = Dialer::new(&config.node, &config.upstream, &config.id, Role::Minion, key);
-        dialer.legacy_events = config.enable_legacy_startup_events;
+    /// It takes up what its last run left undelivered.
+    pub fn new(
+        config: Arc<MinionConfig>,
+        body: Arc<dyn Body>,
+        core_grains: &Map,
+        identity: Identity,
+    ) -> Result<Self, MinionError> {
+        let Identity { key, proxy, dir } = identity;
+        let mut dialer =
+            Dialer::new(&config.node, &config.upstream, proxy.as_ref().unwrap_or(&config.id), Role::Minion, key);
+        (dialer.legacy_events, dialer.device) = (config.enable_legacy_startup_events, proxy.map(|_| config.id.clone()));
+        let (kept, mut outbox) = (Kept::load(&dir)?, Outbox::default());
+        for (entry, is_spooled) in kept.undelivered(&config.id)? {
+            if is_spooled { outbox.push_spooled(entry) } else { outbox.push(entry, Time::now()) }
+        }
         let (sender, notices) = mpsc::unbounded_channel();
-        let mut agent = Self {
+        Ok(Self {
             wire: Wire::new((!config.local).then(|| Redialer::new(dialer))),
-            home: Home::new(config, core, Some(sender))?,
+            home: Home::new(config, body, core_grains, Some(sender))?,
             notices,
-            outbox: Outbox::default(),
-            ledger: Ledger::load(dir)?,
-            spool: Spool::new(dir),
+            serial: 0,
+            settling: None,
+            wanted_pillars: HashMap::new(),
+            outbox,
+            kept,
             recent: VecDeque::new(),
             backed_up: Vec::new(),
             stopping: false,
-        };
-        agent.recover()?;
-        Ok(agent)
+        })
     }
 
-    /// Takes up the returns that the last run could not deliver, and owns up to the jobs that it did not finish.
-    fn recover(&mut self) -> Result<(), MinionError> {
-        let spooled = self.spool.load()?;
-        let is_lost = |(jid, _): &(&Jid, usize)| !spooled.iter().any(|entry| entry.jid() == Some(jid));
-        let lost: Vec<_> = self.ledger.unfinished().filter(is_lost).map(|(jid, calls)| (jid.clone(), calls)).collect();
-        spooled.into_iter().for_each(|entry| self.outbox.push_spooled(entry));
-        lost.into_iter().for_each(|(jid, calls)| self.fail(&jid, calls, INTERRUPTED));
-        Ok(())
+    pub fn home(&self) -> Arc<Home> {
+        self.home.clone()
     }
 
     /// Ends when `stop` does, or with an error if the master has rejected the key.
@@ -88,11 +100,17 @@ impl Agent {
         self.stopping = true;
         _ = self.work_until(tokio::time::sleep(GRACE), |agent| agent.home.running().is_empty()).await;
         let unfinished = std::mem::take(&mut *self.home.running());
-        unfinished.into_iter().for_each(|(jid, it)| self.fail(&jid, it.job.calls.len(), INTERRUPTED));
+        for (jid, job) in unfinished {
+            job.abandon();
+            self.fail(&jid, job.job.calls.len(), INTERRUPTED);
+        }
         self.outbox.hurry();
         _ = self.work_until(tokio::time::sleep(GRACE), |agent| agent.outbox.is_empty() || !agent.wire.is_up()).await;
         self.outbox.handle_disconnect(Time::now());
         self.write_spool().await;
+        self.notices.close();
+        self.wanted_pillars.clear();
+        while self.notices.try_recv().is_ok() {}
     }
 
     async fn work_until(&mut self, end: impl Future<Output = ()>, done: fn(&Self) -> bool) -> Result<(), MinionError> {
@@ -108,7 +126,7 @@ impl Agent {
                 biased;
                 () = &mut end => break,
                 Some(notice) = self.notices.recv() => self.handle_notice(notice),
-                heard = self.wire.next() => self.handle_heard(heard?),
+                heard = self.wire.next() => self.handle_heard(heard.map_err(|cause| MinionError::no_link(&self.home.config, cause))?),
                 () = async { tokio::time::sleep(late.unwrap_or_default().remaining()).await }, if late.is_some() => {
                     Box::pin(self.write_spool()).await;
                 }
@@ -119,29 +137,56 @@ impl Agent {
 
     fn handle_heard(&mut self, heard: Heard) {
         match heard {
-            Heard::Linked => self.send_grains(),
+            Heard::Linked => self.settle(),
             Heard::Lost => {
                 self.outbox.handle_disconnect(Time::now());
+                self.wanted_pillars.clear();
                 self.send_backed_up();
             }
             Heard::Drained => self.send_backed_up(),
             Heard::Message(Down::Job(dispatch), body) => self.take_job(&dispatch, &body),
             Heard::Message(Down::Ack(seqs), _) => seqs.into_iter().for_each(|seq| self.handle_ack(seq)),
-            Heard::Message(Down::Above(_) | Down::Ask { .. }, _) => tracing::warn!("the master took this for a syndic"),
+            Heard::Message(Down::Pillar { number, pillar }, _) => {
+                _ = self
+                    .wanted_pillars
+                    .remove(&number)
+                    .map(|reply| reply.send(pillar.unpack().into_map().unwrap_or_default()));
+                self.wanted_pillars.shrink_to_fit();
+            }
+            Heard::Message(..) => tracing::warn!("the master sent a message that is not for a minion"),
         }
     }
 
+    /// Fetches the pillar on each new link, so that no job runs without it and the master knows what to match on.
+    fn settle(&mut self) {
+        self.serial += 1;
+        let (home, link) = (self.home.clone(), *self.settling.insert(self.serial));
+        tokio::spawn(async move {
+            if home.refresh_pillar().await.is_ok() {
+                home.tell(Notice::Ready(link));
+            }
+        });
+    }
+
     fn handle_ack(&mut self, seq: u64) {
-        let Some((jid, is_spooled)) = self.outbox.handle_ack(seq) else { return };
-        let forgotten = self.ledger.finish(&jid).and(if is_spooled { self.spool.remove(&jid) } else { Ok(()) });
-        if let Err(error) = forgotten {
-            tracing::warn!("job {jid} is delivered, but {error}");
+        if let Some((jid, is_spooled)) = self.outbox.handle_ack(seq) {
+            self.kept.forget(&jid, is_spooled);
         }
     }
 
     fn handle_notice(&mut self, notice: Notice) {
         match notice {
-            Notice::Grains => self.send_grains(),
+            Notice::Grains if self.settling.is_none() => self.wire.send(&Up::Grains(self.packed_grains())),
+            Notice::Ready(link) if self.settling == Some(link) => {
+                self.settling = None;
+                self.wire.send(&Up::Grains(self.packed_grains()));
+            }
+            Notice::WantPillar(hold, reply) if self.wire.is_up() => {
+                self.serial += 1;
+                self.wanted_pillars.insert(self.serial, reply);
+                self.wire.send(&Up::Pillar { number: self.serial, grains: self.packed_grains(), hold });
+            }
+            Notice::Grains | Notice::Ready(_) | Notice::WantPillar(..) => {}
             Notice::Output(job) if self.wire.is_backed_up(MAX_QUEUED_OUTPUT) => self.backed_up.push(job),
             Notice::Output(job) => self.send_output(&job),
             Notice::Finished(job, outcomes) => {
@@ -153,8 +198,8 @@ impl Agent {
         }
     }
 
-    fn send_grains(&mut self) {
-        self.wire.send(&Up::Grains(Packed::new(&Map::clone(&self.home.grains()).into())));
+    fn packed_grains(&self) -> Packed {
+        Packed::new(&Map::clone(&self.home.grains()).into())
     }
 
     fn send_backed_up(&mut self) {
@@ -180,7 +225,7 @@ impl Agent {
     }
 
     async fn write_spool(&mut self) {
-        let (spool, entries) = (self.spool.clone(), self.outbox.poll_spool(Time::now()));
+        let (spool, entries) = (self.kept.spool.clone(), self.outbox.poll_spool(Time::now()));
         if entries.is_empty() {
             return;
         }

@@ -5,11 +5,50 @@ mod spool;
 
 use std::path::Path;
 
-pub(crate) use ledger::{Ledger, Refused};
-pub(crate) use spool::Spool;
+use ledger::Ledger;
+pub(crate) use ledger::Refused;
+use spool::Spool;
+use sylvite_common::entry::Entry;
 use sylvite_common::files::FileError;
+use sylvite_common::job::{Outcome, Return};
+use sylvite_common::{Jid, MinionId};
 
 use crate::MinionError;
+
+pub(crate) const INTERRUPTED: &str =
+    "ERROR: The job was interrupted, because the minion stopped. It may have run in part or whole.";
+
+/// One agent's files.
+pub struct Kept {
+    pub(crate) ledger: Ledger,
+    pub(crate) spool: Spool,
+}
+
+impl Kept {
+    pub fn load(dir: &Path) -> Result<Self, MinionError> {
+        Ok(Self { ledger: Ledger::load(dir)?, spool: Spool::new(dir) })
+    }
+
+    /// The returns that the last run could not deliver, then one for each job that it did not finish. Each comes with
+    /// whether it is on disk.
+    pub fn undelivered(&self, id: &MinionId) -> Result<Vec<(Entry, bool)>, MinionError> {
+        let mut entries: Vec<_> = self.spool.load()?.into_iter().map(|entry| (entry, true)).collect();
+        for (jid, calls) in self.ledger.unfinished() {
+            if entries.iter().all(|(entry, _)| entry.jid() != Some(jid)) {
+                let returns = vec![Return { id: id.clone(), outcomes: vec![Outcome::failure(1, INTERRUPTED); calls] }];
+                entries.push((Entry::Returns { jid: jid.clone(), returns }, false));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The master has the job's return.
+    pub fn forget(&mut self, jid: &Jid, is_spooled: bool) {
+        if let Err(error) = self.ledger.finish(jid).and(if is_spooled { self.spool.remove(jid) } else { Ok(()) }) {
+            tracing::warn!("job {jid} is delivered, but {error}");
+        }
+    }
+}
 
 /// Both kinds of file start with their kind, a space, one digit for their format, and a line feed.
 /// Returns what follows, or `None` if the file is damaged.

@@ -16,11 +16,11 @@ pub async fn setvals(
     /// Removes a grain whose value is None.
     #[default(false)]
     destructive: bool,
-    /// There is no pillar to refresh, so both values do the same.
+    /// Refresh the pillar too.
     #[default(true)]
-    _refresh_pillar: bool,
+    refresh_pillar: bool,
 ) -> Result<Value> {
-    change(host, minion, move |edit| {
+    change(host, minion, refresh_pillar, move |edit| {
         grains.iter().for_each(|(name, value)| edit.save(name.clone(), value.clone(), destructive));
         grains.into()
     })
@@ -37,7 +37,7 @@ pub async fn setval(
     /// Removes the grain if `val` is None.
     #[default(false)]
     destructive: bool,
-    /// There is no pillar to refresh, so both values do the same.
+    /// Refresh the pillar too.
     #[default(true)]
     refresh_pillar: bool,
 ) -> Result<Value> {
@@ -60,7 +60,7 @@ pub async fn set(
     #[default(":")] delimiter: String,
 ) -> Result<Value> {
     let key = Key::new(key, delimiter)?;
-    change(host, grains, move |edit| {
+    change(host, grains, true, move |edit| {
         let (result, changes, comment) = match edit::set(edit, &key, val, force, destructive) {
             Ok(Some(changes)) => (true, changes, String::new()),
             Ok(None) => (true, Map::new(), "Grain is already set".into()),
@@ -102,7 +102,7 @@ pub async fn append(
     #[default(":")] delimiter: String,
 ) -> Result<Value> {
     let key = Key::new(key, delimiter)?;
-    change(host, grains, move |edit| grain_or_refusal(edit::append(edit, &key, val, convert))).await
+    change(host, grains, true, move |edit| grain_or_refusal(edit::append(edit, &key, val, convert))).await
 }
 
 /// Takes a value out of a list in the grains.
@@ -115,7 +115,7 @@ pub async fn remove(
     #[default(":")] delimiter: String,
 ) -> Result<Value> {
     let key = Key::new(key, delimiter)?;
-    change(host, grains, move |edit| grain_or_refusal(edit::remove(edit, &key, &val))).await
+    change(host, grains, true, move |edit| grain_or_refusal(edit::remove(edit, &key, &val))).await
 }
 
 /// Salt returns these refusals as plain text, with retcode 0, so that adding a value twice is no failure.
@@ -126,11 +126,12 @@ fn grain_or_refusal(edited: Result<Map, String>) -> Value {
 async fn change(
     host: &dyn Host,
     grains: &dyn Grains,
+    refresh_pillar: bool,
     apply: impl FnOnce(&mut Edit) -> Value + Send + 'static,
 ) -> Result<Value> {
     let (current, configured) = (grains.current(), host.opts().get("grains").and_then(Value::as_map).cloned());
     let edit = move |file: &mut Map| Ok(apply(&mut Edit::new(file, &current, &configured.unwrap_or_default())));
     let returned = host.edit_grains_file(Box::new(edit)).await?;
-    grains.refresh().await?;
+    grains.refresh(refresh_pillar).await?;
     Ok(returned)
 }

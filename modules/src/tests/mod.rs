@@ -94,7 +94,7 @@ impl Grains for Minion {
         self.grains.lock().unwrap().clone()
     }
 
-    fn refresh(&self) -> BoxFuture<'_, Result<(), String>> {
+    fn refresh(&self, _: bool) -> BoxFuture<'_, Result<(), String>> {
         let fresh = grains::complete(&core(), &self.config).map_err(|why| why.to_string());
         Box::pin(async { fresh.map(|fresh| *self.grains.lock().unwrap() = Arc::new(fresh)) })
     }

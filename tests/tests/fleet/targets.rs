@@ -61,7 +61,7 @@ fn a_bad_or_empty_target_is_explained_and_sends_no_job() {
         ("-C 'm1 and'", "and"),
         ("-C '( m1'", "("),
         ("-C 'm1 m2'", "m2"),
-        ("-C 'I@role:web'", "illar"),
+        ("-C 'R@web'", "range"),
     ] {
         assert_eq!(top.run(&format!("salt {target} test.true")).fails(1, reason).out, "", "{target}");
     }

@@ -3,7 +3,7 @@
 //! Only the ids that changed are kept, so a slow link or disk costs at most one mark for each minion.
 
 use serde::{Deserialize, Serialize};
-use sylvite_common::{MinionId, Packed, Value};
+use sylvite_common::{MinionId, Packed};
 
 use super::{Census, Facts, Member};
 
@@ -93,10 +93,7 @@ impl Census {
     }
 
     pub(super) fn unpack(&mut self, packed: Option<Packed>) -> Option<Facts> {
-        match packed?.unpack() {
-            Value::Map(map) => Some(self.sharing.share(*map)),
-            _ => None,
-        }
+        Some(self.sharing.share(packed?.unpack().into_map()?))
     }
 
     pub(super) fn note(&mut self, id: &MinionId, delta: Delta) {

@@ -138,14 +138,14 @@ impl Pool {
         self.review_at = Duration::ZERO;
     }
 
-    /// Returns the version of the assignment that the new lease is for.
-    pub fn handle_renewal(&mut self, id: &MinionId, renewal: Renewal, now: Duration) -> Option<u64> {
+    /// Returns whether it has a new lease, which is for the [`Self::version`] that stands after the next moves.
+    pub fn handle_renewal(&mut self, id: &MinionId, renewal: Renewal, now: Duration) -> bool {
         // What it held under a lease that has run out is taken away before it gets another.
         let is_same = self.proxies.get(id).is_some_and(|it| it.process == Some(renewal.process) && it.until > now);
         if !is_same || renewal.leaving {
             self.withdraw(|_, grant| grant.proxy == *id);
         }
-        let proxy = self.proxies.get_mut(id)?;
+        let Some(proxy) = self.proxies.get_mut(id) else { return false };
         if !is_same || renewal.leaving || !proxy.connected || proxy.applied != renewal.applied {
             self.review_at = Duration::ZERO;
         }
@@ -155,7 +155,11 @@ impl Pool {
         (proxy.process, proxy.connected) = (Some(renewal.process), true);
         (proxy.until, proxy.applied) =
             if renewal.leaving { (now, proxy.version) } else { (now + padded(self.lease), renewal.applied) };
-        Some(proxy.version).filter(|_| !renewal.leaving)
+        !renewal.leaving
+    }
+
+    pub fn version(&self, proxy: &MinionId) -> u64 {
+        self.proxies.get(proxy).map_or(0, |proxy| proxy.version)
     }
 
     /// Its lease runs on: a closed link does not show that the proxy has stopped.
@@ -163,10 +167,7 @@ impl Pool {
         self.proxies.get_mut(id).into_iter().for_each(|proxy| proxy.connected = false);
     }
 
-    pub fn poll_timeout(&self) -> Duration {
-        self.review_at
-    }
-
+    /// It costs nothing unless something has changed or a lease has run out.
     pub fn poll_moves(&mut self, now: Duration) -> Moves {
         if now < self.review_at {
             return Moves::default();

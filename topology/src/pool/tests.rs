@@ -97,9 +97,10 @@ impl World {
             while self.members[index].health == Health::Well
                 && let Some((renewal, asked)) = self.members[index].up.pop_front()
             {
-                let version = self.pool.handle_renewal(&self.members[index].id, renewal, self.now);
+                assert!(self.pool.handle_renewal(&self.members[index].id, renewal, self.now));
                 self.tell();
-                self.members[index].down.extend(version.map(|version| Message::Lease(version, asked + LEASE)));
+                let version = self.pool.version(&self.members[index].id);
+                self.members[index].down.push_back(Message::Lease(version, asked + LEASE));
             }
         }
         self.tell();
@@ -206,6 +207,6 @@ fn a_device_stays_with_the_proxies_that_reach_it_and_is_freed_at_once_by_one_tha
         pool.poll_moves(now).assignments,
         [(id("b"), Assignment { version: 2, devices: vec![(id("port"), 2)] })]
     );
-    assert_eq!(pool.handle_renewal(&id("b"), Renewal { leaving: true, ..renewal }, now), None);
+    assert!(!pool.handle_renewal(&id("b"), Renewal { leaving: true, ..renewal }, now));
     assert_eq!((pool.poll_moves(now).freed, pool.holder(&id("port"))), (vec![id("port")], None));
 }

@@ -22,6 +22,10 @@ impl Time {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
     }
 
+    pub fn uptime(self) -> Duration {
+        Duration::from_micros(self.0)
+    }
+
     pub fn remaining(self) -> Duration {
         self.since(Self::now())
     }

@@ -32,6 +32,8 @@ pub struct Dialer {
     /// Holds the key of the master that first accepted this node.
     pinned: PathBuf,
     pub legacy_events: bool,
+    /// The device that a proxy dials for.
+    pub device: Option<MinionId>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,13 +59,12 @@ pub enum DialError {
 impl Dialer {
     pub fn new(node: &NodeConfig, upstream: &Upstream, id: &MinionId, role: Role, key: KeyPair) -> Self {
         let pinned = node.pki_dir.join(if role == Role::Syndic { "syndic_master.pub" } else { "minion_master.pub" });
-        Self { upstream: upstream.clone(), id: id.clone(), role, key, pinned, legacy_events: false }
+        Self { upstream: upstream.clone(), id: id.clone(), role, key, pinned, legacy_events: false, device: None }
     }
 
     /// The master as the logs name it.
     pub fn master(&self) -> String {
-        let Upstream { host, port, .. } = &self.upstream;
-        if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+        self.upstream.to_string()
     }
 
     /// Tries once, and does not wait for the key to be accepted.
@@ -80,7 +81,11 @@ impl Dialer {
         let (mut stream, master_key) = timeout(STEP_TIMEOUT, tls::connect(socket, &self.key)).await??;
         let is_pinned = self.check_master(&master_key)?;
         let hello = Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now());
-        write_greeting(&mut stream, &Hello { starting, legacy_events: self.legacy_events, ..hello }).await?;
+        write_greeting(
+            &mut stream,
+            &Hello { starting, legacy_events: self.legacy_events, device: self.device.clone(), ..hello },
+        )
+        .await?;
         let mut patience = STEP_TIMEOUT;
         let terms = loop {
             match timeout(patience, read_greeting(&mut stream)).await?? {
@@ -141,13 +146,14 @@ impl Redialer {
         self.dialer.master()
     }
 
-    /// The next link. Fails only for a rejected key, and not even then under `rejected_retry`.
+    /// The next link. Fails only for a proxy that is in no pool, and for a rejected key without `rejected_retry`.
     pub async fn next(&mut self) -> Result<(Outbound, Terms), DialError> {
         if let Some(since) = self.up_since.take() {
             self.backoff.handle_lost(Time::now().since(since));
             tokio::time::sleep(self.backoff.next_wait()).await;
         }
-        let (master, id, mut told) = (self.master(), &self.dialer.id, String::new());
+        let (master, id, mut told) =
+            (self.master(), self.dialer.device.as_ref().unwrap_or(&self.dialer.id), String::new());
         let mut tell = |error: DialError| {
             if error.to_string() != told {
                 told = error.to_string();
@@ -163,7 +169,9 @@ impl Redialer {
                     (self.up_since, self.starting) = (Some(Time::now()), false);
                     return Ok(link);
                 }
-                Err(DialError::Refused(refusal)) if refusal.rejected && !self.dialer.upstream.rejected_retry => {
+                Err(DialError::Refused(refusal))
+                    if refusal.unpooled || (refusal.rejected && !self.dialer.upstream.rejected_retry) =>
+                {
                     return Err(DialError::Refused(refusal));
                 }
                 Err(error) => tell(error)?,

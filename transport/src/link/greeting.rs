@@ -27,6 +27,9 @@ pub struct Hello {
     /// Unchecked, so that a bad id can be refused in words.
     pub id: String,
     pub role: Role,
+    /// A proxy with this `id` asks to be the minion of a device whose lease it holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<MinionId>,
     pub clock: Time,
     pub heartbeat_ms: u32,
     /// This is the daemon's first link since it started.
@@ -44,6 +47,8 @@ pub enum Role {
     Minion,
     Syndic,
     Caller,
+    /// A member of a pool, for its lease.
+    Proxy,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +68,9 @@ pub struct Refusal {
     /// An operator has rejected the key, so that asking again is of no use until one deletes it.
     #[serde(default)]
     pub rejected: bool,
+    /// It asked as a member of a pool, and is in none.
+    #[serde(default)]
+    pub unpooled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +87,7 @@ impl Hello {
             newest: *VERSIONS.end(),
             id: id.to_string(),
             role,
+            device: None,
             clock,
             heartbeat_ms: heartbeat.as_millis().try_into().unwrap_or(u32::MAX),
             starting: false,
@@ -104,6 +113,7 @@ impl std::fmt::Display for Role {
         f.write_str(match self {
             Self::Minion => "minion",
             Self::Syndic => "syndic",
+            Self::Proxy => "proxy",
             Self::Caller => "salt-call",
         })
     }
@@ -111,7 +121,7 @@ impl std::fmt::Display for Role {
 
 impl Refusal {
     pub fn new(why: impl ToString) -> Self {
-        Self { why: why.to_string(), rejected: false }
+        Self { why: why.to_string(), rejected: false, unpooled: false }
     }
 }
 

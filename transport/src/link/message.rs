@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
 use sylvite_common::job::{Job, Output};
+use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId, Packed};
-use sylvite_topology::Change;
+use sylvite_topology::{Assignment, Change, Renewal};
 
 use super::{LinkError, Time, frame};
 use crate::local::{Key, KeyAction, KeyReport, Tree};
@@ -20,6 +21,9 @@ const MAX_CALLS: usize = 64;
 /// The most that one minion's grains may take once encoded.
 pub const MAX_GRAINS: usize = 1 << 20;
 
+/// The most that one minion's pillar may take once encoded.
+pub const MAX_PILLAR: usize = 16 << 20;
+
 /// The most that one return may take once encoded.
 pub const MAX_RETURN: usize = 264 << 20;
 
@@ -30,10 +34,26 @@ pub enum Down {
     Job(Dispatch),
     /// These deliveries are on the master's disk.
     Ack(Vec<u64>),
+    Pillar {
+        number: u64,
+        pillar: Packed,
+    },
+    /// To a proxy: the devices that it is to run, in place of any before.
+    Assign(Assignment),
+    /// To a proxy: the devices of that assignment are its own for `span` from when it `asked`.
+    Lease {
+        version: u64,
+        asked: Time,
+        span: Duration,
+    },
     /// To a syndic: this master and all above it, top first. It is said first, and again when it changes.
     Above(Vec<Epoch>),
     /// To a syndic, which answers within `within` with whatever it has by then.
-    Ask { number: u64, within: Duration, question: Question },
+    Ask {
+        number: u64,
+        within: Duration,
+        question: Question,
+    },
 }
 
 /// What differs from link to link when a job is sent.
@@ -59,7 +79,19 @@ pub enum Up {
         output: Output,
     },
 
-    /// From a minion: first of all, and whenever they change.
+    /// From a minion or a caller. With `hold`, it is the pillar that the minion will go by.
+    Pillar {
+        number: u64,
+        grains: Packed,
+        hold: bool,
+    },
+    /// From a proxy, with the time on its own clock.
+    Renew {
+        renewal: Renewal,
+        asked: Time,
+    },
+
+    /// From a minion: when it is ready for jobs, and whenever they change.
     Grains(Packed),
     /// From a minion, unless the return follows at once.
     Started(Jid),
@@ -97,6 +129,11 @@ pub struct Delivery {
 #[serde(rename_all = "snake_case")]
 pub enum Question {
     Tree,
+    /// Who matches a pillar target, which only a minion's own master can tell.
+    Matches {
+        target: Target,
+        path: Vec<MinionId>,
+    },
     WaitingKeys,
     /// Only keys that wait can be changed from above.
     ChangeKeys {
@@ -109,6 +146,7 @@ pub enum Question {
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Tree(Tree),
+    Minions(Vec<MinionId>),
     Keys(KeyReport),
 }
 

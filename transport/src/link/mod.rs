@@ -17,6 +17,7 @@ mod session;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod wire;
 
 pub use backoff::Backoff;
 pub use clock::Time;
@@ -29,6 +30,7 @@ pub use outbox::Outbox;
 pub use receipts::Receipts;
 pub use session::{Session, Side};
 pub use tls::{Acceptor, Inbound, Outbound, connect as connect_tls};
+pub use wire::{Heard, Wire};
 
 /// Why a link ended.
 #[derive(Debug, thiserror::Error)]

@@ -37,11 +37,13 @@ pub fn core(config: &MinionConfig) -> Map {
     grains.extend(resolver::grains(root));
     grains.extend(process::grains(root));
     grains.extend(names.grains());
-    let saltversioninfo = numbered(SALT_VERSION);
-    grains.extend(
-        map! { "saltversion" => SALT_VERSION, "saltversioninfo" => saltversioninfo, "sylviteversion" => VERSION },
-    );
+    grains.extend(of_release());
     grains
+}
+
+/// The grains that say which software answers.
+pub fn of_release() -> Map {
+    map! { "saltversion" => SALT_VERSION, "saltversioninfo" => numbered(SALT_VERSION), "sylviteversion" => VERSION }
 }
 
 /// The parts of a version, as numbers where they are numbers.

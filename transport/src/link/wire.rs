@@ -1,12 +1,11 @@
-//! An agent's link to its master, which is dialled again whenever it is lost.
+//! A node's link to its master, which is dialled again whenever it is lost.
 
 use bytes::Bytes;
 use sylvite_common::capability::BoxFuture;
-use sylvite_transport::link::{DialError, Down, Incoming, Link, LinkError, Outbound, Redialer, Side, Terms, Up};
 
-use crate::MinionError;
+use super::{DialError, Down, Incoming, Link, LinkError, Outbound, Redialer, Side, Terms, Up};
 
-pub(super) struct Wire(State);
+pub struct Wire(State);
 
 type Dialled = Result<(Outbound, Terms), DialError>;
 
@@ -18,7 +17,7 @@ enum State {
     Up(Box<Link<Outbound>>, Box<Redialer>, Option<LinkError>),
 }
 
-pub(super) enum Heard {
+pub enum Heard {
     Linked,
     Lost,
     Drained,
@@ -59,15 +58,21 @@ impl Wire {
         }
     }
 
+    /// Writes what is queued, before the link is dropped.
+    pub async fn flush(&mut self) {
+        if let State::Up(link, _, failure @ None) = &mut self.0 {
+            *failure = link.flush().await.err();
+        }
+    }
+
     /// Safe to cancel.
-    pub async fn next(&mut self) -> Result<Heard, MinionError> {
+    pub async fn next(&mut self) -> Result<Heard, DialError> {
         let error = match &mut self.0 {
             State::Off => std::future::pending().await,
             State::Dialling(dialling) => {
                 let (redialer, dialled) = dialling.await;
                 self.0 = State::Off;
-                let (stream, terms) =
-                    dialled.map_err(|cause| MinionError::NoLink { master: redialer.master(), cause })?;
+                let (stream, terms) = dialled?;
                 self.0 = State::Up(Box::new(Link::new(stream, terms, Side::Lower)), redialer, None);
                 return Ok(Heard::Linked);
             }

@@ -1,0 +1,115 @@
+//! The pools of proxies, and the devices of their inventories.
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::config::MasterConfig;
+use sylvite_common::{Map, MinionId, Value};
+use sylvite_topology::{Moves, Pool, Renewal, Wanted};
+use sylvite_transport::link::{Down, Time};
+
+use super::{Core, Order};
+use crate::pools::Inventory;
+
+pub(super) struct Pools {
+    by_name: BTreeMap<String, Pool>,
+    /// What the inventories add to each device's `proxy` pillar.
+    settings: HashMap<MinionId, Arc<Map>>,
+}
+
+impl Pools {
+    pub fn new(config: &MasterConfig) -> Self {
+        let pools = config.proxy_pools.iter().map(|(name, it)| (name.clone(), Pool::new(&it.proxies, it.lease, now())));
+        Self { by_name: pools.collect(), settings: HashMap::new() }
+    }
+
+    pub fn of_proxy(&self, id: &MinionId) -> Option<&Pool> {
+        self.by_name.values().find(|pool| pool.has_proxy(id))
+    }
+
+    pub fn of_proxy_mut(&mut self, id: &MinionId) -> Option<&mut Pool> {
+        self.by_name.values_mut().find(|pool| pool.has_proxy(id))
+    }
+
+    pub fn has_device(&self, id: &MinionId) -> bool {
+        self.settings.contains_key(id)
+    }
+}
+
+impl Core {
+    /// Fails, and changes nothing, if another pool has one of the devices.
+    pub fn set_inventory(&mut self, name: &str, inventory: Inventory) -> Result<(), String> {
+        for (other, pool) in self.pools.by_name.iter().filter(|(other, _)| *other != name) {
+            if let Some(device) = inventory.iter().find(|device| pool.has_device(&device.id)) {
+                return Err(format!("{} is in the inventory of the pool {other} too", device.id));
+            }
+        }
+        let Some(pool) = self.pools.by_name.get_mut(name) else { return Ok(()) };
+        let before: Vec<MinionId> = pool.devices().cloned().collect();
+        let wanted = inventory.iter().map(|it| Wanted {
+            id: it.id.clone(),
+            proxies: it.proxies.clone(),
+            revision: hash(&it.settings),
+        });
+        pool.set_devices(wanted.collect());
+        let gone: Vec<MinionId> = before.into_iter().filter(|id| !pool.has_device(id)).collect();
+        for id in gone {
+            self.pools.settings.remove(&id);
+            self.drop_minion(&id);
+            if !self.keys.contains_key(&id) {
+                self.census.key_removed(&id);
+            }
+        }
+        for device in inventory {
+            // A minion that had the id by a key of its own gives way, and gets none of the device's pillar.
+            if self.pools.settings.insert(device.id.clone(), Arc::new(device.settings)).is_none() {
+                self.drop_minion(&device.id);
+                self.drop_callers(&device.id);
+            }
+            self.census.minion_seen(&device.id);
+        }
+        self.move_devices();
+        Ok(())
+    }
+
+    pub fn device_settings(&self, id: &MinionId) -> Option<Arc<Map>> {
+        self.pools.settings.get(id).cloned()
+    }
+
+    /// A new assignment goes out before the lease that is for it.
+    pub(super) fn handle_renewal(&mut self, proxy: &MinionId, renewal: Renewal, asked: Time) {
+        let Some(pool) = self.pools.of_proxy_mut(proxy) else { return };
+        let is_renewed = pool.handle_renewal(proxy, renewal, now());
+        self.move_devices();
+        if let Some(pool) = self.pools.of_proxy(proxy).filter(|_| is_renewed) {
+            let lease = Down::Lease { version: pool.version(proxy), asked, span: pool.lease() };
+            self.sessions.order_proxy(proxy, Order::Say(Box::new(lease)));
+        }
+    }
+
+    /// Does what leases that have run out, and changes since the last call, ask for.
+    pub fn move_devices(&mut self) {
+        let moves: Vec<Moves> = self.pools.by_name.values_mut().map(|pool| pool.poll_moves(now())).collect();
+        for Moves { freed, assignments } in moves {
+            freed.iter().for_each(|id| self.drop_minion(id));
+            for (proxy, assignment) in assignments {
+                tracing::info!("proxy {proxy} is assigned {} devices", assignment.devices.len());
+                self.sessions.order_proxy(&proxy, Order::Say(Box::new(Down::Assign(assignment))));
+            }
+        }
+    }
+}
+
+fn now() -> Duration {
+    Time::now().uptime()
+}
+
+fn hash(settings: &Map) -> u64 {
+    // Keyed anew by each run, so that the revision says nothing about a password.
+    static SALT: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| fastrand::u64(..));
+    let mut hasher = DefaultHasher::new();
+    (*SALT, Value::from(settings.clone())).hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,112 @@
+//! The capabilities that an agent gives the functions of one job.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use sylvite_common::capability::{BoxFuture, Capabilities, Functions, Grains, Host, Jobs, Pillar, ThisJob};
+use sylvite_common::{Jid, Map, MinionId};
+
+use crate::control::{self, Answer, Request};
+use crate::run::Running;
+
+pub(crate) struct Place {
+    pub running: Arc<Running>,
+    subject: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Place {
+    pub fn new(running: &Arc<Running>) -> Self {
+        Self { subject: running.home.body.subject(), running: running.clone() }
+    }
+
+    /// Does what is asked here, or under `salt-call` has the host's minion do it. `None` if there is no minion to do it.
+    async fn control(&self, request: Request) -> Result<Option<Answer>, String> {
+        let home = &self.running.home;
+        if home.is_agent() {
+            return control::answer(home, request).await.map(Some);
+        }
+        control::ask(&home.config.node.sock_dir, &request).await
+    }
+
+    /// `salt-call` refreshes its own copy too.
+    async fn refresh(&self, request: impl Fn() -> Request) -> Result<(), String> {
+        if !self.running.home.is_agent() {
+            control::answer(&self.running.home, request()).await?;
+        }
+        self.control(request()).await.map(drop)
+    }
+}
+
+impl Capabilities for Place {
+    fn grains(&self) -> Option<&dyn Grains> {
+        Some(self)
+    }
+
+    fn pillar(&self) -> Option<&dyn Pillar> {
+        Some(self)
+    }
+
+    fn jobs(&self) -> Option<&dyn Jobs> {
+        Some(self)
+    }
+
+    fn this_job(&self) -> Option<&dyn ThisJob> {
+        Some(self)
+    }
+
+    fn host(&self) -> Option<&dyn Host> {
+        Some(self.running.home.body.host())
+    }
+
+    fn functions(&self) -> Option<&dyn Functions> {
+        Some(self.running.home.body.registry())
+    }
+
+    fn subject(&self) -> Option<&dyn Any> {
+        Some(self.subject.as_deref()?)
+    }
+}
+
+impl Grains for Place {
+    fn id(&self) -> &MinionId {
+        &self.running.home.config.id
+    }
+
+    fn current(&self) -> Arc<Map> {
+        self.running.home.grains()
+    }
+
+    fn refresh(&self, pillar: bool) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(Self::refresh(self, move || Request::RefreshGrains { pillar }))
+    }
+}
+
+impl Pillar for Place {
+    fn current(&self) -> Arc<Map> {
+        self.running.home.pillar()
+    }
+
+    fn compile(&self) -> BoxFuture<'_, Result<Arc<Map>, String>> {
+        Box::pin(self.running.home.compile_pillar(false))
+    }
+
+    fn refresh(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(Self::refresh(self, || Request::RefreshPillar))
+    }
+}
+
+impl Jobs for Place {
+    fn running(&self) -> BoxFuture<'_, Result<Vec<Map>, String>> {
+        Box::pin(async {
+            let answer = self.control(Request::Running { but: self.running.job.jid.clone() }).await?;
+            Ok(if let Some(Answer::Running(jobs)) = answer { jobs } else { Vec::new() })
+        })
+    }
+
+    fn signal<'a>(&'a self, jid: &'a Jid, signal: i32) -> BoxFuture<'a, Result<Option<u32>, String>> {
+        Box::pin(async move {
+            let answer = self.control(Request::Signal { jid: jid.clone(), signal }).await?;
+            Ok(if let Some(Answer::Signalled(pid)) = answer { pid } else { None })
+        })
+    }
+}

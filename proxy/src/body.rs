@@ -1,0 +1,241 @@
+//! What one id of a proxy is, as its `proxy` pillar says: a device, or the controller of a `deltaproxy`.
+
+use std::any::Any;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use sylvite_common::capability::{BoxFuture, Command, Finished, GrainsEdit, Host, ThisJob};
+use sylvite_common::config::MinionConfig;
+use sylvite_common::function::{self, Registry};
+use sylvite_common::{Map, MinionId, Value};
+use sylvite_device::{Device, DeviceError, Fence, Surroundings};
+use sylvite_minion::Body;
+use sylvite_modules::LocalHost;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+
+use crate::kinds;
+
+/// How long a device has to give its facts before it takes jobs without them.
+const FACTS_WAIT: Duration = Duration::from_secs(3);
+
+/// Each grain, and the fact that it comes from.
+const FACT_GRAINS: [(&str, &str); 7] = [
+    ("vendor", "vendor"),
+    ("model", "model"),
+    ("version", "os_version"),
+    ("serial", "serial_number"),
+    ("hostname", "hostname"),
+    ("uptime", "uptime"),
+    ("interfaces", "interface_list"),
+];
+
+pub(crate) struct Proxied {
+    id: MinionId,
+    host: LocalHost,
+    around: Arc<Surroundings>,
+    fence: Fence,
+    /// From the config file, in place of the pillar's.
+    pub fixed: Option<Map>,
+    /// The ids that it controls, if it may be a `deltaproxy`.
+    pub controlled: Option<watch::Sender<Vec<MinionId>>>,
+    /// Rings when facts have come too late for the pillar's refresh.
+    pub late_facts: Arc<Notify>,
+    state: Mutex<State>,
+}
+
+struct State {
+    written: Option<Map>,
+    role: Result<Role, String>,
+    /// The `grains` of its `proxy` map.
+    given: Map,
+    facts: watch::Sender<Option<Value>>,
+    /// They end when the settings change.
+    tasks: JoinSet<()>,
+}
+
+enum Role {
+    Device(Arc<Device>),
+    Controller,
+}
+
+impl Proxied {
+    pub fn new(config: &Arc<MinionConfig>, around: Arc<Surroundings>, fence: Fence) -> Self {
+        let state = Mutex::new(State::new(None, Err("it has no `proxy` map in its pillar or config".into())));
+        let (id, host) = (config.id.clone(), LocalHost::new(config.clone()));
+        Self { id, host, around, fence, fixed: None, controlled: None, late_facts: Arc::default(), state }
+    }
+
+    pub fn known_grains(&self) -> Map {
+        let mut grains = sylvite_modules::grains::of_release();
+        grains.extend(["kernel", "os", "os_family", "osrelease"].map(|name| (name.into(), "proxy".into())));
+        let state = self.state();
+        if let Ok(Role::Device(device)) = &state.role {
+            grains.extend(device.own_grains().clone());
+            let facts = state.facts.borrow();
+            grains.extend(
+                FACT_GRAINS
+                    .map(|(grain, fact)| (grain.into(), facts.as_ref().and_then(|it| it.get(fact)).cloned().into())),
+            );
+            let host = state.written.as_ref().and_then(|it| it.get("host")?.as_str()?.parse::<IpAddr>().ok());
+            grains.extend(
+                host.map(|it| (if it.is_ipv4() { "ipv4" } else { "ipv6" }.into(), vec![it.to_string()].into())),
+            );
+        }
+        grains.extend(state.given.clone());
+        grains
+    }
+
+    /// Closes the device's connection, even while something still holds this body.
+    pub fn close(&self) {
+        *self.state() = State::new(None, Err("the proxy has let go of it".into()));
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn device(&self) -> Option<Arc<Device>> {
+        if let Ok(Role::Device(device)) = &self.state().role { Some(device.clone()) } else { None }
+    }
+
+    async fn role(&self, mut proxy: Map) -> Result<Role, String> {
+        if proxy.get("proxytype").and_then(Value::as_str) != Some("deltaproxy") {
+            proxy.shift_remove("grains");
+            let (id, around, fence) = (self.id.clone(), self.around.clone(), self.fence.clone());
+            let made = tokio::task::spawn_blocking(move || Device::new(&id, &proxy, around, fence)).await;
+            return made.map_err(|error| error.to_string())?.map(Role::Device).map_err(|error| error.to_string());
+        }
+        let controlled =
+            self.controlled.as_ref().ok_or("only the id that the proxy was started with can be a deltaproxy")?;
+        let ids =
+            proxy.get("ids").map_or(Some(&[][..]), Value::as_list).ok_or("the proxy option `ids` must be a list")?;
+        let ids = ids.iter().map(|id| id.py_str().parse()).collect::<Result<Vec<MinionId>, _>>();
+        let ids = ids.map_err(|error| format!("the proxy option `ids` is wrong: {error}"))?;
+        controlled.send_replace(ids.into_iter().filter(|id| *id != self.id).collect());
+        Ok(Role::Controller)
+    }
+
+    /// Returns the device's facts as they come.
+    fn take_up(&self, written: Map, role: Result<Role, String>) -> Option<watch::Receiver<Option<Value>>> {
+        let mut state = State::new(Some(written), role);
+        let facts = match &state.role {
+            Ok(Role::Device(device)) => {
+                self.controlled.iter().for_each(|ids| _ = ids.send_replace(Vec::new()));
+                state.tasks.spawn(read_facts(device.clone(), state.facts.clone(), self.late_facts.clone()));
+                Some(state.facts.subscribe())
+            }
+            Ok(Role::Controller) => None,
+            Err(why) => {
+                tracing::error!("{} cannot be set up: {why}", self.id);
+                None
+            }
+        };
+        *self.state() = state;
+        facts
+    }
+}
+
+impl State {
+    fn new(written: Option<Map>, role: Result<Role, String>) -> Self {
+        let given = written.as_ref().and_then(|it| it.get("grains")?.masked().into_map()).unwrap_or_default();
+        Self { written, role, given, facts: watch::Sender::new(None), tasks: JoinSet::new() }
+    }
+}
+
+/// Keeps the device's connection, and asks for its facts on each new one until it has them.
+async fn read_facts(device: Arc<Device>, facts: watch::Sender<Option<Value>>, late: Arc<Notify>) {
+    let ask = async {
+        let (mut connections, mut is_late) = (device.connections(), false);
+        loop {
+            let started = tokio::time::Instant::now();
+            let read = device.read("net.facts", Map::new()).await;
+            let is_final = !matches!(read, Err(DeviceError::Broken(_)));
+            facts.send_replace(read.ok());
+            if is_final {
+                return (is_late || started.elapsed() > FACTS_WAIT / 2).then(|| late.notify_one());
+            }
+            connections.mark_unchanged();
+            is_late = connections.changed().await.is_ok();
+        }
+    };
+    tokio::join!(ask, device.keep());
+}
+
+impl Body for Proxied {
+    fn registry(&self) -> &'static Registry {
+        if matches!(self.state().role, Ok(Role::Controller)) { &kinds::CONTROLLER } else { &kinds::DEVICE }
+    }
+
+    fn host(&self) -> &dyn Host {
+        self
+    }
+
+    fn core_grains(&self, fresh: bool) -> BoxFuture<'_, Result<Map, String>> {
+        Box::pin(async move {
+            if let Some(device) = self.device().filter(|_| fresh) {
+                match device.read("net.facts", Map::new()).await {
+                    Ok(facts) => _ = self.state().facts.send_replace(Some(facts)),
+                    Err(DeviceError::Unsupported(_)) => {}
+                    Err(why) => tracing::warn!("the facts of {} stay as they were: {why}", self.id),
+                }
+            }
+            Ok(self.known_grains())
+        })
+    }
+
+    fn subject(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        Some(self.device()?)
+    }
+
+    fn obstacle(&self, fun: &str) -> Option<String> {
+        self.state()
+            .role
+            .as_ref()
+            .err()
+            .filter(|_| kinds::needs_device(fun))
+            .map(|why| format!("The device is not set up: {why}"))
+    }
+
+    fn handle_pillar<'a>(&'a self, pillar: &'a Map) -> BoxFuture<'a, bool> {
+        Box::pin(async move {
+            let errors = pillar.get("_errors").filter(|_| self.fixed.is_none()).map(Value::py_str);
+            let is_set_up = self.state().role.is_ok();
+            if let Some(errors) = errors.as_ref().filter(|_| is_set_up) {
+                tracing::error!("{} keeps its settings, because its pillar has errors: {errors}", self.id);
+                return false;
+            }
+            let written = self.fixed.as_ref().or_else(|| pillar.get("proxy")?.as_map()).cloned().unwrap_or_default();
+            if is_set_up && self.state().written.as_ref() == Some(&written) {
+                return false;
+            }
+            // The old connection goes first, since a serial port opens only once.
+            self.close();
+            let role = match errors {
+                Some(errors) => Err(format!("its pillar has errors: {errors}")),
+                None if written.is_empty() => Err("it has no `proxy` map in its pillar or config".into()),
+                None => self.role(written.clone()).await,
+            };
+            if let Some(mut facts) = self.take_up(written, role) {
+                _ = tokio::time::timeout(FACTS_WAIT, facts.changed()).await;
+            }
+            true
+        })
+    }
+}
+
+/// A device has a grains file of its own on the proxy's host, and can do nothing else there.
+impl Host for Proxied {
+    fn opts(&self) -> &Map {
+        self.host.opts()
+    }
+
+    fn run<'a>(&'a self, _: Command, _: Option<&'a dyn ThisJob>) -> BoxFuture<'a, function::Result<Finished>> {
+        Box::pin(async { Err("A proxy runs no commands on its host in a device's name".into()) })
+    }
+
+    fn edit_grains_file(&self, edit: GrainsEdit) -> BoxFuture<'_, function::Result<Value>> {
+        self.host.edit_grains_file(edit)
+    }
+}

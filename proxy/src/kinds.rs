@@ -1,0 +1,27 @@
+//! The drivers that a proxy has, and the functions that its agents run.
+
+use std::sync::LazyLock;
+
+use sylvite_common::function::{Function, Registry};
+use sylvite_device::Kind;
+use sylvite_modules::{PING, PORTABLE};
+
+pub static KINDS: &[&Kind] = &[&sylvite_netconf::KIND, &sylvite_console::CONSOLE, &sylvite_console::LINE];
+
+/// For a device. Nothing in it acts on the proxy's host.
+pub(crate) static DEVICE: LazyLock<Registry> =
+    LazyLock::new(|| registry(KINDS.iter().map(|kind| kind.functions).chain([sylvite_device::FUNCTIONS])));
+
+/// For the id of a `deltaproxy` itself.
+pub(crate) static CONTROLLER: LazyLock<Registry> = LazyLock::new(|| registry([PING]));
+
+pub(crate) fn needs_device(fun: &str) -> bool {
+    fun == "test.ping" || (DEVICE.get(fun).is_some() && CONTROLLER.get(fun).is_none())
+}
+
+/// Two kinds may share their functions.
+fn registry(own: impl IntoIterator<Item = &'static [Function]>) -> Registry {
+    let mut groups: Vec<&'static [Function]> = own.into_iter().chain(PORTABLE).collect();
+    groups.dedup_by_key(|group| group.first().map(|function| function.names[0]));
+    Registry::new(groups.leak())
+}

@@ -1,0 +1,76 @@
+//! Many agents in one process, each for a device.
+//!
+//! A proxy that its master lists in a pool runs the devices that it is assigned. Any other runs the one device of its
+//! own id, or as a `deltaproxy` the ids that it lists.
+
+mod body;
+mod crew;
+mod kinds;
+mod pooled;
+mod standalone;
+
+use std::fs::File;
+use std::sync::Arc;
+
+pub use kinds::KINDS;
+use sylvite_common::config::ProxyConfig;
+use sylvite_common::files::{self, FileError};
+use sylvite_device::{Library, Surroundings};
+use sylvite_minion::MinionError;
+use sylvite_transport::keys::{KeyError, KeyPair};
+use sylvite_transport::link::DialError;
+
+/// A proxy that is ready to dial. It need not have reached its master or any device.
+pub struct Proxy {
+    site: Arc<Site>,
+    _lock: File,
+}
+
+/// What the agents of one proxy share.
+struct Site {
+    config: ProxyConfig,
+    key: KeyPair,
+    around: Arc<Surroundings>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProxyError {
+    #[error("another proxy is running with the id {0}")]
+    Running(String),
+    #[error("no link to the master: {0}")]
+    NoLink(#[from] DialError),
+    #[error(transparent)]
+    Agent(#[from] MinionError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Key(#[from] KeyError),
+}
+
+impl Proxy {
+    pub async fn start(config: ProxyConfig) -> Result<Self, ProxyError> {
+        let (id, node) = (&config.minion.id, &config.minion.node);
+        let dir = crew::state_dir(&config, id);
+        files::make_private_dir(&dir)?;
+        let lock = files::try_lock(&dir.join("proxy.lock"))?.ok_or_else(|| ProxyError::Running(id.to_string()))?;
+        let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
+        sylvite_transport::raise_open_files(u64::MAX);
+        let around = Surroundings::new(Library::new(KINDS, config.profile_dirs.clone()), config.max_opening);
+        let around =
+            Arc::new(Surroundings { always_alive: config.always_alive, keepalive: config.keepalive, ..around });
+        Ok(Self { site: Arc::new(Site { config, key, around }), _lock: lock })
+    }
+
+    /// Works until `stop` ends, or fails when the master has rejected the proxy's key.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ProxyError> {
+        let mut stop = std::pin::pin!(stop);
+        let says_what_it_is = self.site.config.proxy.is_some() || self.site.config.minion.local;
+        if !says_what_it_is {
+            match pooled::run(&self.site, &mut stop).await {
+                Err(DialError::Refused(refusal)) if refusal.unpooled => {}
+                ended => return Ok(ended?),
+            }
+        }
+        standalone::run(&self.site, stop).await
+    }
+}
