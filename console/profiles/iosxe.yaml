@@ -71,7 +71,7 @@ functions:
     fetch:
       four: {command: show ip interface, textfsm: iosxe/addresses.textfsm}
       six: {command: show ipv6 interface, textfsm: iosxe/addresses.textfsm, optional: true}
-    each: {item: four + (six or [])}
+    each: {item: (four | many) + (six | many)}
     fields: {interface: item.interface, address: item.address, prefix_length: item.length or 64}
 
   net.arp:

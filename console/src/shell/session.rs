@@ -174,7 +174,8 @@ impl Session {
                         (None, _) => return Err(self.decline(command, &showing).await),
                     };
                     self.write(&keys).await?;
-                    while self.seen.showing().as_ref() == Some(&showing) {
+                    let asked = (self.seen.progress(), Some(showing));
+                    while (self.seen.progress(), self.seen.showing()) == asked {
                         self.seen.handle(&self.wire.read().await?)?;
                     }
                 }
