@@ -93,7 +93,7 @@ functions:
         peer.capabilities.capability | many
         | map(attribute='name') | map('regex', '(?:MAC_)?([^:]+)$') | map('lower') | map('replace', '_', '-') | list
       remote_system_enable_capab: >-
-        peer.capabilities.capability | many | selectattr('state.enabled', 'eq', 'true')
+        peer.capabilities.capability | many | selectattr('state') | selectattr('state.enabled', 'eq', 'true')
         | map(attribute='name') | map('regex', '(?:MAC_)?([^:]+)$') | map('lower') | map('replace', '_', '-') | list
 
   net.mac:
@@ -123,7 +123,7 @@ functions:
       instance: state['network-instances']['network-instance']
       protocol: instance.protocols.protocol
       peer: protocol.bgp.neighbors.neighbor
-      prefixes: "[peer['afi-safis']['afi-safi'] | many | map(attribute='state.prefixes') | select | list]"
+      prefixes: "[peer['afi-safis']['afi-safi'] | many | selectattr('state') | map(attribute='state.prefixes') | select | list]"
     fields:
       up: peer.state['session-state'] == 'ESTABLISHED'
       connection_state: (peer.state['session-state'] or '') | title

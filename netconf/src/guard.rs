@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::connection::Netconf;
 use crate::reply::Reply;
-use crate::rpc::{self, CANDIDATE, RUNNING};
+use crate::rpc::{self, CANDIDATE, RUNNING, STARTUP};
 use crate::xml::{self, Element};
 
 /// What a confirmed commit waits for if it names no time.
@@ -63,7 +63,13 @@ impl Netconf {
     async fn dispatch(&mut self, operation: Element) -> Result<Reply> {
         let store = store_of(&operation).to_owned();
         match (&*operation.name, &*store) {
-            ("lock" | "lock-configuration", _) => self.lock(&store, true).await.map(|()| Reply::default()),
+            ("lock" | "lock-configuration", RUNNING | CANDIDATE | STARTUP) => {
+                self.lock(&store, true).await.map(|()| Reply::default())
+            }
+            // A lock that is not on the list would never be given up.
+            ("lock" | "partial-lock", _) => {
+                Err(DeviceError::invalid("only the whole running, candidate or startup config can be locked"))
+            }
             ("unlock" | "unlock-configuration", _) if self.held.has_lock(&store) => {
                 self.unlock(&store).await.map(|()| Reply::default())
             }

@@ -15,6 +15,8 @@ mod reply;
 mod rpc;
 mod session;
 pub mod sim;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 use sylvite_device::{DeviceError, Kind, Result};

@@ -10,6 +10,8 @@ mod session;
 mod socket;
 mod stream;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub use session::Session;
 pub use stream::Stream;

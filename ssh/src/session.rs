@@ -61,7 +61,7 @@ impl Session {
         let (mut channel, mut early) = (self.handle.channel_open_session().await.map_err(failed)?, Vec::new());
         channel.request_subsystem(true, name).await.map_err(failed)?;
         granted(&mut channel, &mut early, &format!("the subsystem `{name}`")).await?;
-        Ok(Stream::new(channel.into_stream(), early, self))
+        Ok(Stream::new(channel, early, self))
     }
 
     /// Starts a shell on a terminal of that type and size, in characters.
@@ -71,7 +71,7 @@ impl Session {
         granted(&mut channel, &mut early, "a terminal").await?;
         channel.request_shell(true).await.map_err(failed)?;
         granted(&mut channel, &mut early, "a shell").await?;
-        Ok(Stream::new(channel.into_stream(), early, self))
+        Ok(Stream::new(channel, early, self))
     }
 
     pub(crate) fn is_open(&self) -> bool {

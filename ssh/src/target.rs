@@ -15,7 +15,7 @@ const SSH_PORT: u16 = 22;
 pub struct Target {
     /// The nearest first.
     jumps: Vec<Host>,
-    host: Host,
+    pub(crate) host: Host,
 }
 
 #[derive(Clone, Debug)]

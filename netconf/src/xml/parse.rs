@@ -1,6 +1,7 @@
 //! Reads XML within limits. No entity is expanded but XML's own five.
 
 use std::collections::{BTreeSet, HashMap};
+use std::error::Error;
 use std::sync::Arc;
 
 use quick_xml::escape::resolve_predefined_entity;
@@ -38,7 +39,7 @@ pub(crate) fn parse_all(text: &str) -> Result<Vec<Element>> {
                 Some((element, _)) => Err(format!("<{}> is not closed", element.name)),
             },
             Ok(event) => tree.handle(event),
-            Err(error) => Err(error.to_string()),
+            Err(error) => Err(explain(error)),
         };
         let line = || 1 + text.bytes().take(start).filter(|it| *it == b'\n').count();
         step.map_err(|why| format!("line {}: {}", line(), why.chars().take(200).collect::<String>()))?;
@@ -73,8 +74,8 @@ impl Tree {
         }
         let (mut attributes, mut declared) = (Vec::new(), Vec::new());
         for attribute in start.attributes() {
-            let attribute = attribute.map_err(|why| why.to_string())?;
-            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|why| why.to_string())?;
+            let attribute = attribute.map_err(explain)?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(explain)?;
             match split(attribute.key.into_inner())? {
                 _ if attributes.len() + declared.len() == MAX_ATTRIBUTES => {
                     return Err(format!("an element has more than {MAX_ATTRIBUTES} attributes"));
@@ -148,7 +149,7 @@ impl Tree {
 }
 
 fn reference(name: &BytesRef) -> Result<String> {
-    match name.resolve_char_ref().map_err(|why| why.to_string())? {
+    match name.resolve_char_ref().map_err(explain)? {
         Some(character) => Ok(character.into()),
         None => resolve_predefined_entity(name).map(str::to_owned).ok_or(format!("&{}; is not expanded", &**name)),
     }
@@ -163,4 +164,10 @@ fn split(name: &str) -> Result<(&str, &str)> {
 
 pub(crate) fn is_in_name(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '-' | '_' | '.')
+}
+
+/// quick-xml keeps the particulars in an error's sources.
+fn explain(error: impl Error) -> String {
+    let chain = std::iter::successors(Some(&error as &dyn Error), |it| (*it).source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
