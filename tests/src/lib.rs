@@ -7,6 +7,7 @@ mod commands;
 mod fleet;
 mod keeper;
 mod node;
+pub mod peers;
 mod ports;
 mod process;
 mod relay;
