@@ -13,6 +13,7 @@ mod output;
 mod profile;
 mod run;
 mod salt;
+mod simulate;
 mod swarm;
 mod topology;
 mod tree;
@@ -42,6 +43,7 @@ const COMMANDS: &[Command] = &[
     ("topology", "Check, render or run a fleet that one file describes", topology::main),
     ("profile", "Check a device profile against recorded exchanges", profile::main),
     ("demo", "Start a small fleet on this host, and show it", demo::main),
+    ("simulate", "Run simulated network devices, for tests", simulate::main),
     ("swarm", "Run many minions in one process, for tests", swarm::main),
 ];
 

@@ -33,6 +33,8 @@ const FACT_GRAINS: [(&str, &str); 7] = [
 
 pub(crate) struct Proxied {
     id: MinionId,
+    /// The id that the process was started with.
+    proxy_id: MinionId,
     host: LocalHost,
     around: Arc<Surroundings>,
     fence: Fence,
@@ -48,8 +50,6 @@ pub(crate) struct Proxied {
 struct State {
     written: Option<Map>,
     role: Result<Role, String>,
-    /// The `grains` of its `proxy` map.
-    given: Map,
     facts: watch::Sender<Option<Value>>,
     /// They end when the settings change.
     tasks: JoinSet<()>,
@@ -61,15 +61,26 @@ enum Role {
 }
 
 impl Proxied {
-    pub fn new(config: &Arc<MinionConfig>, around: Arc<Surroundings>, fence: Fence) -> Self {
+    pub fn new(config: &Arc<MinionConfig>, proxy_id: &MinionId, around: Arc<Surroundings>, fence: Fence) -> Self {
         let state = Mutex::new(State::new(None, Err("it has no `proxy` map in its pillar or config".into())));
         let (id, host) = (config.id.clone(), LocalHost::new(config.clone()));
-        Self { id, host, around, fence, fixed: None, controlled: None, late_facts: Arc::default(), state }
+        Self {
+            id,
+            proxy_id: proxy_id.clone(),
+            host,
+            around,
+            fence,
+            fixed: None,
+            controlled: None,
+            late_facts: Arc::default(),
+            state,
+        }
     }
 
     pub fn known_grains(&self) -> Map {
         let mut grains = sylvite_modules::grains::of_release();
         grains.extend(["kernel", "os", "os_family", "osrelease"].map(|name| (name.into(), "proxy".into())));
+        grains.insert("proxy_id".into(), (&self.proxy_id).into());
         let state = self.state();
         if let Ok(Role::Device(device)) = &state.role {
             grains.extend(device.own_grains().clone());
@@ -83,7 +94,7 @@ impl Proxied {
                 host.map(|it| (if it.is_ipv4() { "ipv4" } else { "ipv6" }.into(), vec![it.to_string()].into())),
             );
         }
-        grains.extend(state.given.clone());
+        grains.extend(state.written.as_ref().and_then(|it| it.get("grains")?.masked().into_map()).unwrap_or_default());
         grains
     }
 
@@ -139,8 +150,19 @@ impl Proxied {
 
 impl State {
     fn new(written: Option<Map>, role: Result<Role, String>) -> Self {
-        let given = written.as_ref().and_then(|it| it.get("grains")?.masked().into_map()).unwrap_or_default();
-        Self { written, role, given, facts: watch::Sender::new(None), tasks: JoinSet::new() }
+        Self { written, role, facts: watch::Sender::new(None), tasks: JoinSet::new() }
+    }
+
+    /// Takes the new map if it differs in no more than its grains, which need no new connection.
+    fn takes_in_stride(&mut self, written: &Map) -> bool {
+        let reach = |map: &Map| {
+            map.iter()
+                .filter(|(name, _)| name.as_str() != Some("grains"))
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect::<Map>()
+        };
+        let old = self.written.as_mut().filter(|old| reach(old) == reach(written));
+        old.map(|old| old.clone_from(written)).is_some()
     }
 }
 
@@ -207,8 +229,8 @@ impl Body for Proxied {
                 return false;
             }
             let written = self.fixed.as_ref().or_else(|| pillar.get("proxy")?.as_map()).cloned().unwrap_or_default();
-            if is_set_up && self.state().written.as_ref() == Some(&written) {
-                return false;
+            if is_set_up && self.state().takes_in_stride(&written) {
+                return true;
             }
             // The old connection goes first, since a serial port opens only once.
             self.close();

@@ -52,7 +52,7 @@ impl Recruit {
             false => KeyPair::load_or_create(&config.node.pki_dir, "minion", config.node.keysize)?,
         };
         let config = Arc::new(config);
-        let mut body = Proxied::new(&config, site.around.clone(), lease.unwrap_or_default());
+        let mut body = Proxied::new(&config, &own.id, site.around.clone(), lease.unwrap_or_default());
         adjust(&mut body);
         let (body, identity) = (Arc::new(body), Identity { key, proxy, dir: state_dir(&site.config, id) });
         Ok(Self { agent: Box::new(Agent::new(config, body.clone(), &body.known_grains(), identity)?), body })

@@ -84,6 +84,16 @@ impl Fleet {
         node
     }
 
+    /// Starts a proxy whose id is the name.
+    pub fn proxy(&self, name: &str, above: &impl Above, options: &str) -> Rc<Node> {
+        let node = self.node(name);
+        self.configure_minion(&node, above, "");
+        fs::rename(node.root.join("conf/minion"), node.root.join("conf/proxy")).unwrap();
+        node.set_options("proxy", options);
+        node.start_proxy();
+        node
+    }
+
     /// A minion's config with no daemon, and with nothing listening where its master should be.
     pub fn lone_minion(&self, name: &str, options: &str) -> Rc<Node> {
         let node = self.node(name);

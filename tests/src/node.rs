@@ -108,6 +108,12 @@ impl Node {
         });
     }
 
+    /// Starts `salt-proxy`, with the folder's name as its id.
+    pub fn start_proxy(&self) {
+        let proxy = self.spawn(&format!("salt-proxy --proxyid {:?}", self.root.file_name().unwrap()));
+        assert!(self.daemons.borrow_mut().insert("salt-proxy".into(), proxy).is_none(), "salt-proxy was running");
+    }
+
     #[track_caller]
     pub fn daemon(&self, name: &str) -> Ref<'_, Process> {
         Ref::map(self.daemons.borrow(), |daemons| &daemons[name])

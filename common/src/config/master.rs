@@ -76,7 +76,7 @@ impl MasterConfig {
             syndics: scope::read_all(options),
             nodegroups: nodegroups(options),
             pillar_roots: roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar")),
-            proxy_pools: proxy::read_pools(options, &node.root_dir),
+            proxy_pools: proxy::read_pools(options),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),
             keep_jobs: keep_jobs(options),
             unique_jid: options.flag("unique_jid", false),

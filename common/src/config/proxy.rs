@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::node::under;
 use super::options::Options;
 use super::parse::{self, MINUTES, SECONDS};
 use super::{ConfigError, Loaded, MinionConfig, Role, classify};
@@ -76,7 +75,7 @@ impl ProxyConfig {
     }
 }
 
-pub(super) fn read_pools(options: &mut Options, root_dir: &Path) -> BTreeMap<String, PoolConfig> {
+pub(super) fn read_pools(options: &mut Options) -> BTreeMap<String, PoolConfig> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Written {
@@ -97,9 +96,7 @@ pub(super) fn read_pools(options: &mut Options, root_dir: &Path) -> BTreeMap<Str
                 return Err("`proxies` is empty".to_owned());
             }
             let lease = lease.map_or(Ok(Duration::from_secs(6)), |it| SECONDS.within(&it, 0.5..=3600.0));
-            let inventory = Path::new(&inventory);
-            let inventory =
-                if inventory.is_relative() { options.conf_dir.join(inventory) } else { under(root_dir, inventory) };
+            let inventory = options.conf_dir.join(inventory);
             Ok(PoolConfig { proxies, inventory, lease: lease.map_err(|why| format!("lease: {why}"))? })
         };
         match read() {

@@ -16,7 +16,7 @@ const SHORT_WAITS: &str = "syndic_wait: 1\ngather_job_timeout: 1\ntimeout: 2\nsy
 const NO_HEARTBEATS: &str = "link_heartbeat: 3600\n";
 
 /// For a fleet to make its keys and connect.
-const START_UP: Duration = Duration::from_secs(600);
+pub const START_UP: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy)]
 pub struct Flat {
@@ -87,7 +87,7 @@ fn ping_ms(top: &Node, ids: &[String], size: &Size) -> f64 {
     median_ms(top, "*", ids, size)
 }
 
-fn warm_up(top: &Node, ids: &[String], size: &Size) {
+pub fn warm_up(top: &Node, ids: &[String], size: &Size) {
     retry(START_UP, || ping(top, "*", ids).map_err(|run| format!("{} minions to answer {run}", ids.len())));
     std::thread::sleep(Duration::from_secs(size.settle));
 }
@@ -112,7 +112,7 @@ fn ping(top: &Node, target: &str, ids: &[String]) -> Result<Duration, Run> {
     if ids.iter().all(|id| answered.contains(id)) { Ok(run.elapsed) } else { Err(run) }
 }
 
-fn median(mut figures: Vec<f64>) -> f64 {
+pub fn median(mut figures: Vec<f64>) -> f64 {
     figures.sort_by(f64::total_cmp);
     (figures[(figures.len() - 1) / 2] + figures[figures.len() / 2]) / 2.0
 }

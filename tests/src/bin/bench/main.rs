@@ -1,11 +1,13 @@
 //! Runs the same fleets on Sylvite and on Salt, one after the other, and prints the figures beside their targets.
 
 mod cases;
+mod proxies;
 mod table;
 
 use std::num::NonZero;
 
 use clap::Parser;
+use proxies::Fault;
 use sylvite_tests::Commands;
 use table::{Pair, Row, Target};
 
@@ -32,6 +34,10 @@ enum Case {
     Swarm,
     /// What a job for one minion sends to other branches
     Branches,
+    /// One proxy with a NETCONF session to each of many switches; Sylvite only
+    Proxy,
+    /// How soon a pool of three takes over from a member; Sylvite only
+    Pool,
 }
 
 #[derive(clap::Args)]
@@ -42,6 +48,9 @@ struct Size {
     /// Agents in `swarm`
     #[arg(long, default_value = "10000")]
     agents: NonZero<usize>,
+    /// Switches in `proxy` and `pool`
+    #[arg(long, default_value = "1000")]
+    devices: NonZero<usize>,
     /// Commands behind each figure
     #[arg(long, default_value = "15")]
     runs: NonZero<usize>,
@@ -54,12 +63,12 @@ fn main() {
     let Flags { cases, no_salt, size } = Flags::parse();
     let wants = |case| cases.is_empty() || cases.contains(&case);
     let sides = Pair { sylvite: Commands::sylvite(), salt: (!no_salt).then(Commands::salt) };
+    let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
     let mut rows = Vec::new();
     if wants(Case::Flat) || wants(Case::Tiers) {
         rows.extend(minion_rows(&sides, &size, wants(Case::Tiers)));
     }
     if wants(Case::Swarm) {
-        let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
         let time = measure("swarm", &alone, |commands| cases::swarm(commands, &size));
         let what = format!("Ping of {} agents under {} syndics", size.agents, cases::SWARM_SYNDICS);
         rows.push(Row::new(what, "ms", time, Target::AtMost(500.0)));
@@ -67,6 +76,22 @@ fn main() {
     if wants(Case::Branches) {
         let bytes = measure("branches", &sides, |commands| cases::branches(commands, &size));
         rows.push(Row::new("Job for one minion, on other branches", "B", bytes, Target::AtMost(0.0)));
+    }
+    if wants(Case::Proxy) {
+        let (held, count) = (measure("proxy", &alone, |commands| proxies::held(commands, &size)), size.devices);
+        rows.push(Row::new(
+            format!("Proxy of {count} switches, PSS"),
+            "MiB",
+            held.map(|it| it.mib),
+            Target::AtMost(300.0),
+        ));
+        rows.push(Row::new("`net.interfaces` on them all", "ms", held.map(|it| it.call_ms), Target::AtMost(1000.0)));
+    }
+    if wants(Case::Pool) {
+        for (fault, what) in [(Fault::Killed, "killed"), (Fault::Frozen, "frozen"), (Fault::CutOff, "cut off")] {
+            let time = measure("pool", &alone, |commands| proxies::takeover(commands, &size, fault));
+            rows.push(Row::new(format!("Takeover from a proxy that is {what}"), "s", time, Target::AtMost(10.0)));
+        }
     }
     println!("{}\n\n{}", machine(), table::draw(&rows));
 }

@@ -1,5 +1,5 @@
 //! What a master does with peers that break the rules.
 
 mod forgeries;
-mod peer;
+pub mod peer;
 mod strangers;
