@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::{Error, ParseError, Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
 use sylvite_common::target::regex_from_python;
 
@@ -21,8 +21,7 @@ impl Pattern {
         if let Some(regex) = in_use().get(source).and_then(Weak::upgrade) {
             return Ok(Self(regex));
         }
-        let mut builder = RegexBuilder::new(&regex_from_python(source));
-        let built = builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_COMPILED_BYTES).build();
+        let built = compile(regex_from_python(source));
         let regex = Arc::new(built.map_err(|why| format!("`{source}` is not a valid regular expression: {why}"))?);
         let mut in_use = in_use();
         in_use.retain(|_, regex| regex.strong_count() > 0);
@@ -52,6 +51,21 @@ impl Pattern {
     pub fn extract<'t>(&self, text: &'t str) -> Option<&'t str> {
         let groups = self.0.captures(text).ok()??;
         Some(groups.get(usize::from(groups.len() > 1))?.as_str())
+    }
+}
+
+fn compile(mut source: String) -> Result<Regex, Error> {
+    loop {
+        match RegexBuilder::new(&source).backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_COMPILED_BYTES).build()
+        {
+            // Python lets a look-around be repeated, which changes nothing, and a published template does so.
+            Err(Error::ParseError(at, ParseError::TargetNotRepeatable))
+                if source.get(at.saturating_sub(1)..=at) == Some(")+") =>
+            {
+                source.remove(at);
+            }
+            built => return built,
+        }
     }
 }
 

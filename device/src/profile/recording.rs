@@ -27,7 +27,11 @@ impl Recording {
     pub fn parse_all(label: &str, text: &str) -> Result<Vec<Self>> {
         let at = |line: usize, why: &dyn std::fmt::Display| DeviceError::invalid(format!("{label}:{line}: {why}"));
         let document = Document::parse(text).map_err(|error| at(error.line, &error.message))?;
-        let all: Vec<Self> = from_value(&document.value).map_err(|error| at(document.line_of(&error.path), &error))?;
+        // `salt --out=yaml` puts them under the device's id.
+        let lists =
+            document.value.as_map().map(|by_id| by_id.values().filter_map(Value::as_list).flatten().cloned().collect());
+        let all: Vec<Self> = from_value(lists.as_ref().unwrap_or(&document.value))
+            .map_err(|error| at(document.line_of(&error.path), &error))?;
         if all.is_empty() { Err(at(1, &"it holds no recording")) } else { Ok(all) }
     }
 

@@ -26,6 +26,7 @@ fn options_and_actions_shape_the_rows() {
     check("Value A (\\w)", "  ^a ${A} -> EOF", "a x\na z", "[{a: x}]");
     check("Value A (\\w)", "  ^a ${A}\n\nEOF", "a x", "[]");
     check("Value A (\\w)", "  ^go -> Other\n\nOther\n  ^(?!q)${A} -> Record Start", "x\ngo\nq\nz\np", "[{a: z}]");
+    check("Value A (.+)", "  ^${A}(?<=[a-z])+", "ab!", "[{a: ab}]");
     check("Value A (\\w)", "  ^x|${A}! -> Record", " z!\rq!", "[{a: q}]");
 }
 
