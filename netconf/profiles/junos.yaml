@@ -42,7 +42,7 @@ functions:
       description: item.description
       is_enabled: item['admin-status'] == 'up'
       is_up: item['oper-status'] == 'up'
-      mac_address: item['current-physical-address']
+      mac_address: item['current-physical-address'] if item['current-physical-address'] != 'Unspecified'
       mtu: item.mtu
       speed: >-
         (item.speed | regex('([\\d.]+) ?[Gg]bps') | float) * 1000 if item.speed | regex('\\d ?[Gg]bps')
@@ -85,19 +85,30 @@ functions:
       remote_port_description: peer['lldp-remote-port-description']
       remote_system_name: peer['lldp-remote-system-name']
 
-  # For switches with Enhanced Layer 2 Software.
+  # Switches answer in the first form if they have Enhanced Layer 2 Software, and otherwise in the second.
   net.mac:
     fetch:
       state: {rpc: <get-ethernet-switching-table-information/>}
-    each:
-      vlan: state['l2ng-l2ald-rtb-macdb']['l2ng-l2ald-mac-entry-vlan']
-      entry: vlan['l2ng-mac-entry']
-    fields:
-      mac: entry['l2ng-l2-mac-address']
-      interface: entry['l2ng-l2-mac-logical-interface']
-      vlan: vlan['l2ng-l2-vlan-id']
-      static: entry['l2ng-l2-mac-flags'] == 'S'
-      active: true
+    rows:
+      - each:
+          vlan: state['l2ng-l2ald-rtb-macdb']['l2ng-l2ald-mac-entry-vlan']
+          entry: vlan['l2ng-mac-entry'] or vlan
+        where: entry['l2ng-l2-mac-address']
+        fields:
+          mac: entry['l2ng-l2-mac-address']
+          interface: entry['l2ng-l2-mac-logical-interface']
+          vlan: vlan['l2ng-l2-vlan-id']
+          static: entry['l2ng-l2-mac-flags'] == 'S'
+          active: true
+      - each:
+          entry: state['ethernet-switching-table-information']['ethernet-switching-table']['mac-table-entry']
+        where: entry['mac-type'] != 'Flood'
+        fields:
+          mac: entry['mac-address']
+          interface: entry['mac-interface'] or entry['mac-interfaces-list']['mac-interfaces']
+          vlan: entry['mac-vlan-tag']
+          static: entry['mac-type'] == 'Static'
+          active: true
 
   bgp.neighbors:
     fetch:
@@ -148,7 +159,7 @@ functions:
       entry: route['rt-entry']
       hop: entry.nh or [{}]
     fields:
-      prefix: route['rt-destination']
+      prefix: "[route['rt-destination'], route['rt-prefix-length']] | select | join('/')"
       protocol: entry['protocol-name']
       routing_table: table['table-name']
       next_hop: hop.to

@@ -81,6 +81,16 @@
       </l2ng-mac-entry></l2ng-l2ald-mac-entry-vlan></l2ng-l2ald-rtb-macdb></rpc-reply>
   expect: [{mac: "00:00:5E:00:53:09", vlan: 10, interface: ge-0/0/1.0, static: false}]
 
+- function: net.mac
+  replies:
+    state: |
+      <rpc-reply><ethernet-switching-table-information><ethernet-switching-table>
+        <mac-table-entry><mac-address>*</mac-address><mac-type>Flood</mac-type></mac-table-entry>
+        <mac-table-entry><mac-address>00:00:5e:00:53:0a</mac-address><mac-type>Static</mac-type>
+          <mac-interfaces-list><mac-interfaces>ge-0/0/2.0</mac-interfaces></mac-interfaces-list></mac-table-entry>
+      </ethernet-switching-table></ethernet-switching-table-information></rpc-reply>
+  expect: [{mac: "00:00:5E:00:53:0A", vlan: -1, interface: ge-0/0/2.0, static: true}]
+
 - function: bgp.neighbors
   replies:
     state: |

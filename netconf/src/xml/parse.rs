@@ -1,6 +1,6 @@
 //! Reads XML within limits. No entity is expanded but XML's own five.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ struct Tree {
     roots: Vec<Element>,
     /// Each with the prefixes that it declares. The default namespace has the empty prefix.
     open: Vec<(Element, Vec<String>)>,
-    scope: HashMap<String, Vec<Arc<str>>>,
+    scope: BTreeMap<String, Vec<Arc<str>>>,
     nodes: usize,
 }
 
