@@ -11,7 +11,10 @@ options:
   comment: '!'
   typed_as: {'?': "\x16?"}
   errors: '^% ?(?!.*(?i:warning|not in table))(?![A-Z0-9_]+-\d-)\w|^(Command (authorization failed|rejected)|Bad mask)'
-  unsolicited: '(\d{6}: )?([*.]?[A-Z][a-z]{2} +\d+ (\d{4} )?[\d:.]+( \w+)?: |\d[\dwdhy:]+: )?%[A-Z0-9_]+(-[A-Z0-9_]+)?-\d-[A-Z0-9_]+: '
+  # Without a time it counts only at the start of a line, since a config can quote a message.
+  unsolicited: >-
+    ((\d{6}: )?([*.]?[A-Z][a-z]{2} +\d+ (\d{4} )?[\d:.]+( \w+)?|\d[\dwdhy:]+):
+    |^)%[A-Z0-9_]+(-[A-Z0-9_]+)?-\d-[A-Z0-9_]+:\s
   shows_log: '^\s*(do )?sh\w* log'
   config:
     running: show running-config

@@ -106,8 +106,9 @@ impl Line {
     /// A device answers in order, so once it has answered a ping and gone quiet, it owes no earlier reply.
     async fn get_in_step(&mut self) -> Result<()> {
         let (protocol, mut wrong) = (&self.spoken.clone().0, 0);
+        let patience = protocol.settle.0 * PATIENCE + protocol.quiet.map(|it| it.0).unwrap_or_default();
         loop {
-            let Ok(answered) = timeout(protocol.settle.0 * PATIENCE, self.exchange(&protocol.ping, None)).await else {
+            let Ok(answered) = timeout(patience, self.exchange(&protocol.ping, None)).await else {
                 continue;
             };
             let (text, is_error) = answered?;

@@ -23,6 +23,8 @@ pub struct Dialect {
     /// Starts a line that does nothing.
     pub comment: Option<String>,
     pub pager: Option<Pattern>,
+    /// A pager that has shown all, and waits to be quit.
+    pub pager_end: Option<Pattern>,
     pub pager_next: String,
     pub pager_quit: String,
     pub questions: Option<Pattern>,
@@ -68,7 +70,8 @@ impl Default for Dialect {
             leave_config: "end".into(),
             setup: Vec::new(),
             comment: None,
-            pager: Pattern::new(r"(?i)^\s*-+ ?\(?more\b.{0,12}-(\(.*\))?$|^\(END\)$").ok(),
+            pager: Pattern::new(r"(?i)^\s*-+ ?\(?more\b.{0,12}-(\(.*\))?$").ok(),
+            pager_end: Pattern::new(r"^\(END\)$").ok(),
             pager_next: " ".into(),
             pager_quit: "q".into(),
             questions: Pattern::new(r"(?i)(\[confirm\]|[\[(]y(es)?/no?[\])]\W*|\]\?)$").ok(),

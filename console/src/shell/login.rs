@@ -66,7 +66,11 @@ impl Login {
                 self.has_sent_password = true;
                 line(who.password.as_ref().ok_or_else(|| lacks("password"))?.expose())
             }
-            Some(Sight::Pager) => Step::Type(dialect.pager_quit.clone()),
+            // Some consoles page even the empty answer to the marker.
+            Some(Sight::Pager | Sight::PagerEnd) => {
+                self.last = last;
+                Step::Type(dialect.pager_quit.clone())
+            }
             Some(Sight::Question) | None => match dialect.banners.iter().find(|it| it.when.is_in(&seen.tail())) {
                 Some(banner) => Step::Type(banner.send.clone()),
                 // A bare Enter would run a half-typed line, or confirm a reload.

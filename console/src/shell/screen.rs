@@ -30,7 +30,10 @@ impl Screen {
             (_, b'\n') => return Some(self.take()),
             (_, 0x1b) => self.state = State::Escape,
             (State::Text, b'\r') => self.move_to(0),
-            (State::Text, 0x08) => self.move_to(self.line[..self.cursor].iter().rposition(starts_char).unwrap_or(0)),
+            (State::Text, 0x08) => {
+                let length = self.line[..self.cursor].iter().rev().take(4).position(starts_char).unwrap_or(0) + 1;
+                self.move_to(self.cursor.saturating_sub(length));
+            }
             (State::Text, b'\t' | b' '..=b'~' | 0x80..) => self.put(byte),
             (State::Escape, b'[') => self.state = State::Sequence(0),
             (State::Escape, b']' | b'P') => self.state = State::String,
@@ -48,6 +51,10 @@ impl Screen {
 
     pub fn line(&self) -> &[u8] {
         self.line.trim_ascii_end()
+    }
+
+    pub fn width(&self) -> usize {
+        self.line.len()
     }
 
     pub fn take(&mut self) -> Vec<u8> {

@@ -164,6 +164,12 @@ impl Session {
                     self.seen.forget_line();
                     self.write(&dialect.pager_next).await?;
                 }
+                // A second key would land at the prompt, so the pager first has to stand still.
+                Some(Sight::PagerEnd) if self.hear(Instant::now() + dialect.settle.0).await? => {}
+                Some(Sight::PagerEnd) => {
+                    self.seen.forget_line();
+                    self.write(&dialect.pager_quit).await?;
+                }
                 None if answer.is_none() => self.seen.handle(&self.wire.read().await?)?,
                 // Output can look like any of the rest, but does not stop there.
                 _ if self.hear(Instant::now() + dialect.settle.0 * DOUBT).await? => {}

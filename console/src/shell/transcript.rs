@@ -11,6 +11,8 @@ use crate::text::{Unsolicited, brief};
 /// A longer line is never a prompt, and only this much of one is searched for the start of a log message.
 const MAX_PROMPT: usize = 512;
 
+const MAX_LINE: usize = 1 << 20;
+
 /// A name that is cut shorter than this is another name.
 const MIN_CUT_NAME: usize = 10;
 
@@ -19,7 +21,10 @@ pub struct Transcript {
     screen: Screen,
     /// The part of the echo that is still to come, last byte first. The output starts on the line after it.
     echo: Option<Vec<u8>>,
+    /// It ends with a line that is not blank.
     output: Vec<u8>,
+    /// The blank lines that follow the output.
+    blanks: usize,
     received: usize,
     keeps_log: bool,
     /// A log message has pushed the line that was showing up the screen.
@@ -34,6 +39,7 @@ pub struct Transcript {
 pub enum Sight {
     Prompt(Prompt),
     Pager,
+    PagerEnd,
     Username,
     Password,
     Question,
@@ -63,6 +69,7 @@ impl Transcript {
             screen,
             echo: None,
             output,
+            blanks: 0,
             received: 0,
             keeps_log: false,
             follows_log: false,
@@ -77,7 +84,7 @@ impl Transcript {
         let visible = |echo: &[u8]| echo.iter().rev().copied().filter(u8::is_ascii_graphic).collect();
         self.echo = echo.filter(|_| self.dialect.echo).map(visible);
         self.screen.only_appends = self.echo.is_some();
-        (self.output, self.received) = (Vec::new(), 0);
+        (self.output, self.blanks, self.received) = (Vec::new(), 0, 0);
         self.forget_line();
     }
 
@@ -96,6 +103,9 @@ impl Transcript {
                 self.add_line(line);
             }
         }
+        if self.screen.width() > MAX_LINE {
+            return Err(DeviceError::broken(format!("a line is longer than {} MiB", MAX_LINE >> 20)));
+        }
         Ok(())
     }
 
@@ -103,8 +113,8 @@ impl Transcript {
         if let Some(start) = self.log_start(&line) {
             self.unsolicited.push(&String::from_utf8_lossy(&line.split_off(start)));
             // Most devices start a new line for a message.
-            if line.is_empty() && self.output.ends_with(b"\n\n") && !self.follows_log {
-                self.output.pop();
+            if line.is_empty() {
+                self.blanks = self.blanks.saturating_sub(1);
             }
             self.follows_log = true;
             if self.echo.is_some() || !self.is_own_prompt(&line) {
@@ -113,14 +123,21 @@ impl Transcript {
         } else if !line.is_empty() {
             self.follows_log = false;
         }
-        let Some(echo) = &mut self.echo else {
-            self.output.extend(line.into_iter().chain(*b"\n"));
-            return;
-        };
+        let Some(echo) = &mut self.echo else { return self.add_output(&line) };
         // A line editor adds spaces and redraws, so it is enough that the characters come in order.
         line.iter().for_each(|byte| _ = echo.pop_if(|next| next == byte));
         self.echo.take_if(|echo| echo.is_empty());
         self.screen.only_appends = self.echo.is_some();
+    }
+
+    fn add_output(&mut self, line: &[u8]) {
+        if line.is_empty() {
+            self.blanks += 1;
+            return;
+        }
+        let breaks = if self.output.is_empty() { 0 } else { self.blanks + 1 };
+        self.output.extend(std::iter::repeat_n(&b'\n', breaks).chain(line));
+        self.blanks = 0;
     }
 
     fn log_start(&self, line: &[u8]) -> Option<usize> {
@@ -132,6 +149,7 @@ impl Transcript {
         let (line, dialect) = (self.showing()?, &self.dialect);
         let others = [
             (&dialect.pager, Sight::Pager),
+            (&dialect.pager_end, Sight::PagerEnd),
             (&dialect.username_prompt, Sight::Username),
             (&dialect.password_prompt, Sight::Password),
             (&dialect.questions, Sight::Question),
@@ -149,7 +167,7 @@ impl Transcript {
 
     /// The last finished line that is not blank.
     pub fn last_line(&self) -> &[u8] {
-        self.output.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default()
+        self.output.rsplit(|byte| *byte == b'\n').next().unwrap_or_default()
     }
 
     fn prompt(&self, line: &str) -> Option<Prompt> {
@@ -174,7 +192,7 @@ impl Transcript {
 
     /// Grows with everything but log messages, which must not keep a console from seeming quiet.
     pub fn progress(&self) -> usize {
-        self.output.trim_ascii_end().len()
+        self.output.len()
     }
 
     pub fn awaits_echo(&self) -> bool {
@@ -191,7 +209,7 @@ impl Transcript {
     pub fn tail(&self) -> String {
         let tail = &self.output[self.output.len().saturating_sub(4096)..];
         let line = self.screen.line();
-        String::from_utf8_lossy(&[tail, &line[..line.len().min(MAX_PROMPT)]].concat()).into()
+        String::from_utf8_lossy(&[tail, b"\n", &line[..line.len().min(MAX_PROMPT)]].concat()).into()
     }
 
     /// The last few lines, for an error.
@@ -203,15 +221,11 @@ impl Transcript {
 
     /// The output without its prompts, after which it starts afresh.
     pub fn finish(&mut self) -> Vec<u8> {
-        loop {
-            self.output.truncate(self.progress());
-            if self.output.is_empty() || !self.is_own_prompt(self.last_line()) {
-                break;
-            }
-            self.output.truncate(self.output.len() - self.last_line().len());
+        while !self.output.is_empty() && self.is_own_prompt(self.last_line()) {
+            let start = self.output.len() - self.last_line().len();
+            self.output.truncate(self.output[..start].trim_ascii_end().len());
         }
-        let mut output = std::mem::take(&mut self.output);
-        output.drain(..output.iter().take_while(|byte| **byte == b'\n').count());
+        let output = std::mem::take(&mut self.output);
         self.restart(None);
         output
     }

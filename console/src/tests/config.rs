@@ -6,6 +6,7 @@ use super::peer::{Heard, Peer};
 use super::{Proxied, has};
 
 type Running = Arc<Mutex<Vec<String>>>;
+type Stores = Arc<Mutex<BTreeMap<String, Vec<String>>>>;
 
 /// Lines take effect at once, and `hang up` ends the connection.
 fn direct() -> (Proxied, Heard, Running) {
@@ -19,7 +20,10 @@ fn direct() -> (Proxied, Heard, Running) {
                     lines.lock().unwrap().join("\r\n")
                 ));
             }
-            while line == "configure terminal" {
+            if line != "configure terminal" {
+                return Ok(());
+            }
+            loop {
                 let line = peer.ask("sw1(config)#")?;
                 match (line.strip_prefix("no "), line.strip_prefix("banner motd ")) {
                     (Some(words), _) => lines.lock().unwrap().retain(|it| !it.starts_with(words)),
@@ -79,7 +83,7 @@ async fn a_banner_gets_no_prompts_and_is_never_run_as_commands() {
 }
 
 /// It has sessions, and refuses to abort one that holds the line `sticky`.
-fn staged() -> (Proxied, Arc<Mutex<BTreeMap<String, Vec<String>>>>) {
+fn staged() -> (Proxied, Stores) {
     let stores = Arc::new(Mutex::new(BTreeMap::from([("running".to_owned(), Vec::new())])));
     let shared = stores.clone();
     let (settings, _) = Peer::on_tcp(move |peer| {

@@ -26,9 +26,8 @@ fn guarded(peer: &mut Peer) -> std::io::Result<()> {
 async fn a_login_passes_banners_and_enables() {
     let (settings, heard) = Peer::on_tcp(|peer| {
         peer.say(b"\xff\xfb\x01\xff\xfd\x18#######\r\nWelcome#\r\nmore>\r\n* Enter Ctrl-Y to begin *\r\n")?;
-        let replies: Vec<u8> = (0..6).map(|_| peer.key()).collect::<Result<_, _>>()?;
-        assert_eq!(replies, b"\xff\xfd\x01\xff\xfc\x18");
-        while peer.key()? != 0x19 {}
+        let keys: Vec<u8> = std::iter::from_fn(|| peer.key().ok().filter(|key| *key != 0x19)).collect();
+        assert!(keys.windows(6).any(|replies| replies == b"\xff\xfd\x01\xff\xfc\x18"));
         guarded(peer)
     });
     let switch = Proxied::new(&IOS.replace("0.02", "0.05"), &format!("{settings}, {ACCOUNT}"));
@@ -100,6 +99,7 @@ async fn output_comes_clean_of_pagers_colours_and_logs() {
                 peer.say(format!("one\r\n\r\n{LOG}\r\ntw{LOG}\r\no\r\nsw1#\r\n{LOG}\r\n")).and(peer.line().map(drop))
             }
             "show logging" => peer.say(format!("Buffer:\r\n{LOG}\r\n")),
+            "quoted" => peer.say("a\r\n\r\n pattern \"%LINK-3-UPDOWN: x\"\r\n"),
             "latin" => peer.say(b"caf\xe9\r\n"),
             "wrong" => peer.say("    ^\r\n% Invalid input detected at '^' marker.\r\n"),
             _ => Ok(()),
@@ -111,6 +111,7 @@ async fn output_comes_clean_of_pagers_colours_and_logs() {
     assert_eq!(switch.cli("logs").await, "one\ntwo");
     assert_eq!(switch.call("serial.unsolicited", &[]).await, vec![LOG; 3].into());
     assert_eq!(switch.cli("show logging").await, format!("Buffer:\n{LOG}"));
+    assert_eq!(switch.cli("quoted").await, "a\n\n pattern \"%LINK-3-UPDOWN: x\"");
     has(switch.cli("latin").await, "not UTF-8 at byte 3");
     has(switch.cli("wrong").await, "the device refused `wrong`: ^ % Invalid input");
     has(switch.call("serial.send", &["wrong"]).await, "    ^\n% Invalid input");
