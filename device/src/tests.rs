@@ -260,3 +260,11 @@ fn only_names_in_braces_are_filled() {
     assert_eq!(filled.unwrap(), r#"{"a": <x{name}>} \d{2}"#);
     assert!(fill("{other}", &Map::new(), |text| Ok(text.into())).is_err());
 }
+
+#[test]
+fn a_spreadsheets_cells_read_as_the_types_that_are_asked_for() {
+    let cells = map! { "proxytype" => "NETCONF", "port" => "22.0", "version" => "15.0", "always_alive" => "FALSE" };
+    let mut settings = Settings::new(&cells).unwrap();
+    assert_eq!((settings.take("port"), settings.take("always_alive")), (Ok(Some(22u16)), Ok(Some(false))));
+    assert_eq!((settings.take("version"), settings.proxytype), (Ok(Some("15.0".to_owned())), "netconf".into()));
+}

@@ -42,7 +42,7 @@ impl Settings {
     /// Rewrites a `napalm` or `junos` map into our own options.
     pub fn new(proxy: &Map) -> Result<Self> {
         let mut settings = Self { options: proxy.clone(), napalm_driver: None, proxytype: String::new() };
-        settings.proxytype = settings.require("proxytype")?;
+        settings.proxytype = settings.require::<String>("proxytype")?.to_lowercase();
         napalm::translate(&mut settings)?;
         Ok(settings)
     }
@@ -52,10 +52,14 @@ impl Settings {
         Self { options, napalm_driver: None, proxytype: self.proxytype.clone() }
     }
 
-    /// Null and the empty string count as not set. Text is read as YAML if it has to be, since CSV has only text.
+    /// Null and the empty string count as not set. Text is read as YAML if it has to be, since CSV has only text,
+    /// in which a spreadsheet may write 22 as `22.0`.
     pub fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>> {
         let Some(value) = self.take_value(name) else { return Ok(None) };
-        let as_yaml = |error| match value.as_str().and_then(|text| sylvite_common::yaml::load(text).ok()) {
+        let as_yaml = |error| match value
+            .as_str()
+            .and_then(|text| sylvite_common::yaml::load(text.strip_suffix(".0").unwrap_or(text)).ok())
+        {
             Some(parsed) => from_value(&parsed).map_err(|_| error),
             None => Err(error),
         };

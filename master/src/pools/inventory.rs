@@ -110,7 +110,7 @@ fn csv_rows(text: &str) -> Result<Vec<Row>, Mistake> {
             header = record.iter().map(column).collect();
             let twice = header.iter().enumerate().find(|(at, name)| !name.is_empty() && header[..*at].contains(name));
             twice.map_or(Ok(()), |(_, name)| Err((line, format!("the column `{name}` is there twice"))))?;
-        } else if record.iter().any(|cell| !cell.is_empty()) && !record[0].starts_with('#') {
+        } else if record.iter().any(|cell| !cell.is_empty()) && !record[0].starts_with(['#', '`']) {
             rows.push(csv_row(line, &header, &record)?);
         }
     }
@@ -158,7 +158,7 @@ mod tests {
         );
         for csv in [
             "id,proxytype,password,grains.Role,proxies\na,serial,007;x,io,px1 px2\nb,serial\n",
-            "Our devices\n\n\"ID\" ; Proxytype;Password;Grains.Role;Proxies;\na; serial ;\"007;x\";io;px1,px2;\n;;;;;\n# spare\nb;serial;;;;",
+            "Our devices\n\n\"ID\" ; Proxytype;Password;Grains.Role;Proxies;\na; serial ;\"007;x\";io;px1,px2;\n;;;;;\n# spare\nb;serial;;;;\n```",
             "proxytype\tid\tpassword\tgrains.Role\tproxies\nserial\ta\t007;x\tio\tpx1;px2\nserial\tb\n",
         ] {
             assert_eq!(parsed(csv, true).unwrap(), expected, "{csv}");

@@ -170,3 +170,27 @@ fn a_job_for_a_minion_that_is_down_does_not_run_when_it_is_back() {
     assert_eq!(top.data(&format!("salt web1 {}", gate.call())), json!({"web1": Gate::OUTPUT}));
     assert_eq!(gate.arrivals().len(), 1);
 }
+
+#[test]
+fn a_region_keeps_its_place_when_only_its_minion_file_names_the_master_above() {
+    check_outage(
+        |line| &line.upper,
+        |line| {
+            let master = line.east.read("conf/master");
+            let (above, own): (Vec<_>, Vec<_>) = master.split_inclusive('\n').partition(|it| it.starts_with("syndic_"));
+            line.east.write("conf/master", own.concat());
+            line.east.set_options("minion", &above.concat());
+            restart(&line.east, "salt-master", Node::stop);
+        },
+    );
+}
+
+#[test]
+fn a_minion_that_runs_all_the_jobs_it_may_can_still_be_told_to_end_them() {
+    let fleet = Fleet::sylvite();
+    let (top, [_]) = flat(&fleet, "");
+    (0..512).for_each(|_| _ = top.run("salt --async m1 test.sleep 600").ok());
+    assert!(top.run("salt m1 test.echo more").exits(1).out.contains("too many others are running"));
+    assert_eq!(top.data("salt m1 saltutil.kill_all_jobs")["m1"].as_array().unwrap().len(), 512);
+    wait_eq(|| top.json("salt m1 test.echo more").data(), json!({"m1": "more"}));
+}

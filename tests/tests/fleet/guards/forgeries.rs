@@ -207,3 +207,41 @@ fn a_syndic_cannot_forge_jobs_or_events_outside_its_scope() {
     let heard: Vec<_> = events.until_now().into_iter().filter(|it| it.1["forged"] == true).map(|it| it.0).collect();
     assert_eq!(heard, cases.map(|(tag, _, is_kept)| if is_kept { tag.into() } else { format!("syndic/rogue/{tag}") }));
 }
+
+#[test]
+fn a_call_beyond_the_limits_is_not_recorded_and_does_not_block_the_link_above() {
+    let fleet = Fleet::sylvite();
+    let top = fleet.master("top", ABOVE_SYNDICS);
+    let east = fleet.syndic("east", &top, "");
+    let stranger = Stranger::new(&east, 1);
+    let mut caller = stranger.join(&stranger.key(0), "rogue", Role::Caller);
+    let call = |size: usize| Call { args: vec!["x".repeat(size).into()], ..Call::new("test.echo") };
+    let jids = [vec![call(17 << 20)], vec![call(1); 65], vec![call(1)]].map(|calls| {
+        let jid = Jid::generate(Some(&Jid::suffix_of(&id("rogue"))));
+        let Entry::Job(mut entry) = job(&jid, &[]) else { unreachable!() };
+        std::sync::Arc::make_mut(&mut entry.job).calls = calls;
+        caller.deliver(vec![Entry::Job(entry), returned(&jid, "rogue", "own")]);
+        jid
+    });
+    wait_eq(|| top.returns_of(jids[2].as_str()), json!({"rogue": "own"}));
+    assert_eq!(keys_of(&east.data("salt-run jobs.list_jobs")), [jids[2].as_str()]);
+}
+
+#[test]
+fn a_return_counts_although_its_id_has_passed_to_another_branch_on_the_way() {
+    let fleet = Fleet::sylvite();
+    let top = fleet.master("top", ABOVE_SYNDICS);
+    let stranger = Stranger::new(&top, 1);
+    let mut first = join_as_syndic(&stranger);
+    let west = fleet.syndic("west", &top, "");
+    fleet.minion("lab1", &west, "");
+    top.daemon("salt-master").wait_for("syndic west claims the minion lab1");
+
+    let mut command = top.spawn("salt lab1 test.echo late --out=json");
+    let jid = first.next_job().jid;
+    first.say(Up::Expect { jid: jid.clone(), added: vec![id("lab1")], dropped: vec![], settled: true });
+    first.say(Up::Census(vec![Change::Gone(id("lab1"))]));
+    first.deliver(vec![returned(&jid, "lab1", "from the old region")]);
+    assert_eq!(command.wait().ok().data(), json!({"lab1": "from the old region"}));
+    top.wait_for_minions(&["lab1"]);
+}
