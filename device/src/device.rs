@@ -5,11 +5,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use sylvite_common::capability::{Capabilities, Capability};
-use sylvite_common::value::MASK;
 use sylvite_common::{Map, MinionId, Value, map};
 use tokio::sync::{Mutex, Notify, Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
 
+use crate::secrets::{scrub, scrub_text, secrets_in};
 use crate::{BoxFuture, Connection, Context, DeviceError, Driver, Fence, Kind, Library, Profile, Result, Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -286,25 +286,4 @@ impl Capability for Device {
     fn find(place: &dyn Capabilities) -> Option<&Self> {
         place.subject()?.downcast_ref()
     }
-}
-
-/// Longest first, so that one which holds another is masked whole.
-fn secrets_in(value: &Value) -> Vec<String> {
-    let mut secrets = match value {
-        Value::Secret(secret) => vec![secret.expose().exposed().py_str()],
-        Value::List(items) => items.iter().flat_map(secrets_in).collect(),
-        Value::Map(map) => map.values().flat_map(secrets_in).collect(),
-        _ => Vec::new(),
-    };
-    secrets.retain(|secret| !secret.is_empty());
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets
-}
-
-fn scrub(error: DeviceError, secrets: &[String]) -> DeviceError {
-    error.map_text(&|text| scrub_text(text, secrets))
-}
-
-fn scrub_text(text: &str, secrets: &[String]) -> String {
-    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
 }

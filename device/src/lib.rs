@@ -11,6 +11,7 @@ mod fill;
 mod net;
 mod pattern;
 mod profile;
+mod secrets;
 mod settings;
 #[cfg(test)]
 mod tests;

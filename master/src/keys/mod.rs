@@ -1,11 +1,13 @@
 //! Minions' keys, in Salt's `pki_dir` layout. The files are the truth, whoever changes them.
 
 mod admin;
+mod decide;
 mod folder;
 mod gate;
 mod policy;
 mod watcher;
 
 pub use admin::{KeyAdmin, KeyAdminError};
-pub(crate) use gate::{Decision, Gate, Verified};
+pub(crate) use decide::{Decision, Verified};
+pub(crate) use gate::Gate;
 pub(crate) use watcher::KeyWatcher;

@@ -1,0 +1,137 @@
+//! Decides whether a key is let in, and keeps the core in step with the key files.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use sylvite_common::MinionId;
+use sylvite_transport::keys::PublicKey;
+use sylvite_transport::link::Refusal;
+use sylvite_transport::local::{Key, KeyAction, KeyReport, KeyState};
+
+use super::folder::Folders;
+use super::gate::lock;
+use crate::events;
+use crate::master::Master;
+
+/// Only this file can make one, so a session cannot be had without an accepted key.
+pub(crate) struct Verified {
+    id: MinionId,
+    key: PublicKey,
+}
+
+pub(crate) enum Decision {
+    Accepted(Verified),
+    Pending,
+    Refused(Refusal),
+}
+
+impl Verified {
+    pub fn id(&self) -> &MinionId {
+        &self.id
+    }
+
+    pub fn key(&self) -> &PublicKey {
+        &self.key
+    }
+}
+
+impl Master {
+    /// Judges a key that has just been shown, and files it if it is new.
+    pub async fn decide(self: &Arc<Self>, id: &MinionId, key: &PublicKey, from: SocketAddr) -> Decision {
+        if let accepted @ Decision::Accepted(_) = self.review(id, key) {
+            return accepted;
+        }
+        let (own_id, own_key) = (id.clone(), key.clone());
+        let filed = self.with_folders(move |master, folders| {
+            let state = master.gate.file(folders, &own_id, &own_key).map_err(|error| error.to_string());
+            master.reconcile(folders, &own_id);
+            state
+        });
+        let (act, decision) = match filed.await.unwrap_or_else(|| Err("the master is stopping".into())) {
+            Ok(KeyState::Accepted) => return self.review(id, key),
+            Ok(KeyState::Pending) => ("pend", Decision::Pending),
+            Ok(KeyState::Rejected) => ("reject", Decision::Refused(rejected())),
+            Ok(KeyState::Denied) => {
+                self.gate.complain(format_args!("denied a second key for {id}, from {from}"));
+                ("denied", Decision::Refused(Refusal::new(format!("it has another key for the id {id}"))))
+            }
+            Err(why) => {
+                self.gate.complain(format_args!("cannot file the key of {id}, from {from}: {why}"));
+                ("full", Decision::Refused(Refusal::new("it takes no new keys now; its log says why")))
+            }
+        };
+        if self.gate.may_make_noise() {
+            tracing::info!("the key of {id}, from {from}, is not accepted ({act})");
+            self.fire(events::auth(id, key, act));
+        }
+        decision
+    }
+
+    /// Judges a key by what is already known.
+    pub fn review(&self, id: &MinionId, key: &PublicKey) -> Decision {
+        match self.gate.state(id) {
+            _ if self.with(|core| core.is_accepted(id, key)) => {
+                Decision::Accepted(Verified { id: id.clone(), key: key.clone() })
+            }
+            Some(KeyState::Rejected) => Decision::Refused(rejected()),
+            Some(_) => Decision::Pending,
+            None => Decision::Refused(Refusal::new("the key has been deleted")),
+        }
+    }
+
+    pub async fn list_keys(self: &Arc<Self>, states: &'static [KeyState]) -> KeyReport {
+        match self.with_folders(move |_, folders| folders.list(states)).await {
+            Some(Ok(keys)) => KeyReport { keys, problems: Vec::new() },
+            failure => KeyReport {
+                keys: Vec::new(),
+                problems: failure.and_then(Result::err).iter().map(ToString::to_string).collect(),
+            },
+        }
+    }
+
+    /// When this returns, the links of keys that are no longer accepted carry nothing more.
+    pub async fn change_keys(self: &Arc<Self>, action: KeyAction, keys: Vec<Key>) -> KeyReport {
+        let change = self.with_folders(move |master, folders| {
+            let report = folders.change(action, keys);
+            for key in &report.keys {
+                master.fire(events::key_changed(&key.id, action));
+                master.reconcile(folders, &key.id);
+            }
+            report
+        });
+        change.await.unwrap_or_default()
+    }
+
+    /// The files of these ids have changed; for `None`, any may have.
+    pub async fn handle_key_files(self: &Arc<Self>, ids: Option<BTreeSet<MinionId>>) {
+        let reread = self.with_folders(|master, folders| match ids.map_or_else(|| master.gate.all_ids(folders), Ok) {
+            Ok(ids) => ids.iter().for_each(|id| master.reconcile(folders, id)),
+            Err(error) => tracing::error!("{error}"),
+        });
+        reread.await;
+    }
+
+    fn reconcile(&self, folders: &Folders, id: &MinionId) {
+        let accepted = self.gate.reread(folders, id);
+        self.with(|core| core.handle_key(id, accepted));
+        self.gate.wake(id);
+    }
+
+    /// `None` if the runtime is shutting down. Work whose caller has gone by the time its turn comes is skipped.
+    async fn with_folders<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self, &Folders) -> T + Send + 'static,
+    ) -> Option<T> {
+        let (master, (reply, result)) = (self.clone(), tokio::sync::oneshot::channel());
+        tokio::task::spawn_blocking(move || {
+            let folders = lock(&master.gate.folders);
+            (!reply.is_closed()).then(|| reply.send(work(&master, &folders)))
+        });
+        result.await.ok()
+    }
+}
+
+fn rejected() -> Refusal {
+    Refusal { rejected: true, ..Refusal::new("it has rejected this key") }
+}

@@ -1,0 +1,129 @@
+//! Runs the same fleets on Sylvite and on Salt, one after the other, and prints the figures beside their targets.
+
+mod cases;
+mod proxies;
+mod table;
+
+use std::num::NonZero;
+
+use clap::Parser;
+use proxies::Fault;
+use sylvite_tests::Commands;
+use table::{Pair, Row, Target};
+
+/// Measures Sylvite beside Salt 3006. `scripts/bench` builds and installs both, and runs this.
+#[derive(Parser)]
+#[command(bin_name = "scripts/bench")]
+struct Flags {
+    /// The cases to run [default: all]
+    cases: Vec<Case>,
+    /// Measure Sylvite alone
+    #[arg(long)]
+    no_salt: bool,
+    #[command(flatten)]
+    size: Size,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Case {
+    /// A ping of minions under one master, and the memory of each
+    Flat,
+    /// The same minions below two syndics; runs `flat` too, for the cost of a tier
+    Tiers,
+    /// A ping of many agents under four syndics; Sylvite only
+    Swarm,
+    /// What a job for one minion sends to other branches
+    Branches,
+    /// One proxy with a NETCONF session to each of many switches; Sylvite only
+    Proxy,
+    /// How soon a pool of three takes over from a member; Sylvite only
+    Pool,
+}
+
+#[derive(clap::Args)]
+struct Size {
+    /// Minion processes in `flat` and `tiers`
+    #[arg(long, default_value = "24")]
+    minions: NonZero<usize>,
+    /// Agents in `swarm`
+    #[arg(long, default_value = "10000")]
+    agents: NonZero<usize>,
+    /// Switches in `proxy` and `pool`
+    #[arg(long, default_value = "1000")]
+    devices: NonZero<usize>,
+    /// Commands behind each figure
+    #[arg(long, default_value = "15")]
+    runs: NonZero<usize>,
+    /// Seconds for which a new fleet is left alone before it is measured
+    #[arg(long, default_value_t = 5)]
+    settle: u64,
+}
+
+fn main() {
+    let Flags { cases, no_salt, size } = Flags::parse();
+    let wants = |case| cases.is_empty() || cases.contains(&case);
+    let sides = Pair { sylvite: Commands::sylvite(), salt: (!no_salt).then(Commands::salt) };
+    let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
+    let mut rows = Vec::new();
+    if wants(Case::Flat) || wants(Case::Tiers) {
+        rows.extend(minion_rows(&sides, &size, wants(Case::Tiers)));
+    }
+    if wants(Case::Swarm) {
+        let time = measure("swarm", &alone, |commands| cases::swarm(commands, &size));
+        let what = format!("Ping of {} agents under {} syndics", size.agents, cases::SWARM_SYNDICS);
+        rows.push(Row::new(what, "ms", time, Target::AtMost(500.0)));
+    }
+    if wants(Case::Branches) {
+        let bytes = measure("branches", &sides, |commands| cases::branches(commands, &size));
+        rows.push(Row::new("Job for one minion, on other branches", "B", bytes, Target::AtMost(0.0)));
+    }
+    if wants(Case::Proxy) {
+        let (held, count) = (measure("proxy", &alone, |commands| proxies::held(commands, &size)), size.devices);
+        rows.push(Row::new(
+            format!("Proxy of {count} switches, PSS"),
+            "MiB",
+            held.map(|it| it.mib),
+            Target::AtMost(300.0),
+        ));
+        rows.push(Row::new("`net.interfaces` on them all", "ms", held.map(|it| it.call_ms), Target::AtMost(1000.0)));
+    }
+    if wants(Case::Pool) {
+        for (fault, what) in [(Fault::Killed, "killed"), (Fault::Frozen, "frozen"), (Fault::CutOff, "cut off")] {
+            let time = measure("pool", &alone, |commands| proxies::takeover(commands, &size, fault));
+            rows.push(Row::new(format!("Takeover from a proxy that is {what}"), "s", time, Target::AtMost(10.0)));
+        }
+    }
+    println!("{}\n\n{}", machine(), table::draw(&rows));
+}
+
+fn minion_rows(sides: &Pair<Commands>, size: &Size, with_tiers: bool) -> Vec<Row> {
+    let (count, flat) = (size.minions, measure("flat", sides, |commands| cases::flat(commands, size)));
+    let ping = flat.map(|it| it.ping_ms);
+    let mut rows = vec![Row::new(format!("Ping of {count} minions, flat"), "ms", ping, Target::Ratio(100.0))];
+    if with_tiers {
+        let deep = measure("tiers", sides, |commands| cases::tiers(commands, size));
+        let each = |(deep, flat): (f64, f64)| (deep - flat) / 2.0;
+        let tier = Pair { sylvite: each((deep.sylvite, ping.sylvite)), salt: deep.salt.zip(ping.salt).map(each) };
+        rows.push(Row::new("The same through two syndics", "ms", deep, Target::Ratio(200.0)));
+        rows.push(Row::new("Added by each tier", "ms", tier, Target::AtMost(3.0)));
+    }
+    rows.push(Row::new("Idle minion, PSS", "MiB", flat.map(|it| it.minion_mib), Target::Ratio(20.0)));
+    rows.push(Row::new("Master of those minions, PSS", "MiB", flat.map(|it| it.master_mib), Target::Ratio(15.0)));
+    rows
+}
+
+fn measure<T>(case: &str, sides: &Pair<Commands>, run: impl Fn(Commands) -> T) -> Pair<T> {
+    let on = |side: &str, commands: &Commands| {
+        eprintln!("Running {case} on {side}");
+        run(commands.clone())
+    };
+    Pair { sylvite: on("Sylvite", &sides.sylvite), salt: sides.salt.as_ref().map(|salt| on("Salt", salt)) }
+}
+
+fn machine() -> String {
+    let cpus = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = cpus.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim()));
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let build = if cfg!(debug_assertions) { "debug" } else { "release" };
+    format!("{cores} cores of {}, {build} build", model.unwrap_or(std::env::consts::ARCH))
+}
