@@ -60,7 +60,11 @@ struct Size {
 }
 
 fn main() {
-    let Flags { cases, no_salt, size } = Flags::parse();
+    let rows = rows(Flags::parse());
+    println!("{}\n\n{}", machine(), table::draw(&rows));
+}
+
+fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
     let wants = |case| cases.is_empty() || cases.contains(&case);
     let sides = Pair { sylvite: Commands::sylvite(), salt: (!no_salt).then(Commands::salt) };
     let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
@@ -93,7 +97,7 @@ fn main() {
             rows.push(Row::new(format!("Takeover from a proxy that is {what}"), "s", time, Target::AtMost(10.0)));
         }
     }
-    println!("{}\n\n{}", machine(), table::draw(&rows));
+    rows
 }
 
 fn minion_rows(sides: &Pair<Commands>, size: &Size, with_tiers: bool) -> Vec<Row> {
@@ -126,4 +130,20 @@ fn machine() -> String {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let build = if cfg!(debug_assertions) { "debug" } else { "release" };
     format!("{cores} cores of {}, {build} build", model.unwrap_or(std::env::consts::ARCH))
+}
+
+#[test]
+fn there_is_a_row_for_each_target() {
+    let small = "bench --no-salt --minions=2 --agents=6 --devices=3 --runs=3 --settle=0 tiers swarm branches proxy";
+    let table = table::draw(&rows(Flags::parse_from(small.split(' '))));
+    let cells: Vec<Vec<_>> =
+        table.lines().skip(2).map(|line| line.split('|').skip(1).map(str::trim).collect()).collect();
+    let targets: Vec<_> = cells.iter().map(|row| row[4]).collect();
+    let ratios = ["at least 100x", "at least 200x", "at most 3 ms", "at least 20x", "at least 15x"];
+    assert_eq!(
+        targets,
+        [&ratios[..], &["at most 500 ms", "at most 0 B", "at most 300 MiB", "at most 1000 ms"]].concat()
+    );
+    assert!(cells[3][1].strip_suffix(" MiB").is_some_and(|it| it.parse::<f64>().unwrap() > 0.0), "{table}");
+    assert_eq!(cells[6][1..6], ["0.0 B", "-", "-", "at most 0 B", "met"]);
 }
