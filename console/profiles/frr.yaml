@@ -10,7 +10,7 @@ options:
   setup: [no terminal paginate]
   comment: '!'
   typed_as: {'?': "\x16?"}
-  errors: '^%(?!.*(?i:warning))|^(Error|Invalid|Malformed|Unknown|Cannot|Can''t|Please specify)\b|is already running'
+  errors: '^%(?!.*(?i:warning))|^(Error|Invalid|Malformed|Unknown|Cannot|Can''t|Please specify)\b|is (already|not) running'
   unsolicited: '\d{4}[/-]\d\d[/-]\d\d \d\d:\d\d:\d\d(\.\d+)? (\[\w+\] \w+|[A-Z]+): '
   config:
     running: show running-config

@@ -44,7 +44,8 @@ impl Session {
     /// Starts a call: at the prompt for commands, logged in again if the device has meanwhile ended the session.
     pub async fn get_ready(&mut self) -> Result<()> {
         self.catch_up()?;
-        if self.is_lost || !self.seen.is_uneventful() {
+        let is_demoted = self.prompt.mode == Mode::User && self.dialect.enable.is_some();
+        if self.is_lost || is_demoted || !self.seen.is_uneventful() {
             self.log_in().await.map_err(DeviceError::broken)?;
         }
         self.leave_config().await

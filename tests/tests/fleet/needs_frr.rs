@@ -75,6 +75,7 @@ fn a_serial_console_is_read_through_its_pager() {
 #[ignore]
 fn a_shell_is_read_and_configured_over_ssh() {
     let router = Router::reached(Frr::ssh, "");
+    router.out("net.cli disable");
     router.answers_as_frr_does();
     let description = format!("description why? {}", "long ".repeat(12).trim());
     assert_eq!(router.load(&format!("hostname edge\ninterface eth0\n{description}"), "")["result"], true);
@@ -107,7 +108,11 @@ fn a_change_is_shown_undone_when_refused_and_rolled_back() {
     assert!(diff.as_str().unwrap().contains("  address-family ipv4 unicast\n-  network 198.51.101.0/24"), "{diff}");
     assert_eq!(router.running(), before);
 
-    for (line, reason) in [("nonsense", "% Unknown command"), ("router bgp 1\n bgp router-id 1.1.1.1", "AS is 65001")] {
+    for (line, reason) in [
+        ("nonsense", "% Unknown command"),
+        ("router ospf", "ospfd is not running"),
+        ("router bgp 1\n bgp router-id 1.1.1.1", "AS is 65001"),
+    ] {
         let returned = router.load(&format!("{CHANGE}{line}"), "");
         assert!(returned["comment"].as_str().unwrap().ends_with("Configuration discarded."), "{returned}");
         assert!(returned["comment"].as_str().unwrap().contains(reason), "{returned}");
