@@ -6,7 +6,13 @@ use sylvite_common::function::{Function, Registry};
 use sylvite_device::Kind;
 use sylvite_modules::{PING, PORTABLE};
 
-pub static KINDS: &[&Kind] = &[&sylvite_netconf::KIND, &sylvite_console::CONSOLE, &sylvite_console::LINE];
+pub static KINDS: &[&Kind] = &[
+    &sylvite_netconf::KIND,
+    &sylvite_console::CONSOLE,
+    &sylvite_console::LINE,
+    &sylvite_rest::KIND,
+    &sylvite_modbus::KIND,
+];
 
 /// For a device. Nothing in it acts on the proxy's host.
 pub(crate) static DEVICE: LazyLock<Registry> =
