@@ -29,7 +29,7 @@ pub struct Files {
 #[derive(Debug)]
 struct Trust {
     chains: Option<Arc<WebPkiServerVerifier>>,
-    /// Many devices sign their own certificate, for a name that is not theirs. One that is in `ca_file` passes as it is.
+    /// Many devices sign their own certificate, for a name that is not theirs. One in `ca_file` passes as it is.
     pinned: Vec<CertificateDer<'static>>,
 }
 

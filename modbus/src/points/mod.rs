@@ -1,15 +1,15 @@
 //! What a profile says of a unit: its options, its points and the requests of its functions.
 
-mod value;
+mod point;
 
 use indexmap::IndexMap;
+pub use point::Point;
+use point::{Order, Written};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sylvite_common::Value;
 use sylvite_common::value::from_value;
 use sylvite_device::{DeviceError, Profile, Result};
-pub use value::Point;
-use value::{Order, Written};
 
 use crate::pdu::{Request, Table};
 

@@ -1,5 +1,7 @@
 //! The driver against the simulator and against scripted devices.
 
+mod bus;
+mod bytes;
 mod profiles;
 
 use std::any::Any;

@@ -78,7 +78,9 @@ impl Session {
             self.credentials = Credentials::basic(account)?;
             return Ok(());
         }
-        let mut reply = self.accept(&call, reply)?;
+        // A device may quote the body back, where the password is escaped as JSON.
+        let escaped = json::write(&account.password.expose().into())?;
+        let mut reply = self.accept(&call, reply).map_err(|why| why.map_text(&|text| text.replace(&escaped, MASK)))?;
         let token = token_in(&mut reply, login).await?.filter(|token| !token.is_empty());
         let token =
             token.ok_or_else(|| DeviceError::broken(format!("{call} gave no token where the profile expects it")))?;

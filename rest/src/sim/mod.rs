@@ -84,11 +84,12 @@ fn resource(data: &Json, path: &str) -> Option<Json> {
 fn datastore(hostname: &str) -> Json {
     let started = Timestamp::now().to_string();
     let port = |number: u8, description: &str, is_up: bool| {
+        let address = format!("198.51.100.{}", number * 4 + 1);
         json!({
             "name": format!("eth1/{number}"), "description": description, "type": "iana-if-type:ethernetCsmacd",
             "enabled": true, "oper-status": if is_up { "up" } else { "down" }, "last-change": started,
             "phys-address": format!("02:00:5e:00:53:{number:02x}"), "speed": "10000000000",
-            "ietf-ip:ipv4": {"mtu": 1500, "address": [{"ip": format!("198.51.100.{}", number * 4 + 1), "prefix-length": 30}]},
+            "ietf-ip:ipv4": {"mtu": 1500, "address": [{"ip": address, "prefix-length": 30}]},
         })
     };
     let mut ports = [port(1, "uplink", true), port(2, "servers", true), port(3, "spare", false)];

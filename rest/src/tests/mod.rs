@@ -1,6 +1,9 @@
 //! The driver against the simulator and against scripted devices.
 
+mod calls;
+mod logins;
 mod profiles;
+mod server;
 
 use std::any::Any;
 use std::sync::Arc;
