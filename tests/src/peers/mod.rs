@@ -2,6 +2,15 @@
 
 mod frr;
 mod netconfd;
+mod pymodbus;
+mod sushy;
 
 pub use frr::Frr;
 pub use netconfd::Netconfd;
+pub use pymodbus::Pymodbus;
+pub use sushy::Sushy;
+
+/// The Python that `scripts/python-peers` prints.
+fn python() -> std::process::Command {
+    std::process::Command::new(std::env::var_os("PEERS_PYTHON").expect("set PEERS_PYTHON, or run scripts/test"))
+}

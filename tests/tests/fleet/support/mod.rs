@@ -1,5 +1,6 @@
 //! The fleets and the probes that many tests share.
 
+pub mod devices;
 mod events;
 mod gate;
 mod terminal;
