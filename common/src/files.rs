@@ -62,6 +62,10 @@ pub fn try_lock(path: &Path) -> Result<Option<File>, FileError> {
 
 /// A text file of up to 16 MiB, without a byte order mark and with Unix line ends.
 pub fn read_text(path: &Path) -> io::Result<String> {
+    // Opening a pipe would wait for ever.
+    if !std::fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not an ordinary file"));
+    }
     let mut text = String::new();
     if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));

@@ -9,7 +9,7 @@ use sylvite_common::{Map, MinionId, Value, map};
 use tokio::sync::{Mutex, Notify, Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
 
-use crate::secrets::{scrub, scrub_text, secrets_in};
+use crate::secrets::{mark, scrub, scrub_text, secrets_in};
 use crate::{BoxFuture, Connection, Context, DeviceError, Driver, Fence, Kind, Library, Profile, Result, Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -47,6 +47,9 @@ pub struct Device {
     /// Counts the connections that have been opened.
     connections: watch::Sender<u64>,
     is_connected: AtomicBool,
+    is_retired: AtomicBool,
+    /// A candidate that was kept is gone, and no caller has been told.
+    pub(crate) lost_candidate: Arc<AtomicBool>,
     /// Tells the keeper that a call has changed what is due.
     changed: Arc<Notify>,
     always_alive: bool,
@@ -99,6 +102,8 @@ impl Device {
                 .into(),
             connections: watch::Sender::new(0),
             is_connected: AtomicBool::new(false),
+            is_retired: AtomicBool::new(false),
+            lost_candidate: Arc::default(),
             changed: Arc::default(),
             secrets,
         };
@@ -127,16 +132,22 @@ impl Device {
         self.connections.subscribe()
     }
 
-    /// Waits its turn, connects if need be, and does the work, all within the device's timeout.
+    /// Waits its turn for up to the device's timeout, and then has as long again to connect and do the work: a call must
+    /// not be cut short in the middle because others were ahead of it.
     pub async fn call<T>(
         &self,
         work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>> + Send,
     ) -> Result<T> {
-        let deadline = Instant::now() + self.context.timeout;
-        let busy =
-            |_| DeviceError::invalid(format!("the device was busy with other calls for {:?}", self.context.timeout));
-        let mut slot = timeout_at(deadline, self.slot.lock()).await.map_err(busy)?;
-        self.use_slot(&mut slot, deadline, work).await
+        let timeout = self.context.timeout;
+        let busy = |_| DeviceError::broken(format!("the device was busy with other calls for {timeout:?}"));
+        let mut slot = tokio::time::timeout(timeout, self.slot.lock()).await.map_err(busy)?;
+        self.use_slot(&mut slot, Instant::now() + timeout, work).await
+    }
+
+    /// Lets the call that has the connection finish, closes it, and fails all others. Then another `Device` may take over.
+    pub async fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
+        self.slot.lock().await.connection = None;
     }
 
     /// The connection is out of the slot while it is used, so a call that is dropped midway closes it.
@@ -146,11 +157,20 @@ impl Device {
         deadline: Instant,
         work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>> + Send,
     ) -> Result<T> {
-        let _told = TellKeeper(self, false);
+        if self.is_retired.load(Ordering::Relaxed) {
+            return Err(DeviceError::broken(
+                "the device's settings changed while this call waited, so it was not made",
+            ));
+        }
+        let mut ending = Ending { device: self, is_connected: false, loses_candidate: false };
         let late = |what| DeviceError::broken(format!("{what} within {:?}", self.context.timeout));
         let mut kept = slot.connection.take();
         let kept = kept.take_if(|connection| connection.is_open());
-        let candidate_until = slot.candidate_until.take().filter(|_| kept.is_some());
+        let mut candidate_until = slot.candidate_until.take();
+        if candidate_until.take_if(|_| kept.is_none()).is_some() {
+            self.lost_candidate.store(true, Ordering::Relaxed);
+        }
+        ending.loses_candidate = candidate_until.is_some();
         let mut connection = match kept {
             Some(connection) => connection,
             None => {
@@ -165,12 +185,13 @@ impl Device {
         let done = timeout_at(deadline, work(&mut *connection)).await;
         let result = done.unwrap_or_else(|_| Err(late("the device did not answer")));
         if !matches!(result, Err(DeviceError::Broken(_))) {
+            ending.loses_candidate = false;
             let holds = connection.holds_candidate();
             (slot.last_used, slot.backoff) = (Instant::now(), BACKOFF.0);
             slot.candidate_until = holds.then(|| candidate_until.unwrap_or(slot.last_used + self.candidate_timeout));
             slot.connection = (self.always_alive || holds).then_some(connection);
         }
-        TellKeeper::set(_told, slot.connection.is_some());
+        ending.is_connected = slot.connection.is_some();
         result.map_err(|error| scrub(error, &self.secrets))
     }
 
@@ -216,6 +237,7 @@ impl Device {
         }
         let has_expired = slot.candidate_until.is_some_and(|until| until <= now);
         if has_expired {
+            self.lost_candidate.store(true, Ordering::Relaxed);
             tracing::warn!("{id}: a candidate was kept for {:?}, and is discarded", self.candidate_timeout);
         }
         let result = self.use_slot(&mut slot, now + self.context.timeout, |connection| {
@@ -242,14 +264,15 @@ impl Device {
 
     fn due(&self, slot: &Slot) -> Option<Instant> {
         match slot.connection {
+            _ if self.is_retired.load(Ordering::Relaxed) => None,
             None => self.always_alive.then_some(slot.retry_at),
             Some(_) => self.keepalive.map(|every| slot.last_used + every).into_iter().chain(slot.candidate_until).min(),
         }
     }
 
-    /// Text from the device as a function returns it: marked as a secret if it holds one of the device's credentials.
-    pub fn marked(&self, text: String) -> Value {
-        if self.secrets.iter().any(|secret| text.contains(secret)) { Value::secret(text) } else { text.into() }
+    /// What the device said as a function returns it: each text that holds one of its credentials is marked as a secret.
+    pub fn marked(&self, said: impl Into<Value>) -> Value {
+        mark(said.into(), &self.secrets)
     }
 
     /// Takes the device's credentials out of text that is about to be returned.
@@ -264,19 +287,18 @@ impl Drop for Device {
     }
 }
 
-/// However a use of the slot ends, records whether it left a connection, and wakes the keeper.
-struct TellKeeper<'a>(&'a Device, bool);
-
-impl TellKeeper<'_> {
-    fn set(mut self, is_connected: bool) {
-        self.1 = is_connected;
-    }
+/// Records what a use of the slot has left behind, however it ends, and wakes the keeper.
+struct Ending<'a> {
+    device: &'a Device,
+    is_connected: bool,
+    loses_candidate: bool,
 }
 
-impl Drop for TellKeeper<'_> {
+impl Drop for Ending<'_> {
     fn drop(&mut self) {
-        self.0.is_connected.store(self.1, Ordering::Relaxed);
-        self.0.changed.notify_one();
+        self.device.is_connected.store(self.is_connected, Ordering::Relaxed);
+        self.device.lost_candidate.fetch_or(self.loses_candidate, Ordering::Relaxed);
+        self.device.changed.notify_one();
     }
 }
 

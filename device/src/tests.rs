@@ -268,3 +268,26 @@ fn a_spreadsheets_cells_read_as_the_types_that_are_asked_for() {
     assert_eq!((settings.take("port"), settings.take("always_alive")), (Ok(Some(22u16)), Ok(Some(false))));
     assert_eq!((settings.take("version"), settings.proxytype), (Ok(Some("15.0".to_owned())), "netconf".into()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn waiting_its_turn_does_not_shorten_a_call() {
+    let device = device("host: up");
+    let answers = tokio::join!(cli(&device, "slow"), cli(&device, "slow"), cli(&device, "slow"), cli(&device, "slow"));
+    assert_eq!([answers.0, answers.1, answers.2], ["slow"; 3]);
+    assert_eq!(answers.3, "the device was busy with other calls for 5s");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retired_device_finishes_one_call_and_makes_no_other() {
+    let device = device("host: up");
+    let (running, waiting, ()) = tokio::join!(cli(&device, "slow"), cli(&device, "slow"), device.retire());
+    assert_eq!((running.as_str(), seen().as_str()), ("slow", "open@0 close@2"));
+    assert!(waiting.ends_with("so it was not made"), "{waiting}");
+}
+
+#[test]
+fn a_credential_is_known_however_a_reply_escapes_it() {
+    let device = device(r#"host: up, password: 'p&"w'"#);
+    let said = vec![r#"p&"w"#, r#"<a>p&amp;"w</a>"#, "p&amp;&quot;w", r#"p&\"w"#, "pw"];
+    assert_eq!(device.marked(said).masked(), [vec!["**********"; 4], vec!["pw"]].concat().into());
+}

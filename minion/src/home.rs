@@ -64,8 +64,15 @@ impl Home {
         lock(&self.pillar).clone()
     }
 
-    pub(crate) fn set_pillar(&self, pillar: Arc<Map>) {
-        *lock(&self.pillar) = pillar;
+    /// A file that fails to render must not lift a blackout.
+    pub(crate) fn set_pillar(&self, mut pillar: Arc<Map>) {
+        let mut held = lock(&self.pillar);
+        if pillar.contains_key("_errors") {
+            for (key, value) in held.iter().filter(|(key, _)| key.py_str().starts_with("minion_blackout")) {
+                Arc::make_mut(&mut pillar).entry(key.clone()).or_insert_with(|| value.clone());
+            }
+        }
+        *held = pillar;
     }
 
     pub(crate) fn running(&self) -> MutexGuard<'_, BTreeMap<Jid, Arc<Running>>> {

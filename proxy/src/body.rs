@@ -20,6 +20,9 @@ use crate::kinds;
 /// How long a device has to give its facts before it takes jobs without them.
 const FACTS_WAIT: Duration = Duration::from_secs(3);
 
+/// After the request for facts has broken a connection, the wait before the next doubles from the first to the second.
+const FACTS_RETRY: (Duration, Duration) = (Duration::from_secs(60), Duration::from_secs(3600));
+
 /// Each grain, and the fact that it comes from.
 const FACT_GRAINS: [(&str, &str); 7] = [
     ("vendor", "vendor"),
@@ -37,20 +40,21 @@ pub(crate) struct Proxied {
     proxy_id: MinionId,
     host: LocalHost,
     around: Arc<Surroundings>,
-    fence: Fence,
+    pub fence: Fence,
     /// From the config file, in place of the pillar's.
     pub fixed: Option<Map>,
     /// The ids that it controls, if it may be a `deltaproxy`.
     pub controlled: Option<watch::Sender<Vec<MinionId>>>,
     /// Rings when facts have come too late for the pillar's refresh.
     pub late_facts: Arc<Notify>,
+    /// They outlast a change of settings, since a top file that goes by them would otherwise undo that change.
+    facts: watch::Sender<Option<Value>>,
     state: Mutex<State>,
 }
 
 struct State {
     written: Option<Map>,
     role: Result<Role, String>,
-    facts: watch::Sender<Option<Value>>,
     /// They end when the settings change.
     tasks: JoinSet<()>,
 }
@@ -73,6 +77,7 @@ impl Proxied {
             fixed: None,
             controlled: None,
             late_facts: Arc::default(),
+            facts: watch::Sender::new(None),
             state,
         }
     }
@@ -84,7 +89,7 @@ impl Proxied {
         let state = self.state();
         if let Ok(Role::Device(device)) = &state.role {
             grains.extend(device.own_grains().clone());
-            let facts = state.facts.borrow();
+            let facts = self.facts.borrow();
             grains.extend(
                 FACT_GRAINS
                     .map(|(grain, fact)| (grain.into(), facts.as_ref().and_then(|it| it.get(fact)).cloned().into())),
@@ -134,8 +139,8 @@ impl Proxied {
         let facts = match &state.role {
             Ok(Role::Device(device)) => {
                 self.controlled.iter().for_each(|ids| _ = ids.send_replace(Vec::new()));
-                state.tasks.spawn(read_facts(device.clone(), state.facts.clone(), self.late_facts.clone()));
-                Some(state.facts.subscribe())
+                state.tasks.spawn(read_facts(device.clone(), self.facts.clone(), self.late_facts.clone()));
+                Some(self.facts.subscribe())
             }
             Ok(Role::Controller) => None,
             Err(why) => {
@@ -150,7 +155,7 @@ impl Proxied {
 
 impl State {
     fn new(written: Option<Map>, role: Result<Role, String>) -> Self {
-        Self { written, role, facts: watch::Sender::new(None), tasks: JoinSet::new() }
+        Self { written, role, tasks: JoinSet::new() }
     }
 
     /// Takes the new map if it differs in no more than its grains, which need no new connection.
@@ -166,20 +171,30 @@ impl State {
     }
 }
 
-/// Keeps the device's connection, and asks for its facts on each new one until it has them.
+/// Keeps the device's connection, and asks for its facts until it has them or the device has refused.
 async fn read_facts(device: Arc<Device>, facts: watch::Sender<Option<Value>>, late: Arc<Notify>) {
     let ask = async {
-        let (mut connections, mut is_late) = (device.connections(), false);
-        loop {
-            let started = tokio::time::Instant::now();
-            let read = device.read("net.facts", Map::new()).await;
-            let is_final = !matches!(read, Err(DeviceError::Broken(_)));
-            facts.send_replace(read.ok());
-            if is_final {
-                return (is_late || started.elapsed() > FACTS_WAIT / 2).then(|| late.notify_one());
+        let (mut connections, started, mut pause) = (device.connections(), tokio::time::Instant::now(), FACTS_RETRY.0);
+        for is_first in (0u64..).map(|round| round == 0) {
+            let was_connected = device.is_connected();
+            match device.read("net.facts", Map::new()).await {
+                Err(DeviceError::Broken(_)) => facts.send_modify(|_| {}),
+                read => {
+                    facts.send_replace(read.ok());
+                    if !is_first || started.elapsed() > FACTS_WAIT / 2 {
+                        late.notify_one();
+                    }
+                    return;
+                }
+            }
+            if was_connected || connections.has_changed().unwrap_or(false) {
+                // It was the question that failed. Asking again at once would keep the device from all other calls.
+                tokio::time::sleep(pause).await;
+                pause = (pause * 2).min(FACTS_RETRY.1);
+            } else {
+                _ = connections.changed().await;
             }
             connections.mark_unchanged();
-            is_late = connections.changed().await.is_ok();
         }
     };
     tokio::join!(ask, device.keep());
@@ -198,7 +213,7 @@ impl Body for Proxied {
         Box::pin(async move {
             if let Some(device) = self.device().filter(|_| fresh) {
                 match device.read("net.facts", Map::new()).await {
-                    Ok(facts) => _ = self.state().facts.send_replace(Some(facts)),
+                    Ok(facts) => _ = self.facts.send_replace(Some(facts)),
                     Err(DeviceError::Unsupported(_)) => {}
                     Err(why) => tracing::warn!("the facts of {} stay as they were: {why}", self.id),
                 }
@@ -232,13 +247,17 @@ impl Body for Proxied {
             if is_set_up && self.state().takes_in_stride(&written) {
                 return true;
             }
-            // The old connection goes first, since a serial port opens only once.
-            self.close();
-            let role = match errors {
-                Some(errors) => Err(format!("its pillar has errors: {errors}")),
-                None if written.is_empty() => Err("it has no `proxy` map in its pillar or config".into()),
-                None => self.role(written.clone()).await,
+            // The old connection goes first: a device has one writer, and a serial port opens only once.
+            let old = self.device();
+            *self.state() = State::new(None, Err("its settings are changing".into()));
+            if let Some(old) = old {
+                old.retire().await;
+            }
+            let role = match written.is_empty() {
+                true => Err("it has no `proxy` map in its pillar or config".into()),
+                false => self.role(written.clone()).await,
             };
+            let role = role.map_err(|why| errors.map_or(why, |errors| format!("its pillar has errors: {errors}")));
             if let Some(mut facts) = self.take_up(written, role) {
                 _ = tokio::time::timeout(FACTS_WAIT, facts.changed()).await;
             }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sylvite_common::MinionId;
 use sylvite_common::config::ProxyConfig;
@@ -14,6 +15,9 @@ use tokio::task::JoinSet;
 
 use crate::body::Proxied;
 use crate::{ProxyError, Site};
+
+/// How long the jobs of a device that is stopping or moving get to finish.
+const DRAIN: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Crew {
@@ -62,12 +66,22 @@ impl Recruit {
     pub async fn run(mut self, refresh: &Notify, stop: impl Future<Output = ()>) -> Result<(), ProxyError> {
         let home = self.agent.home();
         let result = tokio::select! {
-            result = self.agent.run(stop) => result,
+            result = self.agent.run_and_drain(stop, patience(&self.body.fence)) => result,
             () = follow(&home, &self.body.late_facts, refresh) => Ok(()),
         };
         self.body.close();
         Ok(result?)
     }
+}
+
+/// A change that is cut short can leave half a config, so running jobs get a long time, for as long as they may write.
+async fn patience(fence: &Fence) {
+    let lost = async {
+        while fence.check().is_ok() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    };
+    _ = tokio::time::timeout(DRAIN, lost).await;
 }
 
 /// A refresh that fails for want of a link is made up for by the next link.

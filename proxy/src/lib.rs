@@ -65,12 +65,19 @@ impl Proxy {
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ProxyError> {
         let mut stop = std::pin::pin!(stop);
         let says_what_it_is = self.site.config.proxy.is_some() || self.site.config.minion.local;
-        if !says_what_it_is {
-            match pooled::run(&self.site, &mut stop).await {
-                Err(DialError::Refused(refusal)) if refusal.unpooled => {}
-                ended => return Ok(ended?),
+        let mut is_pooled = !says_what_it_is;
+        loop {
+            let ended = match is_pooled {
+                true => pooled::run(&self.site, &mut stop).await.map_err(ProxyError::from),
+                false => standalone::run(&self.site, &mut stop).await,
+            };
+            match ended {
+                Err(
+                    ProxyError::NoLink(DialError::Refused(refusal))
+                    | ProxyError::Agent(MinionError::NoLink { cause: DialError::Refused(refusal), .. }),
+                ) if refusal.other_role => is_pooled = !is_pooled,
+                ended => return ended,
             }
         }
-        standalone::run(&self.site, stop).await
     }
 }

@@ -94,7 +94,7 @@ impl Member<'_> {
                 self.renew_at = Time::now();
             }
             Heard::Message(Down::Lease { version, asked, span }, _) => {
-                self.holding().handle_lease(version, (asked + span).uptime());
+                self.holding().handle_lease(version, (asked + span).uptime(), now());
                 self.renew_every = (span / RENEWALS).max(Duration::from_millis(50));
             }
             Heard::Message(Down::Ack(seqs), _) => seqs.into_iter().for_each(|seq| self.handle_ack(seq)),
@@ -104,17 +104,15 @@ impl Member<'_> {
     }
 
     fn handle_stopped(&mut self, id: &MinionId) {
-        let applied = self.holding().applied();
-        self.holding().handle_stopped(id);
+        if self.holding().handle_stopped(id) {
+            self.renew_at = self.renew_at.min(Time::now() + Duration::from_millis(20));
+        }
         self.revisions.remove(id);
         self.hand_in(id);
-        if self.holding().applied() != applied {
-            self.renew_at = Time::now();
-        }
     }
 
     fn renew(&mut self, leaving: bool) {
-        let renewal = Renewal { process: self.process, applied: self.holding().applied(), leaving };
+        let renewal = Renewal { leaving, ..self.holding().renewal(self.process) };
         self.wire.send(&Up::Renew { renewal, asked: Time::now() });
         self.renew_at = Time::now() + self.renew_every;
     }

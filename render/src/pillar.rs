@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use sylvite_common::config::Roots;
+use sylvite_common::config::{Problem, Roots};
 use sylvite_common::target::{Nodegroups, Subject};
-use sylvite_common::value::merge;
+use sylvite_common::value::{mark_credentials, merge};
 use sylvite_common::{Map, MinionId, Value};
 
 use crate::sls::{self, Cache};
@@ -26,6 +27,8 @@ struct Compiling<'a> {
     tree: &'a PillarTree,
     id: &'a MinionId,
     pillar: Map,
+    /// The names from top files so far, and all that the latest of them has brought in.
+    applied: HashSet<(String, String)>,
     seen: HashSet<(String, String)>,
     /// For the minion. They say no more than which file failed, since a message can quote another minion's secret.
     errors: Vec<String>,
@@ -43,23 +46,72 @@ impl PillarTree {
 
     /// Later files override earlier ones, map by map. Failures are listed under `_errors`, and logged in full. It blocks.
     pub fn compile(&self, id: &MinionId, grains: &Map) -> Map {
-        let mut compiling = Compiling { tree: self, id, pillar: Map::new(), seen: HashSet::new(), errors: Vec::new() };
+        let mut compiling = Compiling {
+            tree: self,
+            id,
+            pillar: Map::new(),
+            applied: HashSet::new(),
+            seen: HashSet::new(),
+            errors: Vec::new(),
+        };
         // A top file cannot match on what it is about to make.
         let subject = Subject { id: id.as_str(), grains, pillar: Some(&Map::new()), path: &[] };
-        for path in self.top_files() {
-            match self.tops.get(&path, |document| top::parse(document, &self.nodegroups)) {
-                Ok(rules) => rules.iter().filter(|it| it.matcher.matches(&subject)).for_each(|it| compiling.apply(it)),
-                Err(why) => compiling.fail("Rendering Primary Top file failed".into(), &why),
-            }
-        }
+        let (tops, failures) = self.tops();
+        failures.iter().for_each(|why| compiling.fail("Rendering Primary Top file failed".into(), why));
+        merged(&tops).filter(|rule| rule.matcher.matches(&subject)).for_each(|rule| compiling.apply(rule));
         let Compiling { mut pillar, errors, .. } = compiling;
         pillar.extend((!errors.is_empty()).then(|| ("_errors".into(), errors.into())));
         pillar
     }
 
+    /// Where a top file lets grains, which are a minion's own word, decide who gets a device's credentials.
+    pub fn warnings(&self) -> Vec<Problem> {
+        let has_secret = |path: &PathBuf| {
+            let proxy = self.files.get(path, sls::as_map).ok().and_then(|data| data.get("proxy")?.as_map().cloned());
+            proxy.is_some_and(|proxy| mark_credentials(proxy.clone()) != proxy)
+        };
+        let mut warnings = Vec::new();
+        for rule in merged(&self.tops().0).filter(|rule| rule.matcher.needs_grains()) {
+            let roots = self.roots.get(&rule.environment).map_or(&[][..], Vec::as_slice);
+            let files = rule.names.iter().flat_map(|it| sls::expand(roots, it)).filter_map(|it| sls::find(roots, &it));
+            let message = format!(
+                "it holds credentials, and any minion can claim the grains of `{}`, which gets it",
+                rule.target
+            );
+            warnings.extend(files.filter(has_secret).map(|file| Problem {
+                file,
+                line: None,
+                message: message.clone(),
+            }));
+        }
+        warnings
+    }
+
+    /// The rules of each top file, and what is wrong with those that have none.
+    fn tops(&self) -> (Vec<Arc<Vec<Rule>>>, Vec<String>) {
+        let (mut tops, mut failures) = (Vec::new(), Vec::new());
+        for path in self.top_files() {
+            match self.tops.get(&path, |document| top::parse(document, &self.nodegroups)) {
+                Ok(rules) => tops.push(rules),
+                Err(why) => failures.push(why),
+            }
+        }
+        (tops, failures)
+    }
+
     fn top_files(&self) -> impl Iterator<Item = PathBuf> {
         self.roots.values().filter_map(|roots| roots.iter().map(|root| root.join("top.sls")).find(|it| it.is_file()))
     }
+}
+
+/// A target that a later top file names again, for the same environment, has only the later file's list.
+fn merged(tops: &[Arc<Vec<Rule>>]) -> impl Iterator<Item = &Rule> {
+    tops.iter().enumerate().flat_map(move |(index, rules)| {
+        let later = move || tops[index + 1..].iter().flat_map(|rules| rules.iter());
+        rules
+            .iter()
+            .filter(move |rule| later().all(|it| (&it.environment, &it.target) != (&rule.environment, &rule.target)))
+    })
 }
 
 impl<'a> Compiling<'a> {
@@ -70,7 +122,9 @@ impl<'a> Compiling<'a> {
     fn apply(&mut self, rule: &Rule) {
         for name in rule.names.iter().flat_map(|it| sls::expand(self.roots(&rule.environment), it)).collect::<Vec<_>>()
         {
-            if !rule.ignore_missing || sls::find(self.roots(&rule.environment), &name).is_some() {
+            let is_there = !rule.ignore_missing || sls::find(self.roots(&rule.environment), &name).is_some();
+            if is_there && self.applied.insert((rule.environment.clone(), name.clone())) {
+                self.seen.clear();
                 self.add(&rule.environment, &name, 0);
             }
         }

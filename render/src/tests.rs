@@ -38,7 +38,7 @@ fn the_top_file_chooses_and_later_files_override() {
 #[test]
 fn globs_and_includes_stay_inside_the_root() {
     let files = [
-        ("top.sls", "base: {'*': [d.*]}"),
+        ("top.sls", "base: {'*': [d.o*]}"),
         ("d/one.sls", "include: [.sub, ..shared]\nx: own"),
         ("d/sub/init.sls", "include: [d.one]\nx: included\ny: 1"),
         ("shared.sls", "z: 1"),
@@ -60,4 +60,34 @@ fn a_broken_file_is_named_and_never_quoted() {
     check(&[("top.sls", "base: {'*': [a]}"), ("a.sls", "#!yaml\nx: '{{ text }}'")], "x: '{{ text }}'");
     let top_failed = "_errors: [Rendering Primary Top file failed. Please see master log for details.]";
     check(&[("top.sls", "base: {'a and': [a]}")], top_failed);
+}
+
+#[test]
+fn a_file_that_is_included_again_overrides_again() {
+    let files = [
+        ("top.sls", "base: {'*': [a, b, c], 'w*': [b]}"),
+        ("a.sls", "x: a"),
+        ("b.sls", "x: b"),
+        ("c.sls", "include: [a]"),
+    ];
+    check(&files, "x: a");
+}
+
+#[test]
+fn a_later_top_file_replaces_a_target_and_grains_that_choose_secrets_are_warned_of() {
+    let dir = tempfile::tempdir().unwrap();
+    let roots = ["base", "dev"].map(|name| (name.to_owned(), vec![dir.path().join(name)]));
+    roots.iter().for_each(|(_, root)| std::fs::create_dir(&root[0]).unwrap());
+    for (name, text) in [
+        ("base/top.sls", "base: {'*': [a], 'G@role:db': [b, login], db1: [login]}"),
+        ("dev/top.sls", "base: {'*': [b]}"),
+        ("base/a.sls", "a: 1"),
+        ("base/b.sls", "proxy: {host: h}"),
+        ("base/login.sls", "proxy: {password: x}"),
+    ] {
+        std::fs::write(dir.path().join(name), text).unwrap();
+    }
+    let tree = PillarTree::new(roots.into(), Default::default());
+    assert_eq!(tree.compile(&"web1".parse().unwrap(), &map! {}), map! { "proxy" => map! { "host" => "h" } });
+    assert_eq!(tree.warnings().iter().map(|it| &it.file).collect::<Vec<_>>(), [&dir.path().join("base/login.sls")]);
 }

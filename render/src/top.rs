@@ -6,6 +6,7 @@ use sylvite_common::yaml::Document;
 
 pub(crate) struct Rule {
     pub environment: String,
+    pub target: String,
     pub matcher: Matcher,
     pub names: Vec<String>,
     pub ignore_missing: bool,
@@ -48,8 +49,15 @@ impl Rule {
                 }
             }
         }
-        let target = Target::of_type(&kind, &target.into()).ok_or_else(|| format!("there is no matcher `{kind}`"))?;
-        let matcher = target.expand(nodegroups).and_then(|it| it.compile()).map_err(|error| error.to_string())?;
-        Ok(Self { environment: environment.to_owned(), matcher, names, ignore_missing, order })
+        let parsed = Target::of_type(&kind, &target.into()).ok_or_else(|| format!("there is no matcher `{kind}`"))?;
+        let matcher = parsed.expand(nodegroups).and_then(|it| it.compile()).map_err(|error| error.to_string())?;
+        Ok(Self {
+            environment: environment.to_owned(),
+            target: target.to_owned(),
+            matcher,
+            names,
+            ignore_missing,
+            order,
+        })
     }
 }

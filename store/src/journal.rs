@@ -57,6 +57,7 @@ pub enum Table {
     Members,
     Syndics,
     Cursors,
+    Proxies,
 }
 
 impl Table {
@@ -64,6 +65,7 @@ impl Table {
         match self {
             Self::Members => "member",
             Self::Syndics => "syndic",
+            Self::Proxies => "proxies",
             Self::Cursors => "cursor",
         }
     }

@@ -61,7 +61,7 @@ pub(super) const NEEDLESS: Names = Names {
 
 /// To ignore one of these would allow what it forbids, so any but its permissive value is an error.
 pub(super) const RESTRICTING: Names = Names {
-    both: "fips_mode ssl",
+    both: "fips_mode pillarenv ssl",
     master: "key_pass publisher_acl_blacklist sudo_acl",
     minion: "always_verify_signature verify_master_pubkey_sign",
 };
@@ -93,7 +93,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_*
         master_sign_key_name master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
         outputter_dirs pillar.cache_driver pillar_cache* pillar_includes_override_sls pillar_mask_output
-        pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_source_merging_strategy pillarenv
+        pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_source_merging_strategy
         range_server reactor reactor_* renderer roots_update_interval s3fs_update_interval salt_cp_chunk_size saltenv
         schedule ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel
         state_output* state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing

@@ -73,6 +73,10 @@ impl Matcher {
         self.0.has(&|test| matches!(test, Test::Pillar(test) if test.reads(name)))
     }
 
+    pub fn needs_grains(&self) -> bool {
+        self.0.has(&|test| matches!(test, Test::Grain(_) | Test::Subnet(_)))
+    }
+
     pub fn needs_pillar(&self) -> bool {
         self.0.has(&|test| matches!(test, Test::Pillar(_)))
     }

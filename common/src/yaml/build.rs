@@ -158,7 +158,8 @@ fn is_bare(tag: &Tag) -> bool {
 fn standard_name(tag: &Tag) -> Result<String, String> {
     let full = format!("{}{}", tag.handle, tag.suffix);
     let name = full.strip_prefix("tag:yaml.org,2002:").map(str::to_owned);
-    name.ok_or_else(|| format!("unknown tag {}; quote text that starts with `!`", full.escape_debug()))
+    // It is not quoted, since it is most often a password that starts with `!`.
+    name.ok_or_else(|| "unknown tag; quote text that starts with `!`".to_owned())
 }
 
 fn check_tag(tag: Option<&Tag>, allowed: &[&str], what: &str) -> Result<(), String> {

@@ -49,7 +49,7 @@ fn errors_say_where_and_why() {
     check("a: 1\nb: 2\na: 3", "line 3, column 1: the key 'a' is already set on line 1");
     check("a: 1\n---\nb: 2", "line 2, column 1: a second document starts here, and only one is allowed");
     check("a: {{ b }}", "line 1, column 5: a map cannot be a key; quote text that starts with `{{`");
-    check("a: !vault x", "line 1, column 4: unknown tag !vault; quote text that starts with `!`");
+    check("a: !vault x", "line 1, column 4: unknown tag; quote text that starts with `!`");
     check("a: !!int x", "line 1, column 4: this is not a valid !!int");
     check("<<: 1", "line 1, column 1: `<<` takes a map or a list of maps");
     check("&a [*a]", "line 1, column 5: this alias is inside the value that it names");

@@ -1,6 +1,8 @@
 //! Reading and changing a device's config.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use sylvite_common::function::Unsupported;
 use sylvite_common::{Map, Value, map};
@@ -32,8 +34,7 @@ pub async fn config(device: &Device, source: Option<String>) -> Map {
         })
     });
     // A config can hold the very password that the proxy logs in with.
-    let mark = |(name, text): (Value, Value)| (name, device.marked(text.py_str()));
-    envelope(read.await.map(|configs| configs.into_iter().map(mark).collect::<Map>().into()))
+    envelope(read.await.map(|configs| device.marked(configs)))
 }
 
 /// Merges config into the device, or replaces its config, and commits at once unless told otherwise.
@@ -58,13 +59,29 @@ pub async fn load_config(
     #[default(())] _commit_at: Unsupported,
     #[default(())] _revert_in: Unsupported,
     #[default(())] _revert_at: Unsupported,
+    /// There are no `salt://` files, so only Salt's default is taken.
+    #[default("base")]
+    saltenv: String,
 ) -> Map {
-    let text = source_text(filename, text).await;
+    let other_saltenv = || Err(DeviceError::invalid("there are no salt:// files, so `saltenv` can only be base"));
+    let text = if saltenv == "base" { source_text(filename, text).await } else { other_saltenv() };
     let loaded_config = text.as_ref().ok().filter(|_| debug).cloned().unwrap_or_default();
+    let (lost, is_sent) = (device.lost_candidate.clone(), Arc::new(AtomicBool::new(false)));
+    let committing = is_sent.clone();
     let changed = async {
         let text = text?;
-        configure(device, move |config| Box::pin(async move { change(config, &text, replace, test, commit).await }))
-            .await
+        let change = device.call(move |connection| {
+            Box::pin(async move {
+                check_not_lost(&lost)?;
+                if test && connection.holds_candidate() {
+                    return Err(DeviceError::invalid(
+                        "a test would discard the candidate that is kept: commit or discard it first",
+                    ));
+                }
+                change(configurable(connection)?, &text, replace, test, commit.then_some(&committing)).await
+            })
+        });
+        change.await
     };
     let (result, comment, diff, failure) = match changed.await {
         Ok(diff) if diff.is_empty() && test => {
@@ -75,6 +92,9 @@ pub async fn load_config(
         Err(error @ DeviceError::Refused { .. }) => {
             (false, format!("{error}\nConfiguration discarded."), "".into(), Some(error))
         }
+        Err(error @ DeviceError::Broken(_)) if is_sent.load(Ordering::Relaxed) => {
+            (false, format!("{error}\nThe change may have been applied, in part or whole."), String::new(), None)
+        }
         Err(error) => (false, error.to_string(), String::new(), None),
     };
     let mut returned = map! {
@@ -82,7 +102,7 @@ pub async fn load_config(
         "comment" => comment,
         "already_configured" => result && diff.is_empty(),
         "diff" => device.marked(diff),
-        "loaded_config" => device.marked(loaded_config),
+        "loaded_config" => device.marked(if result { loaded_config } else { String::new() }),
     };
     returned.extend(failure.and_then(details));
     returned
@@ -112,20 +132,34 @@ async fn source_text(filename: Option<PathBuf>, text: Option<String>) -> Result<
     }
 }
 
-/// Returns the diff. The candidate stays only if it differs and the caller asked for that.
-async fn change(config: &mut dyn Configure, text: &str, replace: bool, test: bool, commit: bool) -> Result<String> {
+/// Returns the diff. The candidate stays only if it differs and is neither tested nor committed.
+/// `commit` is raised when the commit begins.
+async fn change(
+    config: &mut dyn Configure,
+    text: &str,
+    replace: bool,
+    test: bool,
+    commit: Option<&AtomicBool>,
+) -> Result<String> {
     let attempt = async {
         config.load(text, replace).await?;
         let diff = config.compare().await?;
         if test || diff.is_empty() {
             config.discard().await.map_err(DeviceError::broken)?;
-        } else if commit {
+        } else if let Some(is_sent) = commit {
+            is_sent.store(true, Ordering::Relaxed);
             config.commit().await?;
         }
         Ok(diff)
     };
     let result = attempt.await;
     discard_after_failure(config, result).await
+}
+
+/// Told once, so that nobody goes on to commit the second half of a change without the first.
+fn check_not_lost(lost: &AtomicBool) -> Result<()> {
+    let why = "the candidate that was kept has expired or lost its connection: load it again";
+    if lost.swap(false, Ordering::Relaxed) { Err(DeviceError::invalid(why)) } else { Ok(()) }
 }
 
 /// If even discarding fails, the connection is dropped, which lets go of whatever it holds.
@@ -142,20 +176,23 @@ async fn discard_after_failure<T>(config: &mut dyn Configure, result: Result<T>)
 /// Returns the diff between the running config and the candidate that was kept.
 #[function("net.compare_config", example = "salt sw1 net.compare_config", read_only)]
 pub async fn compare_config(device: &Device) -> Map {
-    envelope(configure(device, |config| config.compare()).await.map(|diff| device.marked(diff)))
+    let lost = device.lost_candidate.clone();
+    let compared =
+        configure(device, move |config| Box::pin(async move { check_not_lost(&lost).and(config.compare().await) }));
+    envelope(compared.await.map(|diff| device.marked(diff)))
 }
 
 /// Commits the candidate that was kept.
 #[function("net.commit", example = "salt sw1 net.commit")]
 pub async fn commit(device: &Device) -> Map {
-    let committed = device.call(|connection| {
+    let lost = device.lost_candidate.clone();
+    let committed = device.call(move |connection| {
         Box::pin(async move {
+            check_not_lost(&lost)?;
             let is_kept = connection.holds_candidate();
             let config = configurable(connection)?;
             if !is_kept {
-                return Err(DeviceError::invalid(
-                    "no candidate is kept: none was loaded, or it expired or lost its connection",
-                ));
+                return Err(DeviceError::invalid("no candidate is kept"));
             }
             let result = config.commit().await;
             discard_after_failure(config, result).await
@@ -167,7 +204,9 @@ pub async fn commit(device: &Device) -> Map {
 /// Discards the candidate that was kept.
 #[function("net.discard_config", example = "salt sw1 net.discard_config")]
 pub async fn discard_config(device: &Device) -> Map {
-    envelope(configure(device, |config| config.discard()).await.map(Value::from))
+    let discarded = configure(device, |config| config.discard()).await;
+    device.lost_candidate.store(false, Ordering::Relaxed);
+    envelope(discarded.map(Value::from))
 }
 
 /// Undoes the last commit.

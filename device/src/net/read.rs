@@ -14,6 +14,10 @@ impl Device {
         Ok(self.fetch_and_read(fun, args).await?.1)
     }
 
+    async fn read_marked(&self, fun: &str, args: Map) -> Result<Value> {
+        Ok(self.marked(self.read(fun, args).await?))
+    }
+
     /// The replies too, in the order of the recipe's requests.
     async fn fetch_and_read(&self, fun: &str, args: Map) -> Result<(Vec<Option<String>>, Value)> {
         let (profile, kind) = (self.profile().clone(), self.kind);
@@ -50,19 +54,19 @@ impl Device {
 /// Returns the device's name, vendor, model, version, serial number, uptime and interfaces.
 #[function("net.facts", example = "salt '*' net.facts", read_only)]
 pub async fn facts(device: &Device) -> Map {
-    envelope(device.read("net.facts", Map::new()).await)
+    envelope(device.read_marked("net.facts", Map::new()).await)
 }
 
 /// Returns each interface with its state, description, MAC address, MTU and speed.
 #[function("net.interfaces", example = "salt -G 'role:spine' net.interfaces", read_only)]
 pub async fn interfaces(device: &Device) -> Map {
-    envelope(device.read("net.interfaces", Map::new()).await)
+    envelope(device.read_marked("net.interfaces", Map::new()).await)
 }
 
 /// Returns the IPv4 and IPv6 addresses of each interface.
 #[function("net.ipaddrs", example = "salt '*' net.ipaddrs", read_only)]
 pub async fn ipaddrs(device: &Device) -> Map {
-    envelope(device.read("net.ipaddrs", Map::new()).await)
+    envelope(device.read_marked("net.ipaddrs", Map::new()).await)
 }
 
 /// Returns the ARP table, or the entries that match every filter that is given.
@@ -73,13 +77,17 @@ pub async fn arp(
     #[default("")] ipaddr: String,
     #[default("")] macaddr: String,
 ) -> Map {
-    envelope(device.read("net.arp", map! { "interface" => interface, "ipaddr" => ipaddr, "macaddr" => macaddr }).await)
+    envelope(
+        device
+            .read_marked("net.arp", map! { "interface" => interface, "ipaddr" => ipaddr, "macaddr" => macaddr })
+            .await,
+    )
 }
 
 /// Returns the LLDP neighbours of each interface, or of one.
 #[function("net.lldp", example = "salt '*' net.lldp interface=eth0", read_only)]
 pub async fn lldp(device: &Device, #[default("")] interface: String) -> Map {
-    envelope(device.read("net.lldp", map! { "interface" => interface }).await)
+    envelope(device.read_marked("net.lldp", map! { "interface" => interface }).await)
 }
 
 /// Returns the MAC address table, or the entries that match every filter that is given.
@@ -90,19 +98,21 @@ pub async fn mac(
     #[default("")] interface: String,
     #[default(0)] vlan: u32,
 ) -> Map {
-    envelope(device.read("net.mac", map! { "address" => address, "interface" => interface, "vlan" => vlan }).await)
+    envelope(
+        device.read_marked("net.mac", map! { "address" => address, "interface" => interface, "vlan" => vlan }).await,
+    )
 }
 
 /// Returns the BGP peers, or one, by VRF and remote AS.
 #[function("bgp.neighbors", example = "salt '*' bgp.neighbors neighbor=192.0.2.1", read_only)]
 pub async fn neighbors(device: &Device, neighbor: Option<String>) -> Map {
-    envelope(device.read("bgp.neighbors", map! { "neighbor" => neighbor.unwrap_or_default() }).await)
+    envelope(device.read_marked("bgp.neighbors", map! { "neighbor" => neighbor.unwrap_or_default() }).await)
 }
 
 /// Returns the routes to a prefix, or the longest that hold an address.
 #[function("route.show", example = "salt '*' route.show 192.0.2.0/24 bgp", read_only)]
 pub async fn routes(device: &Device, destination: String, protocol: Option<String>) -> Map {
-    envelope(async { device.read("route.show", route_args(&destination, protocol)?).await }.await)
+    envelope(async { device.read_marked("route.show", route_args(&destination, protocol)?).await }.await)
 }
 
 /// `family` is `ip` or `ipv6`, as most command lines have it. `netmask` is empty for an address.
@@ -138,7 +148,8 @@ pub async fn record(
         let named = device.profile().functions[&fun].fetch.iter().zip(replies);
         let replies: Map =
             named.filter_map(|(fetch, it)| Some(((&fetch.name).into(), device.scrub(&it?).into()))).collect();
-        recordings.push(map! { "function" => fun, "args" => args, "replies" => replies, "expect" => out });
+        recordings
+            .push(map! { "function" => fun, "args" => args, "replies" => replies, "expect" => device.marked(out) });
     }
     Ok(recordings)
 }

@@ -25,9 +25,9 @@ const RENAMED: &[(&str, &[&str])] = &[
     ("key_file", &["ssh_private_key_file"]),
 ];
 
-/// They tune Python libraries, or ask for what is always done: facts are gathered, and a lock is taken for a change.
+/// They tune Python libraries, or ask for what is always done: facts are gathered.
 const NEEDLESS: &[&str] =
-    &["multiprocessing", "use_keys", "config_lock", "gather_facts", "normalize", "huge_tree", "auto_probe", "attempts"];
+    &["multiprocessing", "use_keys", "gather_facts", "normalize", "huge_tree", "auto_probe", "attempts"];
 
 pub(super) fn translate(settings: &mut Settings) -> Result<()> {
     let driver: String = match settings.proxytype.as_str() {

@@ -92,7 +92,7 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
         }
         Err(refusal) => {
             let (id, role, from) = (who.id(), stranger.hello.role, stranger.from);
-            if !refusal.unpooled {
+            if !refusal.other_role {
                 master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
             }
             stranger.greet(Greeting::Refused(refusal)).await

@@ -5,8 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sylvite_common::config::MasterConfig;
+use sylvite_common::config::{MasterConfig, PoolConfig};
 use sylvite_common::{Map, MinionId, Value};
+use sylvite_store::{Journal, StoreError, Table};
 use sylvite_topology::{Moves, Pool, Renewal, Wanted};
 use sylvite_transport::link::{Down, Time};
 
@@ -20,9 +21,16 @@ pub(super) struct Pools {
 }
 
 impl Pools {
-    pub fn new(config: &MasterConfig) -> Self {
-        let pools = config.proxy_pools.iter().map(|(name, it)| (name.clone(), Pool::new(&it.proxies, it.lease, now())));
-        Self { by_name: pools.collect(), settings: HashMap::new() }
+    /// Also stores who the proxies are, for the next start.
+    pub fn new(config: &MasterConfig, journal: &Journal) -> Result<Self, StoreError> {
+        let proxies: Vec<&MinionId> = config.proxy_pools.values().flat_map(|pool| &pool.proxies).collect();
+        let mut before = Vec::new();
+        journal.each(Table::Proxies, |_, stored: Vec<MinionId>| before = stored)?;
+        let same_proxies = before.iter().all(|id| proxies.contains(&id));
+        journal.batch().set(Table::Proxies, "all", Some(&proxies).filter(|it| !it.is_empty()));
+        let pool = |it: &PoolConfig| Pool::new(&it.proxies, same_proxies, it.lease, now());
+        let by_name = config.proxy_pools.iter().map(|(name, it)| (name.clone(), pool(it))).collect();
+        Ok(Self { by_name, settings: HashMap::new() })
     }
 
     pub fn of_proxy(&self, id: &MinionId) -> Option<&Pool> {
@@ -40,10 +48,10 @@ impl Pools {
 
 impl Core {
     /// Fails, and changes nothing, if another pool has one of the devices.
-    pub fn set_inventory(&mut self, name: &str, inventory: Inventory) -> Result<(), String> {
+    pub fn set_inventory(&mut self, name: &str, inventory: &Inventory) -> Result<(), String> {
         for (other, pool) in self.pools.by_name.iter().filter(|(other, _)| *other != name) {
-            if let Some(device) = inventory.iter().find(|device| pool.has_device(&device.id)) {
-                return Err(format!("{} is in the inventory of the pool {other} too", device.id));
+            if let Some(device) = inventory.iter().find(|device| pool.has_claim_on(&device.id)) {
+                return Err(format!("{} is still a device of the pool {other}", device.id));
             }
         }
         let Some(pool) = self.pools.by_name.get_mut(name) else { return Ok(()) };
@@ -64,7 +72,7 @@ impl Core {
         }
         for device in inventory {
             // A minion that had the id by a key of its own gives way, and gets none of the device's pillar.
-            if self.pools.settings.insert(device.id.clone(), Arc::new(device.settings)).is_none() {
+            if self.pools.settings.insert(device.id.clone(), Arc::new(device.settings.clone())).is_none() {
                 self.drop_minion(&device.id);
                 self.drop_callers(&device.id);
             }

@@ -25,7 +25,7 @@ impl Core {
         inventories: Vec<(String, Inventory)>,
     ) -> Result<Self, ServerError> {
         let mut core = Self {
-            pools: Pools::new(&config),
+            pools: Pools::new(&config, &journal)?,
             config,
             journal: journal.clone(),
             census: Default::default(),
@@ -40,7 +40,7 @@ impl Core {
             name: Epoch(fastrand::u64(..)),
         };
         for (pool, inventory) in inventories {
-            core.set_inventory(&pool, inventory).map_err(ServerError::Inventory)?;
+            core.set_inventory(&pool, &inventory).map_err(ServerError::Inventory)?;
         }
         journal.each(Table::Syndics, |name, mark| core.restore_syndic(name, mark))?;
         journal.each(Table::Members, |name, saved| core.restore_member(name, saved))?;
@@ -71,7 +71,8 @@ impl Core {
     fn restore_member(&mut self, name: &str, saved: Saved) {
         let Ok(id) = name.parse::<MinionId>() else { return };
         self.census.restore(&id, saved);
-        if self.census.holds(None, &id) && !self.keys.contains_key(&id) && !self.pools.has_device(&id) {
+        let is_minion = self.keys.contains_key(&id) && self.pools.of_proxy(&id).is_none();
+        if self.census.holds(None, &id) && !is_minion && !self.pools.has_device(&id) {
             self.census.key_removed(&id);
         }
     }

@@ -169,13 +169,16 @@ impl Core {
             Some(device) if hello.role == Role::Minion && holds(device) => Ok(device),
             Some(device) => Err(Refusal::new(format!("{} does not hold the lease of {device}", who.id()))),
             None if self.pools.has_device(who.id()) => Err(Refusal::new("the id is that of a device in an inventory")),
+            None if hello.role == Role::Minion && self.pools.of_proxy(who.id()).is_some() => {
+                Err(Refusal { other_role: true, ..Refusal::new("the id is that of a proxy in its `proxy_pools`") })
+            }
             None => Ok(who.id()),
         }
     }
 
     fn attach_proxy(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
         if self.pools.of_proxy(id).is_none() {
-            return Err(Refusal { unpooled: true, ..Refusal::new(format!("{id} is in none of its `proxy_pools`")) });
+            return Err(Refusal { other_role: true, ..Refusal::new(format!("{id} is in none of its `proxy_pools`")) });
         }
         self.drop_proxy(id);
         self.sessions.proxies.insert(id.clone(), session);

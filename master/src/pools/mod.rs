@@ -53,23 +53,28 @@ pub fn check_inventories(config: &MasterConfig) -> Vec<Problem> {
 /// A file is read when it has stopped changing, since one that is half written would take devices away.
 async fn follow(master: Arc<Master>, name: String, mut loaded: Stamp) {
     let (pool, mut seen) = (master.config.proxy_pools[&name].clone(), loaded);
+    // One that has to wait for another pool to let go of a device, with the reason that was logged.
+    let mut waiting: Option<(Inventory, String)> = None;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
         let now = stamp(&pool.inventory);
-        if std::mem::replace(&mut seen, now) != now || now == loaded {
-            continue;
+        if std::mem::replace(&mut seen, now) == now && std::mem::replace(&mut loaded, now) != now {
+            let pool = pool.clone();
+            let read = tokio::task::spawn_blocking(move || inventory::read(&pool).map_err(|it| it.to_string())).await;
+            let read = read.unwrap_or_else(|error| Err(error.to_string()));
+            waiting = read.inspect_err(|why| keep_old(&name, why)).ok().map(|it| (it, String::new()));
         }
-        loaded = now;
-        let pool = pool.clone();
-        let read = tokio::task::spawn_blocking(move || inventory::read(&pool).map_err(|it| it.to_string())).await;
-        match read
-            .unwrap_or_else(|error| Err(error.to_string()))
-            .and_then(|it| master.with(|core| core.set_inventory(&name, it)))
-        {
+        let Some((inventory, told)) = waiting.take() else { continue };
+        match master.with(|core| core.set_inventory(&name, &inventory)) {
             Ok(()) => tracing::info!("the pool {name} has a new inventory"),
-            Err(why) => tracing::error!("the pool {name} keeps its old inventory: {why}"),
+            Err(why) if why == told => waiting = Some((inventory, why)),
+            Err(why) => keep_old(&name, &waiting.insert((inventory, why)).1),
         }
     }
+}
+
+fn keep_old(pool: &str, why: &str) {
+    tracing::error!("the pool {pool} keeps its old inventory: {why}");
 }
 
 fn stamp(path: &Path) -> Stamp {

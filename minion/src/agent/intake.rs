@@ -39,6 +39,7 @@ impl Agent {
         {
             Ok(false) => self.wire.send(&Up::Declined(job.jid)),
             Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
+            Ok(true) if self.stopping => self.refuse(&job, "the minion is stopping, or moving to another proxy"),
             Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),
             Ok(true) if job.calls.iter().all(|call| self.home.body.registry().is_read_only(&call.fun)) => {
                 self.start_read_only(job);
@@ -48,9 +49,7 @@ impl Agent {
     }
 
     fn why_not(&self, dispatch: &Dispatch, job: &Job) -> Option<&'static str> {
-        if self.stopping {
-            Some("the minion is stopping")
-        } else if Time::now() > dispatch.deadline {
+        if Time::now() > dispatch.deadline {
             Some("it came after its deadline")
         } else if self.outbox.is_full() {
             Some("too many returns wait for the master")

@@ -90,15 +90,24 @@ impl Agent {
 
     /// Ends when `stop` does, or with an error if the master has rejected the key.
     pub async fn run(&mut self, stop: impl Future<Output = ()>) -> Result<(), MinionError> {
+        self.run_and_drain(stop, async { tokio::time::sleep(GRACE).await }).await
+    }
+
+    /// After `stop`, no job starts, and those that run have until `patience` ends.
+    pub async fn run_and_drain(
+        &mut self,
+        stop: impl Future<Output = ()>,
+        patience: impl Future<Output = ()>,
+    ) -> Result<(), MinionError> {
         let result = self.work_until(stop, |_| false).await;
-        Box::pin(self.stop()).await;
+        Box::pin(self.stop(patience)).await;
         result
     }
 
     /// Commands that are still running are left to finish: one of them may be what is restarting the minion.
-    async fn stop(&mut self) {
+    async fn stop(&mut self, patience: impl Future<Output = ()>) {
         self.stopping = true;
-        _ = self.work_until(tokio::time::sleep(GRACE), |agent| agent.home.running().is_empty()).await;
+        _ = self.work_until(patience, |agent| agent.home.running().is_empty()).await;
         let unfinished = std::mem::take(&mut *self.home.running());
         for (jid, job) in unfinished {
             job.abandon();

@@ -8,7 +8,7 @@ mod holding;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use consistent_hash::{DefaultHash, Node, StaticHashRing};
@@ -20,6 +20,8 @@ use sylvite_common::id::Epoch;
 /// Points on the ring for each proxy: enough for shares within about a tenth of each other.
 const POINTS: usize = 256;
 
+const MAX_FORMERLY: usize = 100_000;
+
 /// Times are spans since any one moment, on a clock that nobody can set.
 pub struct Pool {
     lease: Duration,
@@ -27,6 +29,10 @@ pub struct Pool {
     devices: BTreeMap<MinionId, Device>,
     /// Leases from before the master started may run until then.
     unsure_until: Duration,
+    /// No proxy that may hold such a lease has been taken out of the pool since.
+    same_proxies: bool,
+    /// Who held each device that has left the inventory, or that proxy's reach.
+    formerly: BTreeMap<MinionId, MinionId>,
     /// The next time at which something may change with nobody saying anything.
     review_at: Duration,
 }
@@ -48,12 +54,14 @@ pub struct Assignment {
 }
 
 /// What a proxy says when it asks for its lease to go on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Renewal {
     /// Names the proxy's process.
     pub process: Epoch,
-    /// It runs nothing that is not in the assignment of this version, which it was sent on this link; 0 for none.
+    /// The last assignment that it was sent on this link; 0 for none.
     pub applied: u64,
+    /// What it still runs beyond that assignment, until their jobs have ended.
+    pub draining: Vec<MinionId>,
     /// It has stopped every device, and wants none.
     pub leaving: bool,
 }
@@ -65,6 +73,7 @@ struct Proxy {
     connected: bool,
     version: u64,
     applied: u64,
+    draining: BTreeSet<MinionId>,
     needs_telling: bool,
 }
 
@@ -92,9 +101,17 @@ pub struct Moves {
 }
 
 impl Pool {
-    pub fn new(proxies: &[MinionId], lease: Duration, now: Duration) -> Self {
+    pub fn new(proxies: &[MinionId], same_proxies: bool, lease: Duration, now: Duration) -> Self {
         let proxies = proxies.iter().map(|id| (id.clone(), Proxy::default())).collect();
-        Self { lease, proxies, devices: BTreeMap::new(), unsure_until: now + padded(lease), review_at: now }
+        Self {
+            lease,
+            proxies,
+            devices: BTreeMap::new(),
+            unsure_until: now + padded(lease),
+            same_proxies,
+            formerly: BTreeMap::new(),
+            review_at: now,
+        }
     }
 
     pub fn lease(&self) -> Duration {
@@ -111,7 +128,13 @@ impl Pool {
 
     /// Whether the proxy can reach the device, and so may have held it.
     pub fn may_hold(&self, proxy: &MinionId, device: &MinionId) -> bool {
-        self.devices.get(device).is_some_and(|device| device.candidates.contains(proxy))
+        self.formerly.get(device) == Some(proxy)
+            || self.devices.get(device).is_some_and(|device| device.candidates.contains(proxy))
+    }
+
+    /// Whether the device is in the inventory, or still held though it no longer is.
+    pub fn has_claim_on(&self, device: &MinionId) -> bool {
+        self.devices.contains_key(device)
     }
 
     /// The proxy that holds the device and is not being asked to let go.
@@ -135,6 +158,14 @@ impl Pool {
             holder.filter(|_| device.revision != revision).into_iter().for_each(Proxy::reassign);
             (device.candidates, device.revision) = (candidates, revision);
         }
+        if self.formerly.len() > MAX_FORMERLY {
+            self.formerly.clear();
+        }
+        for (id, Device { candidates, grant, .. }) in &self.devices {
+            self.formerly.extend(
+                grant.iter().filter(|it| !candidates.contains(&it.proxy)).map(|it| (id.clone(), it.proxy.clone())),
+            );
+        }
         self.review_at = Duration::ZERO;
     }
 
@@ -146,7 +177,10 @@ impl Pool {
             self.withdraw(|_, grant| grant.proxy == *id);
         }
         let Some(proxy) = self.proxies.get_mut(id) else { return false };
-        if !is_same || renewal.leaving || !proxy.connected || proxy.applied != renewal.applied {
+        let draining: BTreeSet<MinionId> = renewal.draining.into_iter().collect();
+        let has_news = proxy.applied != renewal.applied || proxy.draining != draining;
+        proxy.draining = draining;
+        if !is_same || renewal.leaving || !proxy.connected || has_news {
             self.review_at = Duration::ZERO;
         }
         if !is_same || !proxy.connected {
@@ -155,6 +189,14 @@ impl Pool {
         (proxy.process, proxy.connected) = (Some(renewal.process), true);
         (proxy.until, proxy.applied) =
             if renewal.leaving { (now, proxy.version) } else { (now + padded(self.lease), renewal.applied) };
+        if is_same && !renewal.leaving {
+            // A device that it has yet to let go of stays under its lease, so that a change can run to its end.
+            let grants = self.devices.values_mut().filter_map(|device| device.grant.as_mut());
+            let withdrawn = grants
+                .filter(|it| it.proxy == *id && it.process == renewal.process)
+                .filter_map(|it| it.withdrawn.as_mut());
+            withdrawn.filter(|(_, until)| now < *until).for_each(|(_, until)| *until = proxy.until);
+        }
         !renewal.leaving
     }
 
@@ -176,10 +218,14 @@ impl Pool {
             self.proxies.iter().filter(|(_, it)| it.until > now).map(|(id, _)| id.clone()).collect();
         let best = |candidates: &[MinionId]| candidates.iter().find(|id| live.contains(id)).cloned();
         self.withdraw(|candidates, grant| best(candidates).as_ref() != Some(&grant.proxy));
-        let is_sure = now >= self.unsure_until || self.proxies.values().all(|proxy| proxy.applied > 0);
+        let has_reported = |proxy: &Proxy| proxy.applied > 0 && proxy.draining.is_empty();
+        if self.same_proxies && self.proxies.values().all(has_reported) {
+            self.unsure_until = Duration::ZERO;
+        }
+        let is_sure = now >= self.unsure_until;
         let mut freed = Vec::new();
         for (id, device) in &mut self.devices {
-            freed.extend(device.grant.take_if(|grant| grant.is_over(&self.proxies, now)).map(|_| id.clone()));
+            freed.extend(device.grant.take_if(|grant| grant.is_over(id, &self.proxies, now)).map(|_| id.clone()));
             if let Some(id) = best(&device.candidates).filter(|_| is_sure && device.grant.is_none())
                 && let Some(proxy @ &mut Proxy { process: Some(process), connected: true, .. }) =
                     self.proxies.get_mut(&id)
@@ -230,9 +276,11 @@ impl Proxy {
 }
 
 impl Grant {
-    fn is_over(&self, proxies: &BTreeMap<MinionId, Proxy>, now: Duration) -> bool {
+    fn is_over(&self, device: &MinionId, proxies: &BTreeMap<MinionId, Proxy>, now: Duration) -> bool {
         let Some((version, until)) = self.withdrawn else { return false };
-        let has_let_go = |proxy: &Proxy| proxy.process == Some(self.process) && proxy.applied >= version;
+        let has_let_go = |proxy: &Proxy| {
+            proxy.process == Some(self.process) && proxy.applied >= version && !proxy.draining.contains(device)
+        };
         now >= until || proxies.get(&self.proxy).is_some_and(has_let_go)
     }
 }

@@ -29,6 +29,8 @@ struct Member {
     id: MinionId,
     process: Epoch,
     health: Health,
+    /// Its devices have jobs that go on for as long as they may.
+    is_busy: bool,
     holding: Holding,
     running: BTreeSet<MinionId>,
     up: VecDeque<(Renewal, Duration)>,
@@ -49,6 +51,7 @@ impl World {
             id: id(name),
             process: Epoch(0),
             health: Health::Well,
+            is_busy: false,
             holding: Holding::default(),
             running: BTreeSet::new(),
             up: VecDeque::new(),
@@ -56,13 +59,13 @@ impl World {
         };
         let (devices, members) = ((0..devices).map(|it| id(&format!("d{it}"))).collect(), ["a", "b", "c"].map(member));
         let mut world =
-            Self { pool: Pool::new(&[], LEASE, TICK), members: members.into(), devices, now: TICK, processes: 0 };
+            Self { pool: Pool::new(&[], true, LEASE, TICK), members: members.into(), devices, now: TICK, processes: 0 };
         world.restart_master();
         world
     }
 
     fn restart_master(&mut self) {
-        self.pool = Pool::new(&["a", "b", "c"].map(id), LEASE, self.now);
+        self.pool = Pool::new(&["a", "b", "c"].map(id), true, LEASE, self.now);
         self.pool.set_devices(
             self.devices.iter().map(|id| Wanted { id: id.clone(), proxies: Vec::new(), revision: 0 }).collect(),
         );
@@ -130,8 +133,12 @@ impl Member {
         if matches!(self.health, Health::Dead | Health::Frozen) {
             return;
         }
-        let wanted = self.holding.assigned().filter(|id| self.holding.revision(id, now).is_some()).cloned().collect();
-        std::mem::replace(&mut self.running, wanted).iter().for_each(|id| self.holding.handle_stopped(id));
+        let wanted = self.holding.assigned().filter(|id| self.holding.revision(id, now).is_some());
+        let mut running: BTreeSet<MinionId> = wanted.cloned().collect();
+        running.extend(self.running.iter().filter(|id| self.is_busy && self.holding.may_write(id, now)).cloned());
+        std::mem::replace(&mut self.running, running)
+            .difference(&self.running)
+            .for_each(|id| _ = self.holding.handle_stopped(id));
         while self.health == Health::Well
             && let Some(message) = self.down.pop_front()
         {
@@ -139,12 +146,11 @@ impl Member {
                 Message::Assign(assignment) => {
                     self.holding.handle_assignment(assignment, |id| self.running.contains(id))
                 }
-                Message::Lease(version, until) => self.holding.handle_lease(version, until),
+                Message::Lease(version, until) => self.holding.handle_lease(version, until, now),
             }
         }
         if self.health != Health::CutOff {
-            self.up
-                .push_back((Renewal { process: self.process, applied: self.holding.applied(), leaving: false }, now));
+            self.up.push_back((self.holding.renewal(self.process), now));
         }
     }
 }
@@ -179,24 +185,25 @@ fn no_schedule_of_faults_gives_two_writers() {
             let healths = [Health::Well, Health::Well, Health::Dead, Health::Frozen, Health::CutOff, Health::Slow];
             match rng.u8(..10) {
                 0 => world.restart_master(),
+                1 | 2 => world.members[rng.usize(..3)].is_busy ^= true,
                 _ => world.set(rng.usize(..3), rng.choice(healths).unwrap()),
             }
             (0..rng.choice([1, 2, 5, 23, 27]).unwrap()).for_each(|_| world.tick());
         }
-        (0..3).for_each(|index| world.set(index, Health::Well));
+        world.members.iter_mut().for_each(|member| (member.health, member.is_busy) = (Health::Well, false));
         assert!(world.run(10).iter().all(|writer| writer.len() == 1), "seed {seed}");
     }
 }
 
 #[test]
 fn a_device_stays_with_the_proxies_that_reach_it_and_is_freed_at_once_by_one_that_leaves() {
-    let mut pool = Pool::new(&[id("a"), id("b")], LEASE, Duration::ZERO);
+    let mut pool = Pool::new(&[id("a"), id("b")], true, LEASE, Duration::ZERO);
     let port = |revision| Wanted { id: id("port"), proxies: vec![id("b")], revision };
     pool.set_devices(vec![port(1)]);
-    let (now, renewal) = (LEASE * 2, Renewal { process: Epoch(1), applied: 0, leaving: false });
-    pool.handle_renewal(&id("a"), renewal, now);
+    let (now, renewal) = (LEASE * 2, Renewal { process: Epoch(1), applied: 0, draining: Vec::new(), leaving: false });
+    pool.handle_renewal(&id("a"), renewal.clone(), now);
     assert_eq!((pool.poll_moves(now).assignments[0].1.devices.len(), pool.holder(&id("port"))), (0, None));
-    pool.handle_renewal(&id("b"), renewal, now);
+    pool.handle_renewal(&id("b"), renewal.clone(), now);
     assert_eq!(
         pool.poll_moves(now).assignments,
         [(id("b"), Assignment { version: 1, devices: vec![(id("port"), 1)] })]
@@ -209,4 +216,18 @@ fn a_device_stays_with_the_proxies_that_reach_it_and_is_freed_at_once_by_one_tha
     );
     assert!(!pool.handle_renewal(&id("b"), Renewal { leaving: true, ..renewal }, now));
     assert_eq!((pool.poll_moves(now).freed, pool.holder(&id("port"))), (vec![id("port")], None));
+}
+
+#[test]
+fn a_device_that_is_busy_moves_when_its_jobs_have_ended() {
+    let mut world = World::new(30);
+    world.set(2, Health::Dead);
+    let two = world.run(8);
+    world.members[0].is_busy = true;
+    world.set(2, Health::Well);
+    let meanwhile = world.run(30);
+    assert_eq!(share(&meanwhile, "a"), share(&two, "a"));
+    assert!(share(&meanwhile, "b") < share(&two, "b") && !meanwhile.contains(&String::new()));
+    world.members[0].is_busy = false;
+    assert!(share(&world.run(2), "c") > share(&meanwhile, "c"));
 }

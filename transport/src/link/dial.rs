@@ -146,7 +146,7 @@ impl Redialer {
         self.dialer.master()
     }
 
-    /// The next link. Fails only for a proxy that is in no pool, and for a rejected key without `rejected_retry`.
+    /// The next link. Fails only for a proxy that should ask in its other role, and for a rejected key without `rejected_retry`.
     pub async fn next(&mut self) -> Result<(Outbound, Terms), DialError> {
         if let Some(since) = self.up_since.take() {
             self.backoff.handle_lost(Time::now().since(since));
@@ -170,7 +170,7 @@ impl Redialer {
                     return Ok(link);
                 }
                 Err(DialError::Refused(refusal))
-                    if refusal.unpooled || (refusal.rejected && !self.dialer.upstream.rejected_retry) =>
+                    if refusal.other_role || (refusal.rejected && !self.dialer.upstream.rejected_retry) =>
                 {
                     return Err(DialError::Refused(refusal));
                 }

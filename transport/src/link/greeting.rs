@@ -68,9 +68,9 @@ pub struct Refusal {
     /// An operator has rejected the key, so that asking again is of no use until one deletes it.
     #[serde(default)]
     pub rejected: bool,
-    /// It asked as a member of a pool, and is in none.
+    /// A proxy asked as a member of a pool and is in none, or as a minion and is in one.
     #[serde(default)]
-    pub unpooled: bool,
+    pub other_role: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -121,7 +121,7 @@ impl std::fmt::Display for Role {
 
 impl Refusal {
     pub fn new(why: impl ToString) -> Self {
-        Self { why: why.to_string(), rejected: false, unpooled: false }
+        Self { why: why.to_string(), rejected: false, other_role: false }
     }
 }
 

@@ -53,6 +53,18 @@ impl Switches {
         };
         self.node.read("devices.log").lines().filter_map(parse).collect()
     }
+
+    /// By the switches' own logs, no session writes once a later one has been opened.
+    fn assert_one_writer_at_a_time(&self) {
+        let (mut newest, log) = (std::collections::BTreeMap::new(), self.log());
+        for Logged { switch, session, event } in &log {
+            match event.as_str() {
+                "open" => _ = newest.insert(switch, session),
+                "close" => {}
+                _ => assert_eq!(newest[switch], session, "{event} on {switch} by an old session: {log:#?}"),
+            }
+        }
+    }
 }
 
 /// Arguments of `net.load_config` that change a switch's name.

@@ -48,18 +48,6 @@ impl Pool {
             is_right.then_some(holders).ok_or_else(|| format!("{proxies:?} to hold every switch {run}"))
         })
     }
-
-    /// By the switches' own logs, no session writes once a later one has been opened.
-    fn assert_one_writer_at_a_time(&self) {
-        let (mut newest, log) = (BTreeMap::new(), self.switches.log());
-        for Logged { switch, session, event } in &log {
-            match event.as_str() {
-                "open" => _ = newest.insert(switch, session),
-                "close" => {}
-                _ => assert_eq!(newest[switch], session, "{event} on {switch} by an old session: {log:#?}"),
-            }
-        }
-    }
 }
 
 /// The fault hits `px0` in the middle of a change to one of its switches.
@@ -82,7 +70,7 @@ fn survives(fault: impl Fn(&Node, &Relay), recovery: impl Fn(&Fleet, &Node, &Rel
     wait_eq(|| keys_of(&pool.top.data(&format!("salt-run jobs.lookup_jid {jid}"))), [switch.clone()]);
     assert_eq!(pool.switches.log().iter().filter(|it| it.switch == *switch && it.event == "lock").count(), 1);
     pool.top.run(&format!("salt '*' net.load_config {}", rename("last"))).ok();
-    pool.assert_one_writer_at_a_time();
+    pool.switches.assert_one_writer_at_a_time();
 }
 
 #[test]
@@ -146,4 +134,34 @@ fn only_the_holder_of_its_lease_speaks_for_a_device() {
 
     pool.east.run("salt-key -y -r px0 --include-accepted").ok();
     pool.wait_for(&PROXIES[1..]);
+}
+
+#[test]
+fn a_change_runs_to_its_end_before_its_device_passes_to_another_pool() {
+    let fleet = Fleet::sylvite();
+    let (top, switches) = (fleet.master("top", ""), Switches::start(&fleet, "--delay 0.5"));
+    // They start before there is any pool.
+    ["pa", "pb"].iter().for_each(|id| _ = fleet.proxy(id, &top, ""));
+    wait_eq(|| top.json("salt '*' test.true").data(), each(&["pa", "pb"], true));
+    top.stop("salt-master");
+    top.write("conf/a.yaml", switches.inventory());
+    top.write("conf/b.yaml", "devices:");
+    top.set_options(
+        "master",
+        "proxy_pools: {a: {proxies: [pa], inventory: a.yaml, lease: 3}, b: {proxies: [pb], inventory: b.yaml}}",
+    );
+    top.start("salt-master");
+    wait_eq(|| top.json("salt '*' test.ping").data(), json!({"switch0": true}));
+
+    let jid = top.run(&format!("salt --async switch0 net.load_config {}", rename("moved"))).ok().jid();
+    wait_until("the change to begin", || switches.log().iter().any(|it| it.event == "lock"));
+    top.write("conf/b.yaml", switches.inventory());
+    top.daemon("salt-master").wait_for("switch0 is still a device of the pool a");
+    top.write("conf/a.yaml", "devices:");
+    wait_eq(
+        || top.json("salt '*' grains.item proxy_id hostname").data(),
+        json!({"switch0": {"proxy_id": "pb", "hostname": "moved"}}),
+    );
+    wait_eq(|| top.data(&format!("salt-run jobs.lookup_jid {jid}"))["switch0"]["result"].take(), json!(true));
+    switches.assert_one_writer_at_a_time();
 }

@@ -106,3 +106,43 @@ fn a_deltaproxy_follows_its_ids_and_one_waiting_key_holds_up_no_other() {
     wait_eq(|| events("a"), ["open", "close"]);
     assert_eq!((events("b"), proxy.daemon("salt-proxy").pid()), (vec!["open".to_owned()], pid));
 }
+
+#[test]
+fn a_kept_candidate_is_safe_from_a_test_and_its_loss_is_told() {
+    let fleet = Fleet::sylvite();
+    let (top, switches) = (fleet.master("top", ""), Switches::start(&fleet, ""));
+    fleet.proxy("kept", &top, &switches.proxy("kept", ""));
+    fleet.proxy("lost", &top, &switches.proxy("lost", "candidate_timeout: 0.01"));
+    top.wait_for_minions(&["kept", "lost"]);
+    top.run(&format!("salt '*' net.load_config {} commit=False saltenv=base", rename("half"))).ok();
+    wait_until("one to expire", || switches.log().iter().any(|it| it.event == "unlock"));
+
+    let refusals =
+        top.json(&format!("salt '*' net.load_config {} test=True debug=True", rename("other"))).exits(1).data();
+    let comment = |id: &str| refusals[id]["comment"].as_str().unwrap().to_owned();
+    assert!(
+        comment("kept").starts_with("a test would discard") && comment("lost").contains("has expired"),
+        "{refusals}"
+    );
+    assert_eq!(refusals["kept"]["loaded_config"], "");
+    let committed = top.json("salt '*' net.commit").exits(1).data();
+    assert_eq!(
+        (&committed["kept"]["result"], &committed["lost"]["comment"]),
+        (&json!(true), &json!("no candidate is kept"))
+    );
+    assert_eq!(top.data("salt kept net.facts")["kept"]["out"]["hostname"], "half");
+}
+
+#[test]
+fn a_broken_pillar_file_lifts_no_blackout() {
+    let fleet = Fleet::sylvite();
+    let (top, switches) = (fleet.master("top", ""), Switches::start(&fleet, ""));
+    top.write("srv/pillar/top.sls", "base: {sw1: [sw1, dark, broken]}");
+    top.write("srv/pillar/sw1.sls", switches.proxy("sw1", ""));
+    top.write("srv/pillar/dark.sls", "minion_blackout: true\nminion_blackout_whitelist: [test.ping]");
+    fleet.proxy("sw1", &top, "");
+    top.wait_for_minions(&["sw1"]);
+    top.write("srv/pillar/dark.sls", "minion_blackout: [");
+    top.run("salt sw1 saltutil.refresh_pillar").ok();
+    assert!(top.run("salt sw1 net.facts").exits(1).out.contains("blackout mode"));
+}
