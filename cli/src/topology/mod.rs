@@ -1,7 +1,7 @@
 //! `sylvite topology`: checks, renders or runs the fleet that one file describes.
 
 mod check;
-mod render;
+pub mod render;
 mod stale;
 #[cfg(test)]
 mod tests;

@@ -108,13 +108,19 @@ fn the_demo_shows_a_fleet_that_can_be_used_and_ctrl_c_removes_it() {
     let host = fleet.node("host");
     let mut demo = host.spawn("sylvite demo");
     demo.wait_for(LAST_LINE);
-    let ids = ["bastion", "east-db", "east-web1", "east-web2", "shop-till1", "shop-till2", "shop-web", "west-web"];
+    let ids = "bastion east-db east-proxy east-web1 east-web2 shop-till1 shop-till2 shop-web sim-rest sim-sensor sim-switch west-web";
+    let ids: Vec<&str> = ids.split(' ').collect();
     let (told, daemons) = (demo.out(), demo.descendants());
     assert!(ids.iter().all(|id| told.contains(&format!("{id}:\n    True\n"))), "{told}");
     assert_eq!(told.matches(":\n    hello from process ").count(), 4, "{told}");
-    assert!(told.contains("master  8 of 8 minions up\n") && told.contains("    └── shop  syndic up"), "{told}");
+    assert_eq!(
+        (told.matches("  result: true\n").count(), told.matches("    temperature:\n").count()),
+        (2, 1),
+        "{told}"
+    );
+    assert!(told.contains("master  12 of 12 minions up\n") && told.contains("    └── shop  syndic up"), "{told}");
     assert_eq!(ping_as_told(&host, &told), each(&ids, true));
-    assert_eq!((daemons.len(), folder_of(&told).exists()), (15, true));
+    assert_eq!((daemons.len(), folder_of(&told).exists()), (16, true));
 
     assert_eq!(demo.end_with(Signal::SIGINT).ok().err, "");
     assert!(!folder_of(&told).exists() && !daemons.into_iter().any(is_running));

@@ -45,7 +45,8 @@ pub struct Fleet {
 }
 
 /// Starts the fleet, calls `show` once every minion has answered, and removes it all when asked to stop.
-pub fn run(topology: Topology, show: impl AsyncFnOnce(&Fleet) -> Result<(), Failure>) -> Exit {
+/// What `show` returns is kept until then.
+pub fn run<T>(topology: Topology, show: impl AsyncFnOnce(&Fleet) -> Result<T, Failure>) -> Exit {
     let nodes = topology.nodes().len();
     if nodes > MAX_NODES {
         let instead = "`sylvite swarm` runs thousands of minions in one process";
@@ -65,11 +66,11 @@ pub fn run(topology: Topology, show: impl AsyncFnOnce(&Fleet) -> Result<(), Fail
     })
 }
 
-async fn run_in(
+async fn run_in<T>(
     dir: &Path,
     mut topology: Topology,
     signals: &mut Signals,
-    show: impl AsyncFnOnce(&Fleet) -> Result<(), Failure>,
+    show: impl AsyncFnOnce(&Fleet) -> Result<T, Failure>,
 ) -> Result<(), Failure> {
     let began = Instant::now();
     let _ports = confine(&mut topology, dir)?;
@@ -82,7 +83,7 @@ async fn run_in(
         ready::start(&mut fleet).await?;
         let up = format!("Every minion answers, after {:.1} s.", began.elapsed().as_secs_f64());
         fleet.say(&fleet.palette.paint(Color::Green, &up))?;
-        show(&fleet).await?;
+        let _shown = show(&fleet).await?;
         fleet.supervise(&mut signals.revive).await
     };
     let end = tokio::select! {
@@ -179,6 +180,11 @@ impl Fleet {
     }
 
     fn config_dir(&self, node: &Node) -> PathBuf {
-        Folder::of(&self.dir, node.id.as_str()).config_dir()
+        self.folder(node.id.as_str()).config_dir()
+    }
+
+    /// The `root_dir` of the node with this id.
+    pub fn folder(&self, id: &str) -> Folder {
+        Folder::of(&self.dir, id)
     }
 }

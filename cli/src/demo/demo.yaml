@@ -12,6 +12,7 @@ master:
   syndics:
     east:
       host: east.example.com
+      scope: [east-proxy, 'sim-*']    # for a proxy and its devices
       defaults:
         grains: {region: east}
       minions:
