@@ -34,7 +34,7 @@ async fn the_simulated_switch_is_found_by_host_meta_and_read() {
     has(switch.call("net.ipaddrs", &[]).await, "{'198.51.100.5': {'prefix_length': 30}}");
     has(switch.call("net.arp", &[]).await, "'ip': '198.51.100.6'");
     let path = "data/ietf-interfaces:interfaces/interface={name}/description";
-    let read = switch.call("rest.get", &[&format!("path={path:?}"), "args={name: eth1/2}"]).await;
+    let read = switch.call("rest.get", &[path, "args={name: eth1/2}"]).await;
     assert_eq!(read, data("{status: 200, body: {'ietf-interfaces:description': servers}}"));
 }
 

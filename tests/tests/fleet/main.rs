@@ -1,7 +1,7 @@
 //! Whole fleets of real processes, tested from outside as an operator would.
 //!
-//! A test that needs more than a plain user's machine is marked `#[ignore]` and sits in a module named `needs_salt`,
-//! `needs_root` or `needs_ipv6`. `scripts/test` runs those that the machine allows.
+//! A test that needs more than a plain user's machine is marked `#[ignore]` and sits in a module named for that,
+//! such as `needs_salt` or `needs_root`. `scripts/test` runs those that the machine allows.
 
 mod batches;
 mod config;
