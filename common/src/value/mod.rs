@@ -143,10 +143,14 @@ pub fn merge(base: &mut Map, over: Map) {
     }
 }
 
-/// Marks as secrets, at any depth, the values whose names say that they are credentials.
+/// Marks as secrets, at any depth, the values whose names say that they are credentials, and URLs that hold one.
 pub fn mark_credentials(options: Map) -> Map {
-    const WORDS: [&str; 8] =
-        ["password", "passwd", "passphrase", "secret", "token", "api_key", "api-key", "authorization"];
+    const WORDS: [&str; 9] =
+        ["password", "passwd", "passphrase", "secret", "token", "api_key", "api-key", "authorization", "cookie"];
+    fn has_login(url: &str) -> bool {
+        let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+        authority.and_then(|authority| authority.rsplit_once('@')).is_some_and(|(login, _)| login.contains(':'))
+    }
     fn mark(name: &str, value: Value) -> Value {
         let names_a_place = ["_file", "_url", "_path"].iter().any(|end| name.ends_with(end));
         let is_credential = name == "pass" || (WORDS.iter().any(|word| name.contains(word)) && !names_a_place);
@@ -154,6 +158,7 @@ pub fn mark_credentials(options: Map) -> Map {
             Value::Map(map) => mark_credentials(*map).into(),
             Value::List(items) => items.into_iter().map(|item| mark(name, item)).collect(),
             Value::Str(_) | Value::Int(_) | Value::Float(_) if is_credential => Value::secret(value),
+            Value::Str(ref text) if has_login(text) => Value::secret(value),
             plain => plain,
         }
     }
@@ -250,5 +255,25 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_are_known_by_their_name_or_by_a_password_in_a_url() {
+        for (name, text, is_secret) in [
+            ("Password", "x", true),
+            ("Cookie", "id=1", true),
+            ("password_file", "/etc/x", false),
+            ("http_proxy", "http://ann:p@ss@squid:3128/", true),
+            ("http_proxy", "http://squid:3128/a:b@c", false),
+            ("url", "ssh://ann@box:22", false),
+        ] {
+            let marked = mark_credentials(Map::from_iter([(name.into(), text.into())]));
+            assert_eq!(matches!(marked[0], Value::Secret(_)), is_secret, "{name}: {text}");
+        }
     }
 }
