@@ -22,10 +22,20 @@ impl Commands {
         Self::Binary(BINARY.clone())
     }
 
-    /// Real Salt, in the folder that `SALT_BIN` names.
+    /// Real Salt 3006, in the folder that `SALT_BIN` names.
     pub fn salt() -> Self {
         let folder = from_env("SALT_BIN").expect("SALT_BIN must name Salt's bin folder; scripts/salt-bin prints one");
         Self::Folder(folder)
+    }
+
+    /// Real Salt 3008, in the folder that `SALT_3008_BIN` names.
+    pub fn salt_3008() -> Self {
+        let unset = "SALT_3008_BIN must name the bin folder of Salt 3008; `scripts/salt-bin 3008` prints one";
+        Self::Folder(from_env("SALT_3008_BIN").expect(unset))
+    }
+
+    pub fn is_sylvite(&self) -> bool {
+        matches!(self, Self::Binary(_))
     }
 
     pub(crate) fn command(&self, name: &str) -> Command {

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use nix::unistd::{Uid, User};
 
 use crate::keeper::Keeper;
-use crate::{Commands, Node, Ports, stock};
+use crate::{Commands, Node, Ports, stock, tuning};
 
 /// How much of the end of each log a failed test shows.
 const LOG_LINES: usize = 25;
@@ -20,8 +20,15 @@ pub struct Fleet {
     commands: Commands,
     /// Options for every master, and for every minion and syndic.
     defaults: [&'static str; 2],
-    /// How many keys it has taken from stock; `None` if each daemon makes its own.
-    stocked: Cell<Option<usize>>,
+    /// Whether keys come from stock, or each daemon makes its own.
+    is_stocked: bool,
+    shared: Rc<Shared>,
+}
+
+/// What a fleet's implementations have in common.
+struct Shared {
+    root: PathBuf,
+    keys_taken: Cell<usize>,
     nodes: RefCell<Vec<Rc<Node>>>,
     keeper: Keeper,
 }
@@ -38,13 +45,9 @@ impl<T: Above> Above for Rc<T> {
 }
 
 impl Fleet {
-    /// Sylvite, set up for tests: it logs more, reconnects at once, is patient with a busy machine, and has its keys
-    /// ready.
+    /// Sylvite, set up for tests.
     pub fn sylvite() -> Self {
-        let mut fleet = Self::of(Commands::sylvite());
-        fleet.defaults = ["log_level: info\ntimeout: 30\n", "log_level: info\nrecon_default: 20\nrecon_max: 200\n"];
-        fleet.stocked.set(Some(0));
-        fleet
+        Self::of(Commands::sylvite()).with(&Commands::sylvite())
     }
 
     /// With every option at its default.
@@ -53,7 +56,16 @@ impl Fleet {
         let keeper = Keeper::of_folder(&root);
         // For daemons that run as another user.
         fs::set_permissions(&root, fs::Permissions::from_mode(0o755)).unwrap();
-        Self { root, commands, defaults: [""; 2], stocked: Cell::default(), nodes: RefCell::default(), keeper }
+        let shared = Shared { root: root.clone(), keys_taken: Cell::default(), nodes: RefCell::default(), keeper };
+        Self { root, commands, defaults: [""; 2], is_stocked: false, shared: shared.into() }
+    }
+
+    /// The same fleet, to add nodes of that implementation to. They are set up for tests: they reconnect at once, are
+    /// patient with a busy machine, and have their keys ready.
+    pub fn with(&self, commands: &Commands) -> Self {
+        let defaults = if commands.is_sylvite() { tuning::SYLVITE } else { tuning::SALT };
+        let (root, commands, shared) = (self.root.clone(), commands.clone(), self.shared.clone());
+        Self { root, commands, defaults, is_stocked: true, shared }
     }
 
     /// Starts a master that accepts every key.
@@ -90,6 +102,10 @@ impl Fleet {
         self.configure_minion(&node, above, "");
         fs::rename(node.root.join("conf/minion"), node.root.join("conf/proxy")).unwrap();
         node.set_options("proxy", options);
+        if !self.commands.is_sylvite() {
+            // Salt's proxy includes only the folder of its own id.
+            node.write(&format!("conf/proxy.d/{name}/options.conf"), options);
+        }
         node.start_proxy();
         node
     }
@@ -108,8 +124,8 @@ impl Fleet {
 
     /// An empty folder whose commands are another implementation's.
     pub fn node_of(&self, name: &str, commands: Commands) -> Rc<Node> {
-        let node = Rc::new(Node::new(self.root.join(name), commands, self.keeper.group()));
-        self.nodes.borrow_mut().push(node.clone());
+        let node = Rc::new(Node::new(self.root.join(name), commands, self.shared.keeper.group()));
+        self.shared.nodes.borrow_mut().push(node.clone());
         node
     }
 
@@ -128,15 +144,18 @@ impl Fleet {
         node.set_options("minion", options);
     }
 
+    /// Starts a daemon whose key is the node's `master` or `minion` key.
     #[track_caller]
-    fn start(&self, node: &Node, daemon: &str, key: &str) {
-        if let Some(number) = self.stocked.get() {
-            stock::provide(node, key, number);
-            self.stocked.set(Some(number + 1));
+    pub fn start(&self, node: &Node, daemon: &str, key: &str) {
+        if self.is_stocked {
+            let taken = &self.shared.keys_taken;
+            stock::provide(node, key, taken.replace(taken.get() + 1));
         }
         node.start(daemon);
     }
+}
 
+impl Shared {
     fn show_logs(&self) {
         for log in self.nodes.borrow().iter().flat_map(|node| node.logs()) {
             let text = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
@@ -149,7 +168,7 @@ impl Fleet {
     }
 }
 
-impl Drop for Fleet {
+impl Drop for Shared {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.show_logs();

@@ -13,6 +13,7 @@ mod process;
 mod relay;
 mod run;
 mod stock;
+mod tuning;
 mod wait;
 
 pub use commands::Commands;

@@ -17,7 +17,7 @@ const UNSET: [&str; 5] = ["SUDO_USER", "NO_COLOR", "NOTIFY_SOCKET", "SALT_CONFIG
 
 pub struct Node {
     pub root: PathBuf,
-    commands: Commands,
+    commands: RefCell<Commands>,
     /// The process group of commands that run in the foreground.
     group: i32,
     ports: OnceCell<Ports>,
@@ -29,7 +29,12 @@ impl Node {
     pub(crate) fn new(root: PathBuf, commands: Commands, group: i32) -> Self {
         fs::create_dir(&root).unwrap_or_else(|error| panic!("cannot make {}: {error}", root.display()));
         let (ports, daemons, spawned) = Default::default();
-        Self { root, commands, group, ports, daemons, spawned }
+        Self { root, commands: commands.into(), group, ports, daemons, spawned }
+    }
+
+    /// Puts other commands in the place of the node's own, which it gives back. Its files stay as they are.
+    pub fn install(&self, commands: Commands) -> Commands {
+        self.commands.replace(commands)
     }
 
     /// Writes a file below the node's folder, such as `conf/grains`.
@@ -57,7 +62,7 @@ impl Node {
     fn command(&self, line: &str) -> Command {
         let conf = self.root.join("conf");
         let words = shlex::split(line).unwrap_or_else(|| panic!("unbalanced quotes in {line}"));
-        let mut command = self.commands.command(&words[0]);
+        let mut command = self.commands.borrow().command(&words[0]);
         if words[0].starts_with("salt") {
             command.arg("-c").arg(&conf);
         }

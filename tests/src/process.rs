@@ -4,9 +4,10 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 
 use crate::keeper::Keeper;
@@ -85,13 +86,23 @@ impl Process {
     }
 
     fn memory_mib(&self, field: &str) -> f64 {
-        let group = self.keeper.group();
-        let is_member = |pid: &i32| *pid != group && Stat::of(*pid).is_some_and(|it| it.group == group);
         let kib = |pid| {
             let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
             rollup.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok())
         };
-        all_pids().filter(is_member).filter_map(kib).sum::<f64>() / 1024.0
+        self.members().filter_map(kib).sum::<f64>() / 1024.0
+    }
+
+    /// User and system time of all its threads, with that of its children that are still running. It is read from the
+    /// kernel's clock for each process, since `/proc` counts in steps of 10 ms.
+    pub fn cpu_time(&self) -> Duration {
+        let used = |pid| ClockId::pid_cpu_clock_id(Pid::from_raw(pid)).and_then(ClockId::now).ok();
+        self.members().filter_map(used).map(Duration::from).sum()
+    }
+
+    fn members(&self) -> impl Iterator<Item = i32> {
+        let group = self.keeper.group();
+        all_pids().filter(move |pid| *pid != group && Stat::of(*pid).is_some_and(|it| it.group == group))
     }
 
     /// Its children, their children and so on, wherever their process groups are.
