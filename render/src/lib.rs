@@ -6,4 +6,5 @@ mod sls;
 mod tests;
 mod top;
 
-pub use pillar::PillarTree;
+pub use pillar::{PillarTree, includes};
+pub use {sls::render, top::parse as parse_top};

@@ -166,7 +166,7 @@ impl<'a> Compiling<'a> {
 }
 
 /// The names under `include`. One that starts with dots is relative to the folder of the file that has it.
-fn includes(written: Option<Value>, name: &str, is_init: bool, depth: usize) -> Result<Vec<String>, String> {
+pub fn includes(written: Option<Value>, name: &str, is_init: bool, depth: usize) -> Result<Vec<String>, String> {
     let items = match written {
         None | Some(Value::Null) => return Ok(Vec::new()),
         Some(_) if depth >= MAX_INCLUDE_DEPTH => {

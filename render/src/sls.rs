@@ -82,7 +82,7 @@ impl<T> Cache<T> {
 }
 
 /// The one place where text becomes data. It reads YAML, and refuses what Salt would have given to another renderer.
-fn render(text: &str) -> Result<Document, (usize, String)> {
+pub fn render(text: &str) -> Result<Document, (usize, String)> {
     let pipeline = text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("jinja|yaml");
     let renderers: Vec<&str> = pipeline.split('|').map(str::trim).collect();
     if let Some(name) = renderers.iter().find(|name| !["jinja", "yaml", "json"].contains(name)) {

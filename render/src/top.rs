@@ -4,7 +4,7 @@ use sylvite_common::Value;
 use sylvite_common::target::{Matcher, Nodegroups, Target};
 use sylvite_common::yaml::Document;
 
-pub(crate) struct Rule {
+pub struct Rule {
     pub environment: String,
     pub target: String,
     pub matcher: Matcher,
@@ -13,7 +13,7 @@ pub(crate) struct Rule {
     pub order: i128,
 }
 
-pub(crate) fn parse(document: &Document, nodegroups: &Nodegroups) -> Result<Vec<Rule>, (usize, String)> {
+pub fn parse(document: &Document, nodegroups: &Nodegroups) -> Result<Vec<Rule>, (usize, String)> {
     let mut rules = Vec::new();
     for (environment, targets) in crate::sls::as_map(document)? {
         let environment = environment.py_str();

@@ -36,7 +36,7 @@ impl PublicKey {
         encode_string("PUBLIC KEY", LineEnding::LF, &self.0).unwrap_or_default()
     }
 
-    pub(crate) fn der(&self) -> &[u8] {
+    pub fn der(&self) -> &[u8] {
         &self.0
     }
 }
