@@ -24,11 +24,14 @@ pub fn of_master(config: &MasterConfig, report: &mut Report) -> Vec<MinionId> {
     let ids = accepted(&dir.join(KeyState::Accepted.folder()), report);
     report.add(private(&dir.join("master.pem"), !ids.is_empty()));
     match &config.key_signing {
-        Some(KeySigning::WithKey(name)) => report.add(private(&dir.join(format!("{name}.pem")), !ids.is_empty())),
-        Some(KeySigning::Stored(file)) => {
+        KeySigning { is_on: false, .. } => {}
+        KeySigning { is_stored: false, key_name: name, .. } => {
+            report.add(private(&dir.join(format!("{name}.pem")), !ids.is_empty()))
+        }
+        KeySigning { file_name, .. } => {
+            let file = &dir.join(file_name);
             read_text(file).err().into_iter().for_each(|why| report.add(Keys.unreadable(file, why)));
         }
-        None => {}
     }
     ids
 }
