@@ -77,11 +77,12 @@ impl Drawing {
     }
 
     fn leaf(&self, leaf: &Leaf) -> String {
-        format!("{}  {}", leaf.id, self.presence(leaf.connected))
+        format!("{}  {}{}", leaf.id, self.presence(leaf.connected), if leaf.classic { ", classic" } else { "" })
     }
 
     fn branch(&self, branch: &Branch) -> Vec<String> {
         let mut facts = vec![format!("syndic {}", self.presence(branch.connected))];
+        facts.extend(branch.inexact.then(|| self.palette.paint(Color::Yellow, "not exact (classic hop)")));
         facts.extend(branch.round_trip.map(|time| format!("round trip {:.1} ms", time.as_secs_f64() * 1e3)));
         facts.extend(self.facts(&branch.tree));
         facts.extend(branch.tree.backlog.map(|entries| format!("backlog {entries}")));
@@ -125,12 +126,16 @@ fn census(tree: &Tree) -> (usize, usize) {
 fn data(tree: &Tree) -> Map {
     let ids = |up| tree.minions.iter().filter(|leaf| leaf.connected == up).map(|leaf| &leaf.id).collect::<Value>();
     let syndics: Map = tree.branches.iter().map(|it| ((&it.syndic).into(), branch_data(it).into())).collect();
-    map! { "up" => ids(true), "down" => ids(false), "waiting_keys" => tree.waiting_keys, "syndics" => syndics }
+    let classic: Value = tree.minions.iter().filter(|leaf| leaf.classic).map(|leaf| &leaf.id).collect();
+    let mut data = map! { "up" => ids(true), "down" => ids(false), "classic" => classic };
+    data.extend(map! { "waiting_keys" => tree.waiting_keys, "syndics" => syndics });
+    data
 }
 
 fn branch_data(branch: &Branch) -> Map {
     let mut facts = map! {
         "connected" => branch.connected,
+        "exact" => !branch.inexact,
         "round_trip_ms" => branch.round_trip.map(|time| time.as_micros() as f64 / 1e3),
         "backlog" => branch.tree.backlog,
         "refused" => branch.refused.iter().map(|(id, why)| (id.into(), why.into())).collect::<Map>(),
@@ -147,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_large_region_lists_only_the_first_that_are_down() {
-        let leaf = |id: &str, connected| Leaf { id: id.parse().unwrap(), connected };
+        let leaf = |id: &str, connected| Leaf { id: id.parse().unwrap(), connected, classic: false };
         let region = Tree {
             minions: (0..100).map(|n| leaf(&format!("web{n}"), n >= 12)).collect(),
             waiting_keys: 1,
@@ -157,6 +162,7 @@ mod tests {
         let east = Branch {
             syndic: "east".parse().unwrap(),
             connected: true,
+            inexact: false,
             round_trip: Some(Duration::from_micros(1500)),
             refused: vec![("db1".parse().unwrap(), "held \x1b[2J".into())],
             tree: region,

@@ -36,6 +36,10 @@ pub trait Capabilities: Any + Send + Sync {
         None
     }
 
+    fn link(&self) -> Option<&dyn Link> {
+        None
+    }
+
     fn functions(&self) -> Option<&dyn Functions> {
         None
     }
@@ -92,6 +96,12 @@ pub trait ThisJob: Send + Sync + 'static {
     fn show(&self, stream: Stream, line: &str);
 }
 
+/// The minion's way to its master.
+pub trait Link: Send + Sync + 'static {
+    /// Both forget that they have met by link.
+    fn forget(&self) -> BoxFuture<'_, Result<(), String>>;
+}
+
 /// The other functions that can be called here.
 pub trait Functions: Send + Sync + 'static {
     /// Every name and alias with its function, in order of name.
@@ -126,6 +136,7 @@ capabilities! {
     Jobs, "a minion's running jobs", Capabilities::jobs;
     ThisJob, "a job to be part of", Capabilities::this_job;
     Host, "a host", Capabilities::host;
+    Link, "a minion's master", Capabilities::link;
     Functions, "the other functions", Capabilities::functions;
     Capabilities, "a place to run", Some;
 }

@@ -83,6 +83,11 @@ impl Jid {
         Sha256::digest(minion.as_str())[..6].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
+    /// The same time, as a jid of that node's own.
+    pub fn with_suffix_of(&self, node: &MinionId) -> Self {
+        Self(format!("{}_{}", &self.0[..20], Self::suffix_of(node)).into())
+    }
+
     pub fn suffix(&self) -> Option<&str> {
         self.0.get(21..)
     }

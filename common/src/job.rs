@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::function::{parse_value, split_named};
 use crate::target::Target;
 use crate::{Jid, Map, MinionId, Packed, Value};
 
@@ -36,6 +37,19 @@ impl Job {
     /// Salt's `return`: one value, or a map from each function to its value.
     pub fn returned(&self, outcomes: &[Outcome]) -> Value {
         self.by_function(outcomes, |outcome| outcome.value.unpack())
+    }
+
+    /// One minion's result, as Salt's events and job cache show it.
+    pub fn result(&self, outcomes: &[Outcome]) -> Map {
+        let mut result = crate::map! {
+            "return" => self.returned(outcomes),
+            "retcode" => self.by_function(outcomes, |outcome| outcome.retcode.into()),
+            "success" => self.by_function(outcomes, |outcome| (!outcome.failed).into()),
+        };
+        if let [outcome] = outcomes {
+            result.extend(outcome.out.as_ref().map(|out| ("out".into(), out.into())));
+        }
+        result
     }
 
     /// One fact of the outcome, or for several functions a map from each to that fact.
@@ -80,6 +94,22 @@ pub struct Call {
 impl Call {
     pub fn new(fun: &str) -> Self {
         Self { fun: fun.to_owned(), ..Self::default() }
+    }
+
+    /// From Salt's list of arguments, in which `name=value` as text is a named one too.
+    pub fn from_salt(fun: &str, arg: &[Value]) -> Self {
+        let mut call = Self::new(fun);
+        for item in arg {
+            match (item, item.as_str().and_then(split_named)) {
+                (Value::Map(named), _) if named.get("__kwarg__") == Some(&true.into()) => {
+                    call.kwargs.extend(Map::clone(named));
+                }
+                (_, Some((name, text))) => _ = call.kwargs.insert(name.into(), parse_value(text)),
+                _ => call.args.push(item.clone()),
+            }
+        }
+        call.kwargs.shift_remove("__kwarg__");
+        call
     }
 
     /// The arguments as Salt lists them: named ones last, in a map marked `__kwarg__`.

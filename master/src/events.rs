@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
-use sylvite_common::event::Event;
+use sylvite_common::event::{Event, start_events};
 use sylvite_common::job::{Job, Return};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Value, map};
@@ -45,18 +45,39 @@ pub(crate) fn claim_refused(syndic: &MinionId, id: &MinionId, why: &Refusal) -> 
 
 /// The events of a daemon's start; none for a daemon that has only reconnected.
 pub(crate) fn started(id: &MinionId, hello: &Hello) -> impl Iterator<Item = Entry> {
-    let is_minion = hello.role == Role::Minion;
-    let (kind, name) = if is_minion { ("minion", "Minion") } else { ("syndic", "Syndic") };
-    let (time, starting) = (jiff::ZonedDateTime::now(), hello.starting);
-    let tags =
-        hello.legacy_events.then(|| format!("{kind}_start")).into_iter().chain([format!("salt/{kind}/{id}/start")]);
-    tags.filter(move |_| starting).map(move |tag| {
-        let text = format!("{name} {id} started at {}", time.strftime("%a %b %e %H:%M:%S %Y"));
-        let ts = time.timestamp().as_second();
-        let data =
-            map! { "id" => id, "cmd" => "_minion_event", "pretag" => (), "data" => text, "tag" => &tag, "ts" => ts };
-        Entry::Event { event: now(tag, data), minion: is_minion.then(|| id.clone()), serial: 0 }
+    let (is_syndic, starting) = (hello.role == Role::Syndic, hello.starting);
+    start_events(id, is_syndic, hello.legacy_events).into_iter().filter(move |_| starting).map(move |data| {
+        let tag = data.get("tag").map(Value::py_str).unwrap_or_default();
+        Entry::Event { event: now(tag, data), minion: (!is_syndic).then(|| id.clone()), serial: 0 }
     })
+}
+
+/// In which role the id has started, if that is what the tag says.
+pub(crate) fn starter(id: &MinionId, tag: &str) -> Option<Role> {
+    let says = |role: &Role| tag == format!("{role}_start") || tag == format!("salt/{role}/{id}/start");
+    [Role::Minion, Role::Syndic].into_iter().find(says)
+}
+
+/// An event that a minion sends. It cannot pass for the master's own, or for another minion's.
+pub(crate) fn from_minion(id: &MinionId, tag: String, mut data: Map) -> Result<Entry, String> {
+    let parts: Vec<&str> = tag.split('/').collect();
+    let is_its_own = match parts[..] {
+        ["salt", "minion" | "syndic" | "beacon", named, ..] | ["salt", "job", _, "prog" | "start", named, ..] => {
+            named == id.as_str()
+        }
+        ["salt", "auth" | "cloud" | "cluster" | "job" | "key" | "presence" | "run" | "wheel", ..] => false,
+        ["syndic", ..] | ["key"] | [""] => false,
+        _ => tag.parse::<Jid>().is_err(),
+    };
+    if !is_its_own {
+        return Err(format!("the tag {:.200} is not one that it may use", Value::from(tag).py_repr()));
+    }
+    data.insert("id".into(), id.into());
+    let event = now(tag, data);
+    if event.tag.len() + event.data.size() > MAX_EVENT {
+        return Err(format!("it is larger than {} MiB", MAX_EVENT >> 20));
+    }
+    Ok(Entry::Event { event, minion: Some(id.clone()), serial: 0 })
 }
 
 /// An event from a region, as this master has it. Only the start of a minion that the syndic may speak for keeps its
@@ -66,8 +87,7 @@ pub(crate) fn from_below(syndic: &MinionId, event: Event, minion: Option<MinionI
         return None;
     }
     let minion = minion.filter(|id| {
-        (event.tag == "minion_start" || event.tag == format!("salt/minion/{id}/start"))
-            && event.data.unpack().get("id") == Some(&id.into())
+        starter(id, &event.tag) == Some(Role::Minion) && event.data.unpack().get("id") == Some(&id.into())
     });
     let tag = if minion.is_some() { event.tag } else { format!("syndic/{syndic}/{}", event.tag) };
     Some(Entry::Event { event: Event { tag, data: event.data }, minion, serial: 0 })
@@ -153,7 +173,7 @@ fn new_job(JobEntry { job, minions, .. }: &JobEntry) -> Map {
 
 fn returned(job: &Job, origin: Origin, it: &Return, time: Timestamp) -> Map {
     let mut data = map! { "cmd" => "_return", "id" => &it.id };
-    data.extend(result(job, it));
+    data.extend(job.result(&it.outcomes));
     data.extend(map! { "jid" => &job.jid, "fun" => job.fun(), "fun_args" => job.arg(), "user" => &job.user });
     data.extend(job.metadata.clone().map(|metadata| ("metadata".into(), metadata)));
     if origin == Origin::Minion {
@@ -161,17 +181,4 @@ fn returned(job: &Job, origin: Origin, it: &Return, time: Timestamp) -> Map {
     }
     data.insert("ts".into(), time.as_second().into());
     data
-}
-
-/// One minion's result, as events and the job cache show it.
-pub(crate) fn result(job: &Job, it: &Return) -> Map {
-    let mut result = map! {
-        "return" => job.returned(&it.outcomes),
-        "retcode" => job.by_function(&it.outcomes, |outcome| outcome.retcode.into()),
-        "success" => job.by_function(&it.outcomes, |outcome| (!outcome.failed).into()),
-    };
-    if let [outcome] = &it.outcomes[..] {
-        result.extend(outcome.out.as_ref().map(|out| ("out".into(), out.into())));
-    }
-    result
 }

@@ -4,6 +4,7 @@
 
 mod above;
 mod below;
+mod classic;
 mod core;
 mod events;
 mod keys;

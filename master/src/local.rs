@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nix::unistd::{Uid, User};
+use sylvite_common::MinionId;
+use sylvite_common::glob::Glob;
 use sylvite_transport::local::{KeyState, LocalError, Progress, Publish, Reply, Request, Socket};
 use tokio::net::{UnixListener, UnixStream};
 
@@ -81,9 +83,21 @@ async fn handle(master: &Arc<Master>, socket: &mut Socket, who: &Operator, reque
         Request::ChangeKeys { action, keys } => {
             Reply::Keys(survey::change_keys(master, action, keys, survey::PATIENCE_FOR_CHANGES).await)
         }
+        Request::ForgetLinks(globs) => Reply::Minions(forget_links(master, &globs)),
         Request::Uplink(_) => return Err(LocalError::Closed),
     };
     socket.send(&reply).await
+}
+
+fn forget_links(master: &Master, globs: &[String]) -> Vec<MinionId> {
+    let globs: Vec<Glob> = globs.iter().map(|glob| Glob::new(glob)).collect();
+    master.with(|core| {
+        let matching = core.linked_ids().filter(|id| globs.iter().any(|glob| glob.matches(id.as_str())));
+        let mut ids: Vec<MinionId> = matching.cloned().collect();
+        ids.sort_unstable();
+        ids.iter().for_each(|id| core.forget_link(id));
+        ids
+    })
 }
 
 async fn follow(master: &Arc<Master>, socket: &mut Socket, who: &Operator, request: Publish) -> Result<(), LocalError> {

@@ -1,15 +1,21 @@
 //! What all of a master's tasks share.
 
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
+use sylvite_common::Jid;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::entry::Entry;
 use sylvite_common::event::Event;
 use sylvite_store::{Journal, Seq};
+use sylvite_transport::link::LinkError;
 
-use crate::core::{Core, Launch, Launched};
+use crate::core::{Core, Launch, Launched, Peer};
 use crate::keys::Gate;
 use crate::pillar::Pillars;
+
+/// A peer that waits for the disk is not read, so after this it is refused, and keeps what it has.
+pub(crate) const MAX_WAIT_FOR_DISK: Duration = Duration::from_secs(10);
 
 pub(crate) struct Master {
     pub config: Arc<MasterConfig>,
@@ -17,7 +23,7 @@ pub(crate) struct Master {
     pub gate: Gate,
     pub pillars: Pillars,
     /// Held while a job is read back from the journal.
-    pub lookups: tokio::sync::Mutex<()>,
+    lookups: tokio::sync::Mutex<()>,
     core: Mutex<Core>,
 }
 
@@ -46,6 +52,33 @@ impl Master {
         self.journal.append(Entry::Event { event, minion: None, serial: 0 })
     }
 
+    /// Takes one entry from a node below.
+    pub async fn take_entry(&self, peer: &Peer, entry: Entry) -> Result<(), LinkError> {
+        if let Some(jid) = entry.jid() {
+            self.recall(jid).await?;
+        }
+        self.with(|core| core.handle_entry(peer, entry))
+    }
+
+    /// Whether the job is known, here or in the journal.
+    pub async fn recall(&self, jid: &Jid) -> Result<bool, LinkError> {
+        let is_known = || self.with(|core| core.knows_job(jid));
+        if is_known() {
+            return Ok(true);
+        }
+        // One at a time, so that a job which thousands return for after a restart is read once.
+        let _turn = self.lookups.lock().await;
+        if !is_known() {
+            let stored = Box::pin(self.journal.outline(jid)).await.map_err(std::io::Error::other)?;
+            self.with(|core| core.replay(&stored));
+        }
+        Ok(is_known())
+    }
+
+    pub async fn wait_for_room(&self) -> Result<(), LinkError> {
+        tokio::time::timeout(MAX_WAIT_FOR_DISK, self.journal.room()).await.map_err(|_| disk_is_behind())
+    }
+
     /// Records a job and sends it, and keeps its time. Returns `None` if it matches nobody.
     pub fn launch(self: &Arc<Self>, launch: Launch<'_>) -> Result<Option<Launched>, String> {
         self.journal.check().map_err(|error| format!("the master takes no jobs now, because {error}"))?;
@@ -68,4 +101,20 @@ impl Master {
         });
         Ok(Some(launched))
     }
+}
+
+/// Ends the session however its task ends.
+pub(crate) struct Attached {
+    pub master: Arc<Master>,
+    pub peer: Peer,
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.master.with(|core| core.detach(&self.peer));
+    }
+}
+
+pub(crate) fn disk_is_behind() -> LinkError {
+    LinkError::Refused("the disk takes no more of its returns for now".into())
 }

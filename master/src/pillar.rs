@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use sylvite_common::config::MasterConfig;
-use sylvite_common::value::{mark_credentials, merge};
-use sylvite_common::{Map, Packed, Value, map};
+use sylvite_common::value::{mark_proxy_credentials, merge};
+use sylvite_common::{Map, Packed, map};
 use sylvite_render::PillarTree;
 use sylvite_transport::link::{LinkError, MAX_PILLAR};
 use tokio::sync::Semaphore;
@@ -38,10 +38,7 @@ impl Master {
         if let Some(settings) = self.with(|core| core.device_settings(peer.id())) {
             merge(&mut pillar, map! { "proxy" => Map::clone(&settings) });
         }
-        if let Some(Value::Map(proxy)) = pillar.get_mut("proxy") {
-            **proxy = mark_credentials(std::mem::take(proxy));
-        }
-        let mut packed = Packed::new(&pillar.into());
+        let mut packed = Packed::new(&mark_proxy_credentials(pillar).into());
         if packed.size() > MAX_PILLAR {
             let why = format!("The pillar is larger than {} MiB", MAX_PILLAR >> 20);
             packed = Packed::new(&map! { "_errors" => vec![why] }.into());

@@ -11,8 +11,9 @@ use jiff::Timestamp;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_store::{Expiry, Journal, Seq, StoreError};
-use sylvite_transport::keys::{KeyError, KeyPair};
-use sylvite_transport::link::{Acceptor, LinkError, Time};
+use sylvite_transport::classic::ClassicError;
+use sylvite_transport::keys::{KeyError, MasterKey};
+use sylvite_transport::link::{LinkError, Time};
 use sylvite_transport::local::{MASTER_SOCKET, listen};
 use tokio::net::UnixListener;
 
@@ -40,8 +41,8 @@ pub struct Server {
 pub enum ServerError {
     #[error("another master is running with the cachedir {}", .0.display())]
     Running(PathBuf),
-    #[error("cannot listen on {address}: {cause}; the options are `interface` and `link_port`")]
-    Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot listen on {address}: {cause}; the options are `interface` and `{option}`")]
+    Listen { address: SocketAddr, option: &'static str, cause: io::Error },
     #[error("cannot watch the keys in {}: {cause}", dir.display())]
     Watch { dir: PathBuf, cause: notify::Error },
     #[error("{0}")]
@@ -54,6 +55,8 @@ pub enum ServerError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Tls(#[from] LinkError),
+    #[error("cannot serve Salt's minions: {0}")]
+    Classic(#[from] ClassicError),
 }
 
 impl Server {
@@ -63,7 +66,7 @@ impl Server {
         let state = node.cachedir.join("sylvite");
         files::make_private_dir(&state)?;
         let lock = files::try_lock(&state.join("master.lock"))?.ok_or(ServerError::Running(node.cachedir))?;
-        let acceptor = Acceptor::new(&KeyPair::load_or_create(&node.pki_dir, "master", node.keysize)?)?;
+        let key = MasterKey::load_or_create(&config)?;
         let journal = Arc::new(Journal::open(&state.join("master.db"))?);
 
         // Watching starts before the keys are read, so that no change falls between the two.
@@ -76,10 +79,7 @@ impl Server {
 
         files::make_private_dir(&node.sock_dir)?;
         let socket = listen(&node.sock_dir, MASTER_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
-        let address = SocketAddr::new(config.interface, config.link_port);
-        let door = Door::open(master.clone(), acceptor, sylvite_transport::raise_open_files(config.max_open_files));
-        let door = door.map_err(|cause| ServerError::Listen { address, cause })?;
-        tracing::info!("the master listens on {address}");
+        let door = Door::open(master.clone(), key, sylvite_transport::raise_open_files(config.max_open_files))?;
         if config.order_masters && config.syndics.is_none() {
             tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
         }

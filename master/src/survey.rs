@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use sylvite_common::MinionId;
 use sylvite_common::target::Target;
-use sylvite_topology::{Census, MAX_TIERS, Selection};
+use sylvite_topology::{MAX_TIERS, Selection};
 use sylvite_transport::keys::PublicKey;
-use sylvite_transport::link::{Answer, Question};
+use sylvite_transport::link::{Answer, Question, Role};
 use sylvite_transport::local::{Branch, Key, KeyAction, KeyReport, KeyState, Leaf, Tree};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use crate::core::Ask;
+use crate::core::{Ask, Core};
 use crate::master::Master;
 
 /// How long the master that was asked first waits for its regions.
@@ -69,7 +69,7 @@ pub(crate) async fn matches(
 pub(crate) async fn tree(master: &Master, within: Duration) -> Tree {
     // What is on disk is acknowledged along with the question, so a region's backlog is what really waits.
     _ = tokio::time::timeout(within / 8, master.journal.commit(master.journal.head())).await;
-    let (mut tree, cursor) = master.with(|core| (from_census(&core.census), core.cursor));
+    let (mut tree, cursor) = master.with(|core| (from_census(core), core.cursor));
     let questions = tree.branches.iter().map(|branch| (branch.syndic.clone(), Question::Tree));
     let mut answers = ask(master, questions.collect(), within).await;
     for branch in &mut tree.branches {
@@ -85,11 +85,11 @@ pub(crate) async fn tree(master: &Master, within: Duration) -> Tree {
     tree
 }
 
-fn from_census(census: &Census) -> Tree {
-    let mut root = Tree::default();
+fn from_census(core: &Core) -> Tree {
+    let (census, mut root) = (&core.census, Tree::default());
     for (syndic, connected) in census.syndics() {
         let refused = census.refused(syndic).map(|(id, why)| (id.clone(), why.to_string())).collect();
-        root.branches.push(Branch { connected, refused, ..branch(syndic) });
+        root.branches.push(Branch { connected, refused, inexact: census.is_inexact(syndic), ..branch(syndic) });
     }
     for (id, member) in census.members() {
         let mut tree = &mut root;
@@ -102,13 +102,15 @@ fn from_census(census: &Census) -> Tree {
             tree.branches[index].connected |= member.connected;
             tree = &mut tree.branches[index].tree;
         }
-        tree.minions.push(Leaf { id: id.clone(), connected: member.connected });
+        let classic = member.path.is_empty() && core.broadcast_peer(id, Role::Minion).is_some();
+        tree.minions.push(Leaf { id: id.clone(), connected: member.connected, classic });
     }
     root
 }
 
 fn branch(syndic: &MinionId) -> Branch {
-    Branch { syndic: syndic.clone(), connected: false, round_trip: None, refused: Vec::new(), tree: Tree::default() }
+    let (refused, tree) = Default::default();
+    Branch { syndic: syndic.clone(), connected: false, inexact: false, round_trip: None, refused, tree }
 }
 
 /// Leaves out of a region's report the minions that this master does not take its word for.
@@ -119,8 +121,10 @@ fn prune(tree: &mut Tree, is_held: &dyn Fn(&MinionId) -> bool) {
 
 /// This master's keys in the given states, and the waiting keys of every region.
 pub(crate) async fn list_keys(master: &Arc<Master>, states: &'static [KeyState], within: Duration) -> KeyReport {
-    let questions =
-        master.with(|core| core.census.syndics().map(|(id, _)| (id.clone(), Question::WaitingKeys)).collect());
+    let questions = master.with(|core| {
+        let can_be_asked = core.census.syndics().filter(|(id, _)| core.broadcast_peer(id, Role::Syndic).is_none());
+        can_be_asked.map(|(id, _)| (id.clone(), Question::WaitingKeys)).collect()
+    });
     let (own, answers) = tokio::join!(master.list_keys(states), ask(master, questions, within));
     merge(own, answers)
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Outcome;
-use sylvite_common::value::mark_credentials;
-use sylvite_common::{Jid, Map, Packed, Value};
+use sylvite_common::value::mark_proxy_credentials;
+use sylvite_common::{Jid, Map, Packed};
 use sylvite_render::PillarTree;
 use sylvite_transport::link::MAX_GRAINS;
 use tokio::sync::{mpsc, oneshot};
@@ -138,11 +138,7 @@ impl Home {
 }
 
 pub(crate) fn local_pillar(config: &MinionConfig, grains: &Map) -> Map {
-    let mut pillar = PillarTree::new(config.pillar_roots.clone(), Default::default()).compile(&config.id, grains);
-    if let Some(Value::Map(proxy)) = pillar.get_mut("proxy") {
-        **proxy = mark_credentials(std::mem::take(proxy));
-    }
-    pillar
+    mark_proxy_credentials(PillarTree::new(config.pillar_roots.clone(), Default::default()).compile(&config.id, grains))
 }
 
 fn complete(core: &Map, config: &MinionConfig) -> Result<Arc<Map>, MinionError> {

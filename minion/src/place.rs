@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use sylvite_common::capability::{BoxFuture, Capabilities, Functions, Grains, Host, Jobs, Pillar, ThisJob};
+use sylvite_common::capability::{BoxFuture, Capabilities, Functions, Grains, Host, Jobs, Link, Pillar, ThisJob};
+use sylvite_common::config::MinionConfig;
 use sylvite_common::{Jid, Map, MinionId};
 
 use crate::control::{self, Answer, Request};
@@ -58,6 +59,10 @@ impl Capabilities for Place {
         Some(self.running.home.body.host())
     }
 
+    fn link(&self) -> Option<&dyn Link> {
+        Some(self)
+    }
+
     fn functions(&self) -> Option<&dyn Functions> {
         Some(self.running.home.body.registry())
     }
@@ -92,6 +97,18 @@ impl Pillar for Place {
 
     fn refresh(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(Self::refresh(self, || Request::RefreshPillar))
+    }
+}
+
+impl Link for Place {
+    fn forget(&self) -> BoxFuture<'_, Result<(), String>> {
+        Box::pin(async {
+            let MinionConfig { node, upstream, id, .. } = &*self.running.home.config;
+            let all = sylvite_transport::link::forget(node, upstream, id).await.map_err(|error| error.to_string())?;
+            let untold = all.into_iter().find_map(|it| Some((it.untold?, it.master)));
+            untold
+                .map_or(Ok(()), |(why, master)| Err(format!("It is forgotten here, but {master} was not told: {why}")))
+        })
     }
 }
 

@@ -58,6 +58,7 @@ pub enum Table {
     Syndics,
     Cursors,
     Proxies,
+    Linked,
 }
 
 impl Table {
@@ -66,6 +67,7 @@ impl Table {
             Self::Members => "member",
             Self::Syndics => "syndic",
             Self::Proxies => "proxies",
+            Self::Linked => "linked",
             Self::Cursors => "cursor",
         }
     }

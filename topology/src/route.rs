@@ -19,7 +19,7 @@ pub struct Selection<'a> {
     pub only: Option<&'a [MinionId]>,
 }
 
-/// Where one job goes. A branch with no match is not in it.
+/// Where one job goes. A branch with no match is not in it, unless it may hold minions that are not known.
 #[derive(Debug, Default, PartialEq)]
 pub struct Route {
     /// This master's own matches that are connected.
@@ -27,6 +27,8 @@ pub struct Route {
     /// Its own matches that are not.
     pub absent: Vec<MinionId>,
     pub branches: Vec<BranchRoute>,
+    /// Whether minions that the census does not have may answer.
+    pub is_open_ended: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -76,9 +78,18 @@ impl Census {
                 None => route.absent.push(id.clone()),
             }
         }
+        let all_are_known =
+            selection.matcher.exact_ids().is_some_and(|ids| ids.iter().all(|id| self.member(id).is_some()));
+        let is_closed = selection.only.is_some() || all_are_known;
+        for (syndic, _) in self.branches.iter().filter(|(_, it)| it.connected && it.inexact && !it.is_confined()) {
+            if !is_closed {
+                behind.entry(syndic).or_default();
+                route.is_open_ended = true;
+            }
+        }
         for (syndic, ids) in behind {
             let Some(branch) = self.branches.get(syndic) else { continue };
-            let confined = selection.only.is_some() || branch.is_confined();
+            let confined = selection.only.is_some() || branch.is_confined() || (branch.inexact && all_are_known);
             route.branches.push(BranchRoute { syndic: syndic.clone(), connected: branch.connected, ids, confined });
         }
         route

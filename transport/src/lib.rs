@@ -1,10 +1,12 @@
-//! Keys and bytes: the link between nodes and the daemons' local sockets.
+//! Keys and bytes: the link between nodes, Salt's own wire, and the daemons' local sockets.
 //!
 //! Nothing here knows what a job does. `docs/link.md` specifies the link.
 
+pub mod classic;
 pub mod keys;
 pub mod link;
 pub mod local;
+pub mod net;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 

@@ -5,18 +5,11 @@ use std::path::PathBuf;
 use sylvite_common::config::LogLevel;
 use sylvite_transport::local::{KeyAction, KeyState};
 
+use super::signature::SignatureFlags;
 use crate::flags::{ConfigDir, Lacking, LogFlags};
 use crate::output::OutputFlags;
 
-pub const LACKING: Lacking = &[
-    "--auth --eauth --external-auth=",
-    "--preserve-minions=",
-    "--gen-signature",
-    "--priv=",
-    "--pub=",
-    "--signature-path=",
-    "--auto-create",
-];
+pub const LACKING: Lacking = &["--auth --eauth --external-auth=", "--preserve-minions="];
 
 /// Lists and changes minions' keys. GLOBS are separated by commas.
 #[derive(clap::Parser)]
@@ -50,11 +43,13 @@ pub struct Flags {
     /// The size of the key that --gen-keys makes
     #[arg(long, value_name = "BITS", default_value_t = 2048, value_parser = clap::value_parser!(u32).range(2048..=8192))]
     pub keysize: u32,
-    /// Says whether Salt should replace the key that all minions share. There is none here, so either value holds.
+    /// The master's `rotate_aes_key` alone decides that, so False gets a warning.
     #[arg(long, hide = true)]
-    rotate_aes_key: Option<String>,
+    pub rotate_aes_key: Option<String>,
     #[command(flatten)]
     actions: Actions,
+    #[command(flatten)]
+    signature: SignatureFlags,
     #[command(flatten)]
     pub output: OutputFlags,
     /// What to log on stderr
@@ -111,6 +106,9 @@ struct Actions {
     /// Make a key pair: NAME.pem and NAME.pub
     #[arg(long, value_name = "NAME")]
     gen_keys: Option<String>,
+    /// Sign the master's key, for `master_use_pubkey_signature`
+    #[arg(long)]
+    gen_signature: bool,
 }
 
 pub enum Action<'a> {
@@ -123,6 +121,10 @@ pub enum Action<'a> {
 impl Flags {
     pub fn name_to_generate(&self) -> Option<&str> {
         self.actions.gen_keys.as_deref()
+    }
+
+    pub fn signature_to_generate(&self) -> Option<&SignatureFlags> {
+        self.actions.gen_signature.then_some(&self.signature)
     }
 
     pub fn action(&self) -> Action<'_> {

@@ -2,6 +2,7 @@
 
 mod flags;
 mod listing;
+mod signature;
 
 use std::fs;
 use std::io::{self, Write};
@@ -34,6 +35,14 @@ pub fn main(invocation: Invocation) -> Exit {
     }
     // Whatever is made in the folders of a stopped master has to be its own.
     Account::for_command(flags.user.as_deref(), &config.node)?.assume().context("cannot change the user")?;
+    if let Some(signature) = flags.signature_to_generate() {
+        let path = signature.write(&config, flags.keysize)?;
+        (!flags.quiet).then(|| note(format_args!("Wrote the signature to {}", path.display())));
+        return Ok(code::OK);
+    }
+    if flags.rotate_aes_key.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case("true")) && config.classic.is_some() {
+        note("warning: --rotate-aes-key has no effect; the master's `rotate_aes_key` option decides");
+    }
     crate::block_on(async {
         let admin = KeyAdmin::new(&config);
         let report = admin.list().await?;

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::classic::{ClassicMaster, KeySigning, LinkMode};
 use super::node::under;
 use super::options::Options;
 use super::parse::{self, HOURS, MINUTES, SECONDS};
@@ -20,7 +21,11 @@ const DAY: Duration = Duration::from_secs(86_400);
 pub struct MasterConfig {
     pub node: NodeConfig,
     pub interface: IpAddr,
+    pub link: LinkMode,
     pub link_port: u16,
+    /// `None` where only the link is spoken.
+    pub classic: Option<ClassicMaster>,
+    pub key_signing: KeySigning,
     pub auto_accept: bool,
     pub autosign_file: Option<PathBuf>,
     pub autoreject_file: Option<PathBuf>,
@@ -46,6 +51,7 @@ pub struct MasterConfig {
     pub cli_summary: bool,
     pub show_jid: bool,
     pub show_timeout: bool,
+    pub opts: Map,
 }
 
 impl MasterConfig {
@@ -62,8 +68,12 @@ impl MasterConfig {
         let ret_port = options.get("ret_port", parse::port).unwrap_or(4506);
         let count = |value: &Value| parse::integer(value, 0..=1_000_000_000);
         let open_files = options.get("max_open_files", |value| parse::integer(value, 0..=u64::from(u32::MAX)));
+        let link = LinkMode::read(options);
         Self {
             interface: interface(options),
+            link,
+            classic: ClassicMaster::read(options, link, ret_port),
+            key_signing: KeySigning::read(options),
             link_port: upstream::link_port(options, "link_port", "ret_port", ret_port),
             auto_accept: options.get("auto_accept", auto_accept).unwrap_or(false),
             autosign_file: options.text("autosign_file").map(|file| under(&node.root_dir, file)),
@@ -86,6 +96,7 @@ impl MasterConfig {
             cli_summary: options.flag("cli_summary", false),
             show_jid: options.flag("show_jid", false),
             show_timeout: options.flag("show_timeout", true),
+            opts: options.written.clone(),
             node,
         }
     }

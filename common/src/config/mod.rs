@@ -2,6 +2,7 @@
 //!
 //! Loading writes nothing. Paths come out under `root_dir`, and times as [`std::time::Duration`].
 
+mod classic;
 mod classify;
 mod files;
 mod identity;
@@ -18,6 +19,9 @@ mod scope;
 mod syndic;
 mod upstream;
 
+pub use classic::{
+    ClassicMaster, ClassicUpstream, KeySigning, KeyVerifying, LinkMode, PROTOCOL_VERSION, RsaHash, Transport,
+};
 pub use identity::UncachedId;
 pub use master::MasterConfig;
 pub use minion::MinionConfig;

@@ -25,46 +25,44 @@ impl Names {
 
 /// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
-    both: "cachedir color default_include hash_type include ipv6 keysize link_heartbeat link_port log_dir log_file
-        log_level log_level_logfile output output_indent pidfile pillar_roots pki_dir root_dir sock_dir syndic_finger
-        syndic_link_port syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user user",
-    master: "auto_accept autoreject_file autosign_file autosign_timeout cli_summary interface keep_jobs
-        keep_jobs_seconds max_minions max_open_files max_pending_keys nodegroups order_masters permissive_pki_access
-        proxy_pools ret_port show_jid show_timeout syndics timeout unique_jid worker_threads",
-    minion: "append_domain append_minionid_config_dirs cmd_blacklist_glob cmd_whitelist_glob enable_fqdns_grains
-        enable_gpu_grains enable_legacy_startup_events file_client grains grains_deep_merge grains_refresh_every id
-        master master_finger master_port master_type minion_id_caching minion_id_lowercase minion_id_remove_domain
-        recon_default recon_max recon_randomize rejected_retry source_address",
+    both: "cachedir color default_include hash_type include ipv6 keysize link link_heartbeat link_port log_dir log_file
+        log_level log_level_logfile master_sign_key_name output output_indent pidfile pillar_roots pki_dir publish_port
+        root_dir sign_pub_messages sock_dir syndic_finger syndic_link_port syndic_log_file syndic_master
+        syndic_master_port syndic_pidfile syndic_user transport user zmq_filtering",
+    master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
+        drop_messages_signature_fail gather_job_timeout interface keep_jobs keep_jobs_seconds master_pubkey_signature
+        master_sign_pubkey master_use_pubkey_signature max_minions max_open_files max_pending_keys minimum_auth_version
+        nodegroups order_masters permissive_pki_access proxy_pools publish_session publish_signing_algorithm
+        require_minion_sign_messages ret_port rotate_aes_key show_jid show_timeout syndic_wait syndics timeout
+        unique_jid worker_threads",
+    minion: "always_verify_signature append_domain append_minionid_config_dirs cmd_blacklist_glob cmd_whitelist_glob
+        enable_fqdns_grains enable_gpu_grains enable_legacy_startup_events encryption_algorithm file_client grains
+        grains_deep_merge grains_refresh_every id master master_finger master_port master_type minion_id_caching
+        minion_id_lowercase minion_id_remove_domain minion_sign_messages recon_default recon_max recon_randomize
+        rejected_retry signing_algorithm source_address verify_master_pubkey_sign",
 };
 
 /// Honoured in the proxy file, beside a minion's options.
 const PROXY: &str =
     "metaproxy profile_dirs proxy proxy_always_alive proxy_keep_alive proxy_keep_alive_interval proxy_max_opening";
 
-/// They tune Python, ZeroMQ, polling or the shared AES key, or ask for what the link always does.
+/// They tune Python, ZeroMQ or polling, or ask for what is always done.
 pub(super) const NEEDLESS: Names = Names {
     both: "cache_sreqs conf_file cython_enable disable_aes_with_tls ipc_mode ipc_write_buffer loop_interval
-        minion_sign_messages optimization_order publish_port sign_pub_messages sock_pool_size syndic_retries
-        tcp_keepalive* transport verify_env zmq_*",
-    master: "auth_mode con_cache drop_messages_signature_fail enable_fqdns_grains event_publisher_niceness
-        gather_job_timeout id key_cache maintenance_* master_async_mworker master_mworker_max_inflight memcache_*
-        minimum_auth_version mworker_* ping_on_rotate pub_hwm pub_server_* publish_drain_timeout publish_session
-        publish_signing_algorithm publish_timeout req_server_niceness request_server_* require_minion_sign_messages
-        rotate_aes_key serial syndic_event_forward_timeout syndic_jid_forward_cache_hwm syndic_wait tcp_master_*
-        worker_pools*",
-    minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries encryption_algorithm
-        grains_cache* master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory
-        multiprocessing ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error
-        retry_dns* return_retry_* signing_algorithm tcp_authentication_retries tcp_pub_port tcp_pull_port
-        tcp_reconnect_backoff",
+        optimization_order sock_pool_size syndic_retries tcp_keepalive* verify_env zmq_*",
+    master: "auth_mode con_cache enable_fqdns_grains event_publisher_niceness id key_cache maintenance_*
+        master_async_mworker master_mworker_max_inflight memcache_* minion_sign_messages mworker_* ping_on_rotate
+        pub_hwm pub_server_* publish_drain_timeout publish_timeout req_server_niceness request_server_* serial
+        signing_algorithm syndic_event_forward_timeout syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
+    minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries grains_cache*
+        master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory multiprocessing
+        ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error retry_dns*
+        return_retry_* tcp_authentication_retries tcp_pub_port tcp_pull_port tcp_reconnect_backoff",
 };
 
 /// To ignore one of these would allow what it forbids, so any but its permissive value is an error.
-pub(super) const RESTRICTING: Names = Names {
-    both: "fips_mode pillarenv ssl",
-    master: "key_pass publisher_acl_blacklist sudo_acl",
-    minion: "always_verify_signature verify_master_pubkey_sign",
-};
+pub(super) const RESTRICTING: Names =
+    Names { both: "fips_mode pillarenv ssl", master: "key_pass publisher_acl_blacklist sudo_acl", minion: "" };
 
 /// As [`RESTRICTING`], for a node that runs functions.
 pub(super) const FUNCTION_LIMITS: Names = Names {
@@ -91,19 +89,19 @@ pub(super) const UNSUPPORTED: Names = Names {
         enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar
         extension_modules failhard features file_buffer_size file_recv file_roots fileserver_* git_pillar_* gitfs_*
         gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_*
-        master_sign_key_name master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
+        master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
         outputter_dirs pillar.cache_driver pillar_cache* pillar_includes_override_sls pillar_mask_output
         pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_source_merging_strategy
         range_server reactor reactor_* renderer roots_update_interval s3fs_update_interval salt_cp_chunk_size saltenv
         schedule ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel
         state_output* state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing
-        use_os_truststore utils_dirs winrepo_*",
+        transport_opts use_os_truststore utils_dirs winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
         django_auth_* dummy_pub eauth_tokens* enable_ssh_minions enable_gpu_grains enforce_mine_cache event_return* ext_pillar_first
         ext_processes external_auth file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile
-        master_id master_job_cache master_pubkey_signature master_roots master_sign_pubkey master_stats* master_tops
-        master_use_pubkey_signature min_extra_mods minion_data_cache minion_data_cache_events netapi_* pass_dir
+        master_id master_job_cache master_roots master_stats* master_tops
+        min_extra_mods minion_data_cache minion_data_cache_events netapi_* pass_dir
         pass_gnupghome pass_strict_fetch pass_variable_prefix peer peer_run permissive_acl pillar_safe_render_error pillar_version
         presence_events preserve_minion_cache publisher_acl queue_dirs regen_thin remote_minions_port rest_cherrypy
         rest_timeout rest_tornado rest_wsgi roster roster_defaults roster_file runner_dirs runner_returns search

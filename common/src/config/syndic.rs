@@ -75,8 +75,12 @@ impl Both {
         let (host, inline_port) = options.get_if_on("syndic_master", upstream::master).unwrap_or_default();
         let mut upstream = Upstream::read(&mut self.minion, host, None);
         let ret_port = self.holding("syndic_master_port").get("syndic_master_port", parse::port);
+        let ret_port = inline_port.or(ret_port);
+        if let (Some(classic), Some(port)) = (&mut upstream.classic, ret_port) {
+            classic.ret_port = port;
+        }
         let options = self.holding("syndic_link_port");
-        upstream.port = match inline_port.or(ret_port) {
+        upstream.port = match ret_port {
             Some(port) => upstream::link_port(options, "syndic_link_port", "syndic_master_port", port),
             None => options.get("syndic_link_port", parse::port).unwrap_or(upstream.port),
         };

@@ -3,6 +3,7 @@
 use std::net::{IpAddr, Ipv6Addr};
 use std::time::Duration;
 
+use super::classic::{ClassicUpstream, KeyVerifying, LinkMode};
 use super::options::Options;
 use super::parse::{self, MILLISECONDS, SECONDS};
 use crate::Value;
@@ -13,6 +14,10 @@ pub struct Upstream {
     pub host: String,
     /// The master's link port.
     pub port: u16,
+    pub link: LinkMode,
+    /// `None` where only the link is spoken.
+    pub classic: Option<ClassicUpstream>,
+    pub key_verifying: Option<KeyVerifying>,
     /// What the master's key must hash to, in lower case.
     pub finger: Option<String>,
     pub ipv6: Option<bool>,
@@ -27,13 +32,9 @@ pub struct Upstream {
 impl Upstream {
     /// A minion's settings, given the host and `ret_port` that its `master` option names.
     pub(super) fn read(options: &mut Options, host: String, ret_port: Option<u16>) -> Self {
-        let port = match ret_port {
-            Some(port) => link_port(options, "link_port", "master", port),
-            None => {
-                let port = options.get("master_port", parse::port).unwrap_or(4506);
-                link_port(options, "link_port", "master_port", port)
-            }
-        };
+        let source = if ret_port.is_some() { "master" } else { "master_port" };
+        let ret_port = ret_port.or_else(|| options.get("master_port", parse::port)).unwrap_or(4506);
+        let (port, link) = (link_port(options, "link_port", source, ret_port), LinkMode::read(options));
         let mut delay = |name, seconds| {
             let written = options.get(name, |value| MILLISECONDS.within(value, 0.0..=86_400_000.0));
             written.unwrap_or(Duration::from_secs(seconds))
@@ -43,6 +44,9 @@ impl Upstream {
             port,
             recon_default: delay("recon_default", 1),
             recon_max: delay("recon_max", 10),
+            link,
+            classic: ClassicUpstream::read(options, link, ret_port),
+            key_verifying: KeyVerifying::read(options),
             finger: options.get_if_on("master_finger", finger),
             ipv6: options.get("ipv6", parse::flag),
             source_address: options.get_if_on("source_address", parse::address),
@@ -101,7 +105,8 @@ fn split_port(text: &str) -> Option<(&str, Option<&str>)> {
 /// The master as logs name it.
 impl std::fmt::Display for Upstream {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { host, port, .. } = self;
+        let classic_only = self.classic.as_ref().filter(|_| self.link == LinkMode::Off);
+        let (host, port) = (&self.host, classic_only.map_or(self.port, |classic| classic.ret_port));
         if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
     }
 }

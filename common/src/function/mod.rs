@@ -14,6 +14,7 @@ pub use error::{Error, Result};
 pub use registry::Registry;
 pub use reply::{IntoReply, Reply};
 pub use signature::{Param, Signature};
+pub(crate) use words::split_named;
 pub use words::{parse_args, parse_value};
 
 use crate::capability::{BoxFuture, Capabilities, Capability};

@@ -6,6 +6,7 @@ mod grain;
 mod matcher;
 mod nodegroups;
 mod regex;
+mod salt;
 mod subnet;
 
 use serde::{Deserialize, Serialize};
@@ -74,7 +75,8 @@ impl Target {
             ("pillar_pcre", _) => Self::PillarPcre { expr, delimiter },
             ("ipcidr", _) => Self::Ipcidr(expr),
             ("nodegroup", _) => Self::Nodegroup(expr),
-            ("compound", _) => Self::Compound(expr),
+            ("compound", Some(words)) => Self::of_words(words.iter().map(Value::py_str)),
+            ("compound", None) => Self::Compound(expr),
             ("behind", _) => Self::Behind(expr),
             _ => return None,
         })

@@ -9,7 +9,7 @@ mod serialize;
 use std::hash::{Hash, Hasher};
 
 pub use de::{FromValueError, from_value};
-pub use packed::{PackError, Packed};
+pub use packed::{PackError, Packed, pack_salt, unpack_salt};
 pub use path::traverse;
 pub(crate) use {de::nearest, path::in_map, path::step_into};
 
@@ -105,6 +105,11 @@ impl Value {
         if let Self::Str(text) = self { Some(text) } else { None }
     }
 
+    /// Bytes, or those of a text.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        if let Self::Bytes(bytes) = self { Some(bytes) } else { self.as_str().map(str::as_bytes) }
+    }
+
     pub fn as_list(&self) -> Option<&[Value]> {
         if let Self::List(items) = self { Some(items) } else { None }
     }
@@ -141,6 +146,14 @@ pub fn merge(base: &mut Map, over: Map) {
             (slot, value) => *slot = value,
         }
     }
+}
+
+/// A pillar with the credentials under its `proxy` key marked.
+pub fn mark_proxy_credentials(mut pillar: Map) -> Map {
+    if let Some(Value::Map(proxy)) = pillar.get_mut("proxy") {
+        **proxy = mark_credentials(std::mem::take(proxy));
+    }
+    pillar
 }
 
 /// Marks as secrets, at any depth, the values whose names say that they are credentials, and URLs that hold one.

@@ -33,6 +33,21 @@ pub enum PackError {
     NotText,
     #[error("the value has an unknown type")]
     UnknownType,
+    #[error("the value has too many items")]
+    TooMany,
+}
+
+/// Reads MessagePack as Salt does: whatever is UTF-8 is text, and anything else is bytes. An extension, which Salt
+/// uses for dates, reads as its content. `max_items` bounds the memory that a few bytes can claim.
+pub fn unpack_salt(bytes: &[u8], max_items: usize) -> Result<Value, PackError> {
+    Reader { salt_items: Some(max_items), ..Reader::new(bytes, true) }.whole(0)
+}
+
+/// MessagePack that Salt can read, and so with every secret in the clear.
+pub fn pack_salt(value: &Value) -> Vec<u8> {
+    let mut writer = Writer { exposes: true, ..Writer::default() };
+    writer.value(value, 0);
+    writer.out.into_vec()
 }
 
 impl Packed {
@@ -44,7 +59,7 @@ impl Packed {
 
     /// Checks bytes from a peer without building the value.
     pub fn parse(bytes: Bytes) -> Result<Self, PackError> {
-        let mut reader = Reader { rest: &bytes, build: false, has_secret: false };
+        let mut reader = Reader::new(&bytes, false);
         reader.whole(0)?;
         let has_secret = reader.has_secret;
         Ok(Self { bytes, has_secret })
@@ -52,7 +67,7 @@ impl Packed {
 
     pub fn unpack(&self) -> Value {
         // Both constructors admit only what reads back.
-        Reader { rest: &self.bytes, build: true, has_secret: false }.whole(0).unwrap_or_default()
+        Reader::new(&self.bytes, true).whole(0).unwrap_or_default()
     }
 
     pub fn masked(&self) -> Self {
@@ -87,12 +102,14 @@ impl<'de> Deserialize<'de> for Packed {
 struct Writer {
     out: ByteBuf,
     has_secret: bool,
+    exposes: bool,
 }
 
 impl Writer {
     fn value(&mut self, value: &Value, depth: usize) {
         let out = &mut self.out;
         match value {
+            Value::Secret(secret) if self.exposes => self.value(secret.expose(), depth),
             Value::List(_) | Value::Map(_) | Value::Secret(_) if depth >= MAX_DEPTH => self.text(TOO_DEEP),
             Value::Null => _ = encode::write_nil(out),
             Value::Bool(flag) => _ = encode::write_bool(out, *flag),
@@ -132,9 +149,15 @@ struct Reader<'a> {
     /// When false, nothing is allocated and every string, list and map reads as null.
     build: bool,
     has_secret: bool,
+    /// For bytes from Salt, how many more items they may hold.
+    salt_items: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
+    fn new(rest: &'a [u8], build: bool) -> Self {
+        Self { rest, build, has_secret: false, salt_items: None }
+    }
+
     fn whole(&mut self, depth: usize) -> Result<Value, PackError> {
         let value = self.value(depth)?;
         if self.rest.is_empty() { Ok(value) } else { Err(PackError::Trailing) }
@@ -142,7 +165,7 @@ impl<'a> Reader<'a> {
 
     fn value(&mut self, depth: usize) -> Result<Value, PackError> {
         let marker = Marker::from_u8(self.array::<1>()?[0]);
-        let len = self.length(marker)?;
+        let (len, is_salts) = (self.length(marker)?, self.salt_items.is_some());
         Ok(match marker {
             Marker::Null => Value::Null,
             Marker::True => Value::Bool(true),
@@ -159,6 +182,8 @@ impl<'a> Reader<'a> {
             Marker::I64 => Value::Int(i64::from_be_bytes(self.array()?).into()),
             Marker::F32 => Value::Float(f32::from_be_bytes(self.array()?).into()),
             Marker::F64 => Value::Float(f64::from_be_bytes(self.array()?)),
+            Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 if is_salts => self.text_or_bytes(len)?,
+            Marker::Bin8 | Marker::Bin16 | Marker::Bin32 if is_salts => self.text_or_bytes(len)?,
             Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
                 let text = str::from_utf8(self.take(len)?).map_err(|_| PackError::NotText)?;
                 if self.build { text.into() } else { Value::Null }
@@ -171,6 +196,7 @@ impl<'a> Reader<'a> {
             _ if depth >= MAX_DEPTH => return Err(PackError::TooDeep),
             Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => self.list(len, depth + 1)?,
             Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => self.map(len, depth + 1)?,
+            _ if is_salts => self.take(1).and_then(|_| self.text_or_bytes(len))?,
             _ => self.secret(len, depth + 1)?,
         })
     }
@@ -192,7 +218,19 @@ impl<'a> Reader<'a> {
         })
     }
 
+    fn text_or_bytes(&mut self, len: usize) -> Result<Value, PackError> {
+        let bytes = self.take(len)?;
+        Ok(str::from_utf8(bytes).map_or_else(|_| Value::Bytes(bytes.to_vec()), Value::from))
+    }
+
+    /// Comes before room is made for the items.
+    fn count(&mut self, items: usize) -> Result<(), PackError> {
+        self.salt_items = self.salt_items.map(|left| left.checked_sub(items).ok_or(PackError::TooMany)).transpose()?;
+        Ok(())
+    }
+
     fn list(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
+        self.count(len)?;
         let mut items = Vec::with_capacity(if self.build { len } else { 0 });
         for _ in 0..len {
             let item = self.value(depth)?;
@@ -204,6 +242,8 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
+        // An empty map takes memory of its own.
+        self.count(len.saturating_add(1).saturating_mul(2))?;
         let mut map = self.build.then(|| Map::with_capacity(len));
         for _ in 0..len {
             let (key, item) = (self.value(depth)?, self.value(depth)?);
@@ -219,7 +259,7 @@ impl<'a> Reader<'a> {
             return Err(PackError::UnknownType);
         }
         self.has_secret = true;
-        Reader { rest: self.take(len)?, build: self.build, has_secret: true }.whole(depth).map(Value::secret)
+        Reader::new(self.take(len)?, self.build).whole(depth).map(Value::secret)
     }
 
     fn take(&mut self, len: usize) -> Result<&'a [u8], PackError> {
@@ -271,6 +311,16 @@ mod tests {
         check(b"\xd4\x01\x00", PackError::UnknownType);
         assert!(Packed::parse(nested(MAX_DEPTH)).is_ok());
         assert_eq!(Packed::parse(nested(MAX_DEPTH + 1)), Err(PackError::TooDeep));
+    }
+
+    #[test]
+    fn salts_strings_are_text_or_bytes_by_their_content() {
+        let read = unpack_salt(b"\x94\xa1\xff\xc4\x01a\xd5\x4e20\xd4\x53\xc0", 4).unwrap();
+        assert_eq!(read, vec![Value::Bytes(vec![0xff]), "a".into(), "20".into(), Value::Bytes(vec![0xc0])].into());
+        assert_eq!(unpack_salt(&pack_salt(&vec![Value::secret("a")].into()), 1), Ok(vec!["a"].into()));
+        assert_eq!(unpack_salt(b"\x92\x91\x01\x01", 2), Err(PackError::TooMany));
+        assert_eq!(unpack_salt(b"\xdf\xff\xff\xff\xff", 1000), Err(PackError::TooMany));
+        assert_eq!(unpack_salt(&nested(MAX_DEPTH + 1), 1000), Err(PackError::TooDeep));
     }
 
     #[test]

@@ -40,7 +40,7 @@ pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Opt
             return stranger.greet(Greeting::Refused(refusal)).await.map(|()| None);
         }
     };
-    let decision = porter.master.decide(&id, &stranger.key, stranger.from).await;
+    let decision = porter.master.decide(&id, &stranger.key, &stranger.from.to_string()).await;
     Ok(Some(Judged { stranger: Box::new(stranger), id, terms, decision }))
 }
 

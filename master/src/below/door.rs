@@ -1,18 +1,22 @@
-//! The link port. Strangers are served by threads of their own, so that no flood of them delays a session.
+//! The master's ports. Strangers are served by threads of their own, so that no flood of them delays a link.
 
-use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use socket2::{Domain, Socket, Type};
-use sylvite_transport::link::{Acceptor, Hello, LinkError, Time, read_greeting};
+use sylvite_common::config::{LinkMode, RsaHash};
+use sylvite_transport::classic::Ports;
+use sylvite_transport::keys::MasterKey;
+use sylvite_transport::link::{Acceptor, Hello, LinkError, Time, read_greeting, write_greeting};
+use sylvite_transport::net;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::admit::{self, Stranger};
 use super::slots::Slots;
+use crate::ServerError;
+use crate::classic::Classic;
 use crate::master::Master;
 
 /// For the TLS handshake and the hello together.
@@ -22,7 +26,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_HANDSHAKES: u64 = 1024;
 const MAX_WAITING: u64 = 4096;
 
-/// Closes the port and every stranger's connection when dropped.
+/// Closes the ports, and every connection that is not a link, when dropped.
 pub(crate) struct Door(Option<Runtime>);
 
 pub(super) struct Porter {
@@ -32,30 +36,42 @@ pub(super) struct Porter {
     /// Places for peers that wait for their keys to be accepted.
     pub waiting: Semaphore,
     acceptor: Acceptor,
+    key: Arc<MasterKey>,
     slots: Mutex<Slots<oneshot::Sender<()>>>,
 }
 
 impl Door {
-    pub fn open(master: Arc<Master>, acceptor: Acceptor, open_files: u64) -> io::Result<Self> {
-        let listener = bind(SocketAddr::new(master.config.interface, master.config.link_port))?;
+    pub fn open(master: Arc<Master>, key: MasterKey, open_files: u64) -> Result<Self, ServerError> {
+        let (config, key, inside) = (master.config.clone(), Arc::new(key), Handle::current());
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 8));
         let mut builder = Builder::new_multi_thread();
-        let runtime =
-            builder.worker_threads(threads).max_blocking_threads(2).thread_name("door").enable_all().build()?;
-        let listener = {
-            let _there = runtime.enter();
-            TcpListener::from_std(listener)
+        let runtime = builder.worker_threads(threads).max_blocking_threads(2 * threads + 2).thread_name("door");
+        let runtime = runtime.enable_all().build().map_err(LinkError::Io)?;
+        let (handle, door) = (runtime.handle().clone(), Self(Some(runtime)));
+        let _there = handle.enter();
+        let listen = |port, option| {
+            let address = SocketAddr::new(config.interface, port);
+            let listener = net::listen(address).map_err(|cause| ServerError::Listen { address, option, cause })?;
+            tracing::info!("the master listens on {address}");
+            Ok::<_, ServerError>(listener)
         };
-        let door = Self(Some(runtime));
-        let porter = Porter {
-            master,
-            inside: Handle::current(),
-            waiting: Semaphore::new(MAX_WAITING.min(open_files / 4) as usize),
-            acceptor,
-            slots: Mutex::new(Slots::new(MAX_HANDSHAKES.min(open_files / 8) as usize)),
-        };
-        let accept = Arc::new(porter).accept(listener?);
-        door.0.as_ref().map(|runtime| runtime.spawn(accept));
+        // The link port comes first, so that no node finds only the others open.
+        if config.link != LinkMode::Off {
+            let porter = Porter {
+                master: master.clone(),
+                inside,
+                waiting: Semaphore::new(MAX_WAITING.min(open_files / 4) as usize),
+                acceptor: Acceptor::new(&key.pair)?,
+                key: key.clone(),
+                slots: Mutex::new(Slots::new(MAX_HANDSHAKES.min(open_files / 8) as usize)),
+            };
+            tokio::spawn(Arc::new(porter).accept(listen(config.link_port, "link_port")?));
+        }
+        if let Some(classic) = &config.classic {
+            let publications = listen(classic.publish_port, "publish_port")?;
+            let (requests, files) = (listen(classic.ret_port, "ret_port")?, (open_files / 2) as usize);
+            Classic::start(master, classic.clone(), key, Ports { requests, publications, files }, threads)?;
+        }
         Ok(door)
     }
 }
@@ -68,30 +84,11 @@ impl Drop for Door {
     }
 }
 
-/// `::` takes IPv4 connections too.
-fn bind(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(false)?;
-    }
-    socket.bind(&address.into())?;
-    socket.listen(4096)?;
-    socket.set_nonblocking(true)?;
-    Ok(socket.into())
-}
-
 impl Porter {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         loop {
-            match listener.accept().await {
-                Ok((socket, from)) => self.receive(socket, from),
-                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(error) => {
-                    tracing::error!("cannot take a connection: {error}");
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-            }
+            let (socket, from) = net::accept(&listener).await;
+            self.receive(socket, from);
         }
     }
 
@@ -121,7 +118,11 @@ impl Porter {
     async fn handshake(&self, socket: TcpStream, from: SocketAddr) -> Result<Stranger, LinkError> {
         let (mut stream, key) = self.acceptor.accept(socket).await?;
         let hello: Hello = read_greeting(&mut stream).await?;
-        Ok(Stranger { stream, from, key, hello, heard: Time::now() })
+        let heard = Time::now();
+        if hello.wants_signature {
+            write_greeting(&mut stream, &self.key.signature(RsaHash::default())).await?;
+        }
+        Ok(Stranger { stream, from, key, hello, heard })
     }
 
     fn slots(&self) -> std::sync::MutexGuard<'_, Slots<oneshot::Sender<()>>> {

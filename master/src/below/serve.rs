@@ -5,23 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use sylvite_common::entry::Entry;
 use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
 use sylvite_transport::link::{Receipts, Role, Side, Terms, Time, Up};
 use tokio::sync::{mpsc, oneshot};
 
 use super::admit::Stranger;
-use crate::core::{Ask, Lookup, Order, Peer, unpack_grains};
-use crate::master::Master;
+use crate::core::{Ask, Order, Peer, unpack_grains};
+use crate::master::{Attached, MAX_WAIT_FOR_DISK, Master, disk_is_behind};
 
 /// A link with more than this waiting to be sent is closed.
 const MAX_QUEUED: usize = 64 << 20;
 
 /// With this many deliveries unacknowledged, a link is not read until the disk has caught up.
 const MAX_OWED: usize = 4096;
-
-/// A link that waits for the disk is not read, so after this it is closed, and its sender keeps what it has.
-const MAX_WAIT_FOR_DISK: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(
     master: Arc<Master>,
@@ -43,18 +39,6 @@ pub(super) async fn run(
             tracing::info!("{role} {id} has disconnected")
         }
         Err(error) => tracing::warn!("lost the link to {role} {id} at {from}: {error}"),
-    }
-}
-
-/// Ends the session however its task ends.
-struct Attached {
-    master: Arc<Master>,
-    peer: Peer,
-}
-
-impl Drop for Attached {
-    fn drop(&mut self) {
-        self.master.with(|core| core.detach(&self.peer));
     }
 }
 
@@ -143,12 +127,9 @@ impl<'a> Served<'a> {
     async fn handle(&mut self, message: Up) -> Result<(), LinkError> {
         match message {
             Up::Deliver(Delivery { seq, entries, urgent }) => {
-                let room = tokio::time::timeout(MAX_WAIT_FOR_DISK, self.master.journal.room()).await;
-                room.map_err(|_| disk_is_behind())?;
+                self.master.wait_for_room().await?;
                 for entry in entries {
-                    if let Some(Lookup(entry)) = self.master.with(|core| core.handle_entry(self.peer, entry, None))? {
-                        Box::pin(self.look_up(entry)).await?;
-                    }
+                    self.master.take_entry(self.peer, entry).await?;
                 }
                 // A repeat is acknowledged no sooner than the first copy is on disk.
                 self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
@@ -172,19 +153,4 @@ impl<'a> Served<'a> {
             }
         }
     }
-
-    /// One at a time, so that a job which thousands return for after a restart is read once.
-    async fn look_up(&mut self, entry: Entry) -> Result<(), LinkError> {
-        let _turn = self.master.lookups.lock().await;
-        let Some(Lookup(entry)) = self.master.with(|core| core.handle_entry(self.peer, entry, None))? else {
-            return Ok(());
-        };
-        let Some(jid) = entry.jid() else { return Ok(()) };
-        let stored = self.master.journal.outline(jid).await.map_err(std::io::Error::other)?;
-        self.master.with(|core| core.handle_entry(self.peer, entry, Some(&stored))).map(drop)
-    }
-}
-
-fn disk_is_behind() -> LinkError {
-    LinkError::Refused("the disk takes no more of its returns for now".into())
 }

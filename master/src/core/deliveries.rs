@@ -27,23 +27,11 @@ pub(super) struct Closed {
     until: Time,
 }
 
-/// An entry that cannot be judged before the journal has been searched for its job.
-pub(crate) struct Lookup(pub Entry);
-
 impl Core {
-    /// Takes one entry. `stored` is what the journal has of its job, if this is the second try.
-    pub fn handle_entry(
-        &mut self,
-        peer: &Peer,
-        entry: Entry,
-        stored: Option<&[Record]>,
-    ) -> Result<Option<Lookup>, LinkError> {
+    /// Takes one entry. Its job must have been recalled from the journal, if it is there.
+    pub fn handle_entry(&mut self, peer: &Peer, entry: Entry) -> Result<(), LinkError> {
         if !self.sessions.is_current(peer) {
             return Err(LinkError::Closed);
-        }
-        if entry.jid().is_some_and(|jid| !self.knows_job(jid)) {
-            let Some(records) = stored else { return Ok(Some(Lookup(entry))) };
-            self.replay(records);
         }
         match (peer.role(), entry) {
             (_, Entry::Returns { jid, returns }) => self.take_returns(peer, &jid, returns),
@@ -56,7 +44,7 @@ impl Core {
             (Role::Syndic, Entry::Event { event, minion, serial }) => self.take_event(peer.id(), event, minion, serial),
             _ => return Err(LinkError::Protocol("it delivered an entry that its role may not")),
         }
-        Ok(None)
+        Ok(())
     }
 
     fn take_returns(&mut self, peer: &Peer, jid: &Jid, returns: Vec<Return>) {
@@ -159,9 +147,12 @@ impl Core {
         entry.map(|entry| batch.append(entry));
     }
 
-    fn replay(&mut self, records: &[Record]) {
+    /// `records` is what the journal has of one job.
+    pub fn replay(&mut self, records: &[Record]) {
         let entries = || records.iter().map(|record| &record.entry);
-        if let Some(job) = entries().find_map(|entry| if let Entry::Job(job) = entry { Some(job) } else { None }) {
+        if let Some(job) = entries().find_map(|entry| if let Entry::Job(job) = entry { Some(job) } else { None })
+            && !self.knows_job(&job.job.jid)
+        {
             self.keep_closed(&job.job, job.origin, Tracker::replay(job, entries()));
         }
     }

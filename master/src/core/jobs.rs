@@ -42,8 +42,8 @@ pub(super) struct Open {
     pub origin: Origin,
     pub tracker: Tracker,
     pub teller: Teller,
-    /// Dropping it stops the job's timer.
-    _alive: oneshot::Sender<()>,
+    /// Dropping them stops the job's timers.
+    pub alive: Vec<oneshot::Sender<()>>,
 }
 
 pub(super) struct Held {
@@ -88,14 +88,14 @@ impl Core {
         if teller.is_for_above() {
             teller.expect(minions.clone(), tracker.is_settled());
         }
-        if minions.is_empty() {
+        if minions.is_empty() && !route.is_open_ended {
             return Ok(None);
         }
 
         let syndics = route.reachable_branches().map(|branch| branch.syndic.clone()).collect();
         let seq = self.journal.append(Entry::Job(JobEntry { job: job.clone(), origin, minions, syndics }));
         let (alive, done) = oneshot::channel();
-        let mut open = Open { job: job.clone(), origin, tracker, teller, _alive: alive };
+        let mut open = Open { job: job.clone(), origin, tracker, teller, alive: vec![alive] };
         route.unreachable().for_each(|(why, ids)| open.report_missing(&self.journal, ids.to_vec(), why));
         self.open.insert(job.jid.clone(), open);
 
@@ -117,21 +117,31 @@ impl Core {
     pub fn release_jobs(&mut self) {
         let committed = self.journal.committed();
         while let Some(held) = self.held.pop_front_if(|held| held.seq <= committed) {
+            let jid = held.job.jid.clone();
             self.send(held);
+            self.review(&jid);
         }
     }
 
     /// Leaves out whoever was given up on while the job was held.
-    fn send(&self, Held { job, route, dispatch, body, .. }: Held) {
+    fn send(&mut self, Held { job, route, dispatch, body, .. }: Held) {
         let Some(Open { tracker, .. }) = self.open.get(&job.jid) else { return };
+        let (mut minions, mut branches, deadline) = (Vec::new(), Vec::new(), dispatch.deadline);
         for branch in route.reachable_branches().filter(|branch| tracker.awaits_syndic(&branch.syndic)) {
             let path = dispatch.path.iter().chain([&branch.syndic]).cloned().collect();
             let dispatch = Dispatch { path, only: branch.confined.then(|| branch.ids.clone()), ..dispatch };
-            self.sessions.order_syndic(&branch.syndic, Order::Job(Arc::new((dispatch, body.clone()))));
+            if !self.sessions.order_syndic(&branch.syndic, Order::Job(Arc::new((dispatch, body.clone())))) {
+                branches.push(branch);
+            }
         }
         let parcel = Arc::new((dispatch, body_for_minions(&job).unwrap_or(body)));
         for id in route.minions.iter().filter(|id| tracker.awaits(None, id)) {
-            self.sessions.order_minion(id, Order::Job(parcel.clone()));
+            if !self.sessions.order_minion(id, Order::Job(parcel.clone())) {
+                minions.push(id.clone());
+            }
+        }
+        if !minions.is_empty() || !branches.is_empty() {
+            self.broadcast_job(&job.jid, deadline, minions, &branches);
         }
     }
 

@@ -3,8 +3,10 @@
 //! Nothing here waits. A step appends to the journal and puts orders in the mailboxes of links and callers.
 
 mod audience;
+mod broadcast;
 mod deliveries;
 mod jobs;
+mod linked;
 mod pools;
 mod reports;
 mod restore;
@@ -15,7 +17,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 pub(crate) use audience::{Audience, Inbox, Note, Sink, mailbox};
-pub(crate) use deliveries::Lookup;
+pub(crate) use broadcast::{Announced, Bulletin};
 pub(crate) use jobs::{Launch, Launched};
 pub(crate) use reports::unpack_grains;
 use serde::{Deserialize, Serialize};
@@ -34,6 +36,8 @@ pub(crate) struct Core {
     /// The accepted keys; `None` for a file that holds no key.
     keys: HashMap<MinionId, Option<PublicKey>>,
     sessions: sessions::Sessions,
+    broadcast: Option<tokio::sync::mpsc::UnboundedSender<Bulletin>>,
+    linked: HashMap<MinionId, linked::Linked>,
     marks: HashMap<MinionId, Mark>,
     pools: pools::Pools,
 

@@ -3,7 +3,7 @@
 use sylvite_common::id::Epoch;
 use sylvite_common::job::Output;
 use sylvite_common::{Jid, Map, MinionId, Packed};
-use sylvite_topology::{Amendment, Change};
+use sylvite_topology::{Amendment, Change, Refusal, Sighting};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
 use super::{Core, Mark, Peer};
@@ -24,6 +24,7 @@ impl Core {
             (Role::Minion, Up::Started(jid)) => _ = self.open.get_mut(&jid).map(|it| it.tracker.handle_started(id)),
             (Role::Minion, Up::Declined(jid)) => self.handle_declined(id, &jid),
             (Role::Minion | Role::Syndic, Up::Output { jid, output }) => self.handle_output(peer, &jid, output),
+            (Role::Caller, Up::Forget) => self.forget_link(id),
             (Role::Proxy, Up::Renew { renewal, asked }) => self.handle_renewal(id, renewal, asked),
             (Role::Syndic, Up::Journal(epoch)) => self.handle_journal(id, epoch),
             (Role::Syndic, Up::Census(changes)) => changes.into_iter().try_for_each(|it| self.handle_change(id, it))?,
@@ -81,10 +82,20 @@ impl Core {
             check_size(grains)?;
         }
         if let Some((id, why)) = self.census.apply(syndic, change) {
-            tracing::error!("syndic {syndic} claims the minion {id}, which is refused: {why}");
-            self.journal.append(events::claim_refused(syndic, &id, &why));
+            self.report_refusal(syndic, &id, &why);
         }
         Ok(())
+    }
+
+    pub fn handle_sighting(&mut self, syndic: &MinionId, id: &MinionId, sighting: Sighting) {
+        if let Some(why) = self.census.sight(syndic, id, sighting) {
+            self.report_refusal(syndic, id, &why);
+        }
+    }
+
+    fn report_refusal(&self, syndic: &MinionId, id: &MinionId, why: &Refusal) {
+        tracing::error!("syndic {syndic} claims the minion {id}, which is refused: {why}");
+        self.journal.append(events::claim_refused(syndic, id, why));
     }
 
     fn handle_expect(&mut self, syndic: &MinionId, jid: &Jid, mut change: Amendment, settled: bool) {

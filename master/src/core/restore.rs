@@ -31,6 +31,8 @@ impl Core {
             census: Default::default(),
             keys,
             sessions: Default::default(),
+            broadcast: None,
+            linked: Default::default(),
             marks: Default::default(),
             open: Default::default(),
             held: Default::default(),
@@ -44,6 +46,10 @@ impl Core {
         }
         journal.each(Table::Syndics, |name, mark| core.restore_syndic(name, mark))?;
         journal.each(Table::Members, |name, saved| core.restore_member(name, saved))?;
+        journal.each(Table::Linked, |name, linked| match core.keys.get_key_value(name) {
+            Some((id, _)) => _ = core.linked.insert(id.clone(), linked),
+            None => journal.batch().set(Table::Linked, name, None::<&()>),
+        })?;
         for (id, key) in std::mem::take(&mut core.keys) {
             core.handle_key(&id, Some(key));
         }

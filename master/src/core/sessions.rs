@@ -13,7 +13,7 @@ use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{Answer, Dispatch, Down, Hello, Question, Refusal, Role};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Core, Mark};
+use super::{Bulletin, Core, Mark};
 use crate::events;
 use crate::keys::Verified;
 
@@ -21,6 +21,7 @@ use crate::keys::Verified;
 const MAX_CALLERS: usize = 64;
 
 /// One link of a verified key. Every handler takes the sender's id from this, never from a message.
+#[derive(Clone)]
 pub(crate) struct Peer {
     id: MinionId,
     role: Role,
@@ -55,7 +56,16 @@ struct Session {
     serial: u64,
     /// Whose key it was opened with: the node's own, or for a device its proxy's.
     key_of: MinionId,
-    mailbox: mpsc::UnboundedSender<Order>,
+    /// `None` for a peer that hears only the broadcast.
+    mailbox: Option<mpsc::UnboundedSender<Order>>,
+}
+
+impl Session {
+    /// An order for a link that has just ended is dropped, and the end of the link accounts for it.
+    /// Returns false if it has no link to take orders.
+    fn order(&self, order: Order) -> bool {
+        self.mailbox.as_ref().map(|mailbox| mailbox.send(order)).is_some()
+    }
 }
 
 impl Peer {
@@ -77,28 +87,35 @@ impl Sessions {
     pub fn is_current(&self, peer: &Peer) -> bool {
         let is_it = |session: &Session| session.serial == peer.serial;
         match peer.role {
-            Role::Minion => self.minions.get(&peer.id).is_some_and(is_it),
-            Role::Syndic => self.syndics.get(&peer.id).is_some_and(is_it),
-            Role::Proxy => self.proxies.get(&peer.id).is_some_and(is_it),
             Role::Caller => self.callers.get(&peer.id).is_some_and(|callers| callers.iter().any(is_it)),
+            role => self.of_daemon(&peer.id, role).is_some_and(is_it),
         }
     }
 
-    /// An order for a link that has just ended is dropped, and the end of the link accounts for it.
-    pub fn order_minion(&self, id: &MinionId, order: Order) {
-        _ = self.minions.get(id).map(|session| session.mailbox.send(order));
+    /// Returns false for one that only the broadcast reaches.
+    pub fn order_minion(&self, id: &MinionId, order: Order) -> bool {
+        self.minions.get(id).is_none_or(|session| session.order(order))
     }
 
-    pub fn order_syndic(&self, id: &MinionId, order: Order) {
-        _ = self.syndics.get(id).map(|session| session.mailbox.send(order));
+    pub fn order_syndic(&self, id: &MinionId, order: Order) -> bool {
+        self.syndics.get(id).is_none_or(|session| session.order(order))
     }
 
     pub fn order_proxy(&self, id: &MinionId, order: Order) {
-        _ = self.proxies.get(id).map(|session| session.mailbox.send(order));
+        self.proxies.get(id).map(|session| session.order(order));
+    }
+
+    fn of_daemon(&self, id: &MinionId, role: Role) -> Option<&Session> {
+        match role {
+            Role::Minion => self.minions.get(id),
+            Role::Syndic => self.syndics.get(id),
+            Role::Proxy => self.proxies.get(id),
+            Role::Caller => None,
+        }
     }
 
     pub fn tell_syndics(&self, message: &Down) {
-        self.syndics.keys().for_each(|id| self.order_syndic(id, Order::Say(Box::new(message.clone()))));
+        self.syndics.keys().for_each(|id| _ = self.order_syndic(id, Order::Say(Box::new(message.clone()))));
     }
 }
 
@@ -113,6 +130,10 @@ impl Core {
             return;
         }
         self.drop_sessions_on_key(id);
+        if self.keys.contains_key(id) {
+            self.forget_link(id);
+            self.post(Bulletin::KeyGone(id.clone()));
+        }
         let Some(key) = key else {
             self.keys.remove(id);
             self.census.key_removed(id);
@@ -144,13 +165,46 @@ impl Core {
         self.drop_callers(id);
     }
 
-    /// Starts a session. It takes the place of any other of the same id and role.
+    /// Starts the session of a link. It takes the place of any other of the same id and role.
     pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, mpsc::UnboundedReceiver<Order>), Refusal> {
-        if !self.is_accepted(who.id(), who.key()) {
-            return Err(Refusal::new("the key is no longer accepted"));
-        }
-        let (id, role) = (self.speaks_for(who, hello)?, hello.role);
         let (mailbox, orders) = mpsc::unbounded_channel();
+        let peer = self.start_session(who, hello.role, hello.device.as_ref(), Some(mailbox))?;
+        self.remember_link(who.id(), hello.role);
+        Ok((peer, orders))
+    }
+
+    /// The session of a peer that has no link, which is started if there is none. It never displaces a link.
+    pub fn attach_broadcast(&mut self, who: &Verified, role: Role) -> Result<Peer, Refusal> {
+        self.check_broadcast(who)?;
+        let has_link = self.sessions.of_daemon(who.id(), role).is_some_and(|session| session.mailbox.is_some());
+        if has_link || (role != Role::Caller && !self.may_broadcast_to(who.id(), role)) {
+            return Err(Refusal::new(format!("it has met this master by link as a {role}")));
+        }
+        self.broadcast_peer(who.id(), role).map_or_else(|| self.start_session(who, role, None, None), Ok)
+    }
+
+    pub fn check_broadcast(&self, who: &Verified) -> Result<(), Refusal> {
+        self.speaks_for(who, Role::Minion, None)?;
+        self.why_not_classic(who.id()).map_or(Ok(()), |why| Err(Refusal::new(why)))
+    }
+
+    pub fn broadcast_peer(&self, id: &MinionId, role: Role) -> Option<Peer> {
+        let session = self.sessions.of_daemon(id, role).filter(|session| session.mailbox.is_none())?;
+        Some(Peer { id: id.clone(), role, serial: session.serial })
+    }
+
+    pub fn detach_broadcast(&mut self, id: &MinionId, role: Role) {
+        self.broadcast_peer(id, role).inspect(|peer| self.detach(peer));
+    }
+
+    fn start_session(
+        &mut self,
+        who: &Verified,
+        role: Role,
+        device: Option<&MinionId>,
+        mailbox: Option<mpsc::UnboundedSender<Order>>,
+    ) -> Result<Peer, Refusal> {
+        let id = self.speaks_for(who, role, device)?;
         self.sessions.serial += 1;
         let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox };
         match role {
@@ -159,17 +213,23 @@ impl Core {
             Role::Caller => self.attach_caller(id, session)?,
             Role::Proxy => self.attach_proxy(id, session)?,
         }
-        Ok((Peer { id: id.clone(), role, serial: self.sessions.serial }, orders))
+        Ok(Peer { id: id.clone(), role, serial: self.sessions.serial })
     }
 
     /// A device of an inventory is spoken for by the proxy that holds its lease, and by no key of its own.
-    fn speaks_for<'a>(&self, who: &'a Verified, hello: &'a Hello) -> Result<&'a MinionId, Refusal> {
+    fn speaks_for<'a>(
+        &self,
+        who: &'a Verified,
+        role: Role,
+        device: Option<&'a MinionId>,
+    ) -> Result<&'a MinionId, Refusal> {
         let holds = |device| self.pools.of_proxy(who.id()).and_then(|pool| pool.holder(device)) == Some(who.id());
-        match &hello.device {
-            Some(device) if hello.role == Role::Minion && holds(device) => Ok(device),
+        match device {
+            _ if !self.is_accepted(who.id(), who.key()) => Err(Refusal::new("the key is no longer accepted")),
+            Some(device) if role == Role::Minion && holds(device) => Ok(device),
             Some(device) => Err(Refusal::new(format!("{} does not hold the lease of {device}", who.id()))),
             None if self.pools.has_device(who.id()) => Err(Refusal::new("the id is that of a device in an inventory")),
-            None if hello.role == Role::Minion && self.pools.of_proxy(who.id()).is_some() => {
+            None if role == Role::Minion && self.pools.of_proxy(who.id()).is_some() => {
                 Err(Refusal { other_role: true, ..Refusal::new("the id is that of a proxy in its `proxy_pools`") })
             }
             None => Ok(who.id()),
@@ -188,8 +248,12 @@ impl Core {
     /// The minion counts as connected when its grains follow.
     fn attach_minion(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
         self.census.check_holder(None, id).map_err(Refusal::new)?;
-        if self.sessions.minions.contains_key(id) {
-            tracing::warn!("minion {id} has connected again, so its old link is closed; do two hosts have its key?");
+        if let Some(old) = self.sessions.minions.get(id) {
+            if old.mailbox.is_some() {
+                tracing::warn!(
+                    "minion {id} has connected again, so its old link is closed; do two hosts have its key?"
+                );
+            }
         } else if let Some(most) = self.config.max_minions.filter(|most| self.sessions.minions.len() >= *most) {
             return Err(Refusal::new(format!("it has its max_minions of {most}")));
         }
@@ -203,7 +267,11 @@ impl Core {
         let scope = self.syndic_scope(id)?;
         self.drop_syndic(id);
         self.census.add_branch(id, scope);
-        self.census.branch_up(id);
+        if session.mailbox.is_some() {
+            self.census.branch_up(id)
+        } else {
+            self.census.branch_heard(id)
+        }
         let mark = self.marks.entry(id.clone()).or_default();
         self.journal.batch().set(Table::Syndics, id.as_str(), Some(mark));
         self.sessions.syndics.insert(id.clone(), session);
@@ -211,8 +279,18 @@ impl Core {
         Ok(())
     }
 
+    /// The key is known as a syndic's, though that has yet to connect.
+    pub fn expect_syndic(&mut self, id: &MinionId) {
+        if let (true, Ok(scope)) = (self.keys.contains_key(id), self.syndic_scope(id)) {
+            self.census.add_branch(id, scope);
+        }
+    }
+
     fn attach_caller(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
-        self.census.check_holder(None, id).map_err(Refusal::new)?;
+        // A syndic's own host may be a minion of its region.
+        if !self.census.holds(Some(id), id) {
+            self.census.check_holder(None, id).map_err(Refusal::new)?;
+        }
         let callers = self.sessions.callers.entry(id.clone()).or_default();
         if callers.len() >= MAX_CALLERS {
             return Err(Refusal::new(format!("{MAX_CALLERS} salt-call commands of this minion are connected")));

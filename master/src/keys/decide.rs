@@ -1,7 +1,6 @@
 //! Decides whether a key is let in, and keeps the core in step with the key files.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use sylvite_common::MinionId;
@@ -38,7 +37,7 @@ impl Verified {
 
 impl Master {
     /// Judges a key that has just been shown, and files it if it is new.
-    pub async fn decide(self: &Arc<Self>, id: &MinionId, key: &PublicKey, from: SocketAddr) -> Decision {
+    pub async fn decide(self: &Arc<Self>, id: &MinionId, key: &PublicKey, from: &str) -> Decision {
         if let accepted @ Decision::Accepted(_) = self.review(id, key) {
             return accepted;
         }

@@ -93,7 +93,7 @@ impl Gate {
         }
     }
 
-    pub(super) fn may_make_noise(&self) -> bool {
+    pub fn may_make_noise(&self) -> bool {
         let (mut known, now) = (lock(&self.known), Time::now());
         let allowed = known.quiet_at.since(now) < NOISE_INTERVAL * NOISE_BURST;
         if allowed {

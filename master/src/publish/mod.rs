@@ -28,6 +28,8 @@ pub(crate) struct Run {
     /// Goes before whatever the job has to say.
     first: VecDeque<Progress>,
     rest: Rest,
+    /// Listed ids that nobody has, unless a branch that cannot list its minions turns out to.
+    unclaimed: Vec<MinionId>,
 }
 
 enum Rest {
@@ -50,7 +52,7 @@ impl Run {
         let matcher;
         (request.target, matcher) = resolve(master, &request.target)?;
         let order = Order { master: master.clone(), user, request, matcher };
-        let mut run = Self { first: VecDeque::new(), rest: Rest::Nothing };
+        let mut run = Self { first: VecDeque::new(), rest: Rest::Nothing, unclaimed: Vec::new() };
         let mut only = None;
         if order.request.subset.is_some() || order.request.batch.is_some() {
             let ids = survey::matches(master, &order.request.target, order.selection(None), survey::PATIENCE).await;
@@ -88,21 +90,39 @@ impl Run {
             ids: ids.to_vec(),
         };
         self.first.extend(route.by_region().map(expected));
-        let ids = order.unknown();
-        let any_unknown = !ids.is_empty();
-        if any_unknown {
-            self.first.extend([expected((None, &ids)), Progress::Missing { ids, why: Silence::Unknown }]);
+        self.unclaimed = order.unknown();
+        let is_known_now = !route.is_open_ended || order.request.batch.is_some();
+        is_known_now && self.report_unclaimed()
+    }
+
+    fn report_unclaimed(&mut self) -> bool {
+        let ids = std::mem::take(&mut self.unclaimed);
+        let any = !ids.is_empty();
+        if any {
+            let expected = Progress::Expected { region: None, ids: ids.clone() };
+            self.first.extend([expected, Progress::Missing { ids, why: Silence::Unknown }]);
         }
-        any_unknown
+        any
     }
 
     /// Ends with [`Progress::Done`].
     pub async fn next(&mut self) -> Result<Progress, String> {
-        match (self.first.pop_front(), &mut self.rest) {
-            (Some(progress), _) => Ok(progress),
-            (None, Rest::Nothing) => Ok(Progress::Done),
-            (None, Rest::Job(watch)) => watch.next().await,
-            (None, Rest::Batch(pacer)) => pacer.next().await,
+        loop {
+            let progress = match (self.first.pop_front(), &mut self.rest) {
+                (Some(progress), _) => return Ok(progress),
+                (None, Rest::Nothing) => return Ok(Progress::Done),
+                (None, Rest::Job(watch)) => watch.next().await?,
+                (None, Rest::Batch(pacer)) => pacer.next().await?,
+            };
+            match &progress {
+                Progress::Expected { ids, .. } => self.unclaimed.retain(|id| !ids.contains(id)),
+                Progress::Done if self.report_unclaimed() => {
+                    self.rest = Rest::Nothing;
+                    continue;
+                }
+                _ => {}
+            }
+            return Ok(progress);
         }
     }
 }

@@ -13,7 +13,6 @@ use sylvite_macros::{FromArgs, function};
 use sylvite_store::StoreError;
 
 use super::Runner;
-use crate::events;
 
 pub(super) const FUNCTIONS: &[Function] = functions![list_jobs, list_job, print_job, lookup_jid, exit_success, active];
 
@@ -138,7 +137,7 @@ async fn report(runner: &Runner, jid: &Jid) -> Result<Map> {
     };
     let job = &cached.entry.job;
     let mut report = describe(job, Some(cached.minions().into_iter().collect()));
-    let results: Map = cached.returns.iter().map(|(id, it)| (id.into(), events::result(job, it).into())).collect();
+    let results: Map = cached.returns.iter().map(|(id, it)| (id.into(), job.result(&it.outcomes).into())).collect();
     report.insert("Result".into(), results.into());
     let reasons = cached.missing.iter().filter_map(|(id, why)| Some((id.into(), why.as_ref()?.message().into())));
     report.extend(Some(reasons.collect::<Map>()).filter(|it| !it.is_empty()).map(|it| ("Missing".into(), it.into())));

@@ -17,6 +17,8 @@ const MAX_REFUSED: usize = 10_000;
 #[derive(Default)]
 pub(crate) struct Branch {
     pub(crate) connected: bool,
+    /// A hop at or below its syndic cannot list its minions.
+    pub(crate) inexact: bool,
     scope: Option<Scope>,
     /// The ids named so far, while the syndic is still listing its minions after connecting.
     listed: Option<HashSet<MinionId>>,
@@ -70,6 +72,10 @@ impl Census {
     /// Each known syndic, and whether it is connected.
     pub fn syndics(&self) -> impl Iterator<Item = (&MinionId, bool)> {
         self.branches.iter().map(|(id, branch)| (id, branch.connected))
+    }
+
+    pub fn has_branch(&self, syndic: &MinionId) -> bool {
+        self.branches.contains_key(syndic)
     }
 
     pub fn refused(&self, syndic: &MinionId) -> impl Iterator<Item = (&MinionId, &Refusal)> {
@@ -135,6 +141,7 @@ impl Census {
             Change::Presence { id, connected } => {
                 self.branches.get_mut(syndic)?.refused.get_mut(&id)?.1.as_mut()?.connected = connected;
             }
+            Change::Inexact(inexact) => self.branches.get_mut(syndic)?.inexact = inexact,
             Change::Gone(id) if self.holds(Some(syndic), &id) => self.release(&id),
             Change::Gone(id) => _ = self.branches.get_mut(syndic)?.refused.remove(&id),
         }

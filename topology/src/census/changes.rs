@@ -11,9 +11,19 @@ use super::{Census, Facts, Member};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
-    Member { id: MinionId, path: Vec<MinionId>, connected: bool, grains: Option<Packed> },
-    Presence { id: MinionId, connected: bool },
+    Member {
+        id: MinionId,
+        path: Vec<MinionId>,
+        connected: bool,
+        grains: Option<Packed>,
+    },
+    Presence {
+        id: MinionId,
+        connected: bool,
+    },
     Gone(MinionId),
+    /// Whether there may be minions that it does not know. On a new connection there are none until it says so.
+    Inexact(bool),
 }
 
 /// A member as it is stored. Presence is not: after a restart nobody is connected.
@@ -33,6 +43,7 @@ pub(super) enum Delta {
 impl Census {
     /// A master above has connected, and knows nothing yet.
     pub fn start_telling(&mut self) {
+        self.told_inexact = false;
         self.untold = Some(self.members.keys().map(|id| (id.clone(), Delta::Whole)).collect());
     }
 
@@ -41,12 +52,16 @@ impl Census {
     }
 
     pub fn has_untold(&self) -> bool {
-        self.untold.as_ref().is_some_and(|untold| !untold.is_empty())
+        self.untold.as_ref().is_some_and(|untold| !untold.is_empty() || self.told_inexact != self.has_inexact())
     }
 
     /// The next changes for the master above, up to about `bytes` of them.
     pub fn poll_changes(&mut self, bytes: usize) -> Vec<Change> {
         let (mut changes, mut size) = (Vec::new(), 0);
+        if self.untold.is_some() && self.told_inexact != self.has_inexact() {
+            self.told_inexact = !self.told_inexact;
+            changes.push(Change::Inexact(self.told_inexact));
+        }
         while size < bytes
             && let Some((id, delta)) = self.untold.as_mut().and_then(|untold| untold.pop_first())
         {

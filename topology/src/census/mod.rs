@@ -3,6 +3,7 @@
 mod branch;
 mod changes;
 mod facts;
+mod sighting;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use changes::Delta;
 pub use changes::{Change, Saved};
 pub(crate) use facts::Excerpt;
 use facts::{Facts, Sharing};
+pub use sighting::Sighting;
 use sylvite_common::{Map, MinionId};
 
 /// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go.
@@ -23,6 +25,7 @@ pub struct Census {
     pub(crate) branches: BTreeMap<MinionId, Branch>,
     /// What the master above has yet to be told, while there is one.
     untold: Option<BTreeMap<MinionId, Delta>>,
+    told_inexact: bool,
     unsaved: BTreeSet<MinionId>,
     sharing: Sharing,
 }
@@ -43,6 +46,10 @@ impl Member {
     /// The syndic directly below this master that the minion is behind.
     pub fn region(&self) -> Option<&MinionId> {
         self.path.first()
+    }
+
+    pub fn has_grains(&self) -> bool {
+        self.grains.is_some()
     }
 }
 

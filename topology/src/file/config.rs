@@ -26,6 +26,8 @@ impl Topology {
         let syndics = self.accepted_by(node).filter(|below| below.runs(Daemon::Syndic));
         let scopes: Map = syndics.map(|syndic| ((&syndic.id).into(), self.scope(syndic))).collect();
         options.extend(map! { "link_port" => u32::from(node.port), "order_masters" => !scopes.is_empty() });
+        // Masters that share a host have no ports for Salt's wire unless the file gives them some.
+        options.entry("link".into()).or_insert("required".into());
         if !scopes.is_empty() {
             options.insert("syndics".into(), scopes.into());
         }
@@ -40,6 +42,7 @@ impl Topology {
 
     fn add_minion(&self, node: &Node, finger: Option<&str>, options: &mut Map) {
         options.insert("id".into(), (&node.id).into());
+        options.entry("link".into()).or_insert("required".into());
         if let Some(above) = self.above(node) {
             options.extend(map! { "master" => &above.host, "link_port" => u32::from(above.port) });
             options.extend(finger.map(|finger| ("master_finger".into(), finger.into())));

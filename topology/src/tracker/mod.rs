@@ -131,6 +131,10 @@ impl Tracker {
         self.minions.get(id).is_some_and(|it| it.state.is_open() && it.region.as_ref() == from)
     }
 
+    pub fn awaited(&self, from: Sender<'_>) -> Vec<MinionId> {
+        self.ids(|_, it| it.state.is_open() && it.region.as_ref() == from)
+    }
+
     /// Whether the job went to `id` through this syndic, wherever the id has moved since.
     pub fn went_through(&self, syndic: &MinionId, id: &MinionId) -> bool {
         self.minions.get(id).is_some_and(|it| it.region.as_ref() == Some(syndic))

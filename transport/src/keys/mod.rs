@@ -3,6 +3,9 @@
 mod pair;
 mod pool;
 mod public;
+mod salt;
+mod trust;
+mod voucher;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +13,8 @@ pub use pair::KeyPair;
 pub use pool::KeyPool;
 pub use public::{PublicKey, fingerprint};
 use sylvite_common::files::FileError;
+pub use trust::{Trust, TrustError};
+pub use voucher::{MasterKey, signature_file};
 
 /// Several times the size of the largest key that can be used.
 const MAX_KEY_FILE: u64 = 64 << 10;
@@ -22,6 +27,8 @@ pub enum KeyError {
     Size(u32),
     #[error("cannot make a key: {0}")]
     Generate(String),
+    #[error("cannot sign with the key: {0}")]
+    Sign(#[from] rsa::Error),
     #[error("{} already exists, and a key is never overwritten", .0.display())]
     Exists(PathBuf),
     #[error(transparent)]

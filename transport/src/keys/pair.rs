@@ -1,7 +1,7 @@
 //! A node's own key.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use aws_lc_rs::encoding::{AsDer, Pkcs8V1Der};
 use aws_lc_rs::rsa::KeySize;
@@ -18,7 +18,13 @@ use super::{KeyError, PublicKey, read_pem, tidy};
 #[derive(Clone)]
 pub struct KeyPair {
     pub(crate) tls: Arc<CertifiedKey>,
+    pub(super) private: Arc<Private>,
     public: PublicKey,
+}
+
+pub(super) struct Private {
+    pub der: PrivateKeyDer<'static>,
+    pub parsed: OnceLock<Option<Box<rsa::PrivateKey>>>,
 }
 
 impl KeyPair {
@@ -42,11 +48,17 @@ impl KeyPair {
         }
     }
 
+    /// Reads a private key that must be there.
+    pub fn load(path: &Path) -> Result<Self, KeyError> {
+        let pair = read_pem(path)?.map_or(Err("there is no such file"), |pem| Self::from_pem(&pem));
+        pair.map_err(|why| KeyError::Unusable { path: path.to_owned(), why })
+    }
+
     pub fn public(&self) -> &PublicKey {
         &self.public
     }
 
-    fn from_pem(pem: &str) -> Result<Self, &'static str> {
+    pub fn from_pem(pem: &str) -> Result<Self, &'static str> {
         if pem.contains("ENCRYPTED") {
             return Err("it is protected by a passphrase, which is not supported");
         }
@@ -57,7 +69,8 @@ impl KeyPair {
         const WRONG_KIND: &str = "it is not an RSA key of 2048 to 8192 bits";
         let signer = rustls::crypto::aws_lc_rs::sign::any_supported_type(der).map_err(|_| WRONG_KIND)?;
         let public = signer.public_key().and_then(|der| PublicKey::from_der(&der)).ok_or(WRONG_KIND)?;
-        Ok(Self { tls: Arc::new(CertifiedKey::new(vec![public.der().to_vec().into()], signer)), public })
+        let private = Arc::new(Private { der: der.clone_key(), parsed: OnceLock::new() });
+        Ok(Self { tls: Arc::new(CertifiedKey::new(vec![public.der().to_vec().into()], signer)), private, public })
     }
 }
 

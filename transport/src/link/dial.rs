@@ -1,36 +1,39 @@
-//! From a master's name to a link that has been welcomed.
+//! From a master's name to a link that has been welcomed, or to a bridge that stands for one.
 
 use std::io;
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use sylvite_common::MinionId;
-use sylvite_common::config::{HashType, NodeConfig, Upstream};
-use sylvite_common::files::{self, FileError};
-use tokio::net::{TcpSocket, TcpStream};
-use tokio::task::JoinSet;
+use sylvite_common::config::{ClassicUpstream, LinkMode, NodeConfig, Upstream};
+use sylvite_common::files::FileError;
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 
+use super::choice::{Met, Way, choose};
 use super::heartbeat::MISSED_BEATS;
 use super::{Backoff, Greeting, Hello, LinkError, Outbound, Refusal, Role, Terms, Time};
 use super::{read_greeting, tls, write_greeting};
-use crate::keys::{KeyPair, PublicKey, fingerprint, read_pem};
+use crate::classic::bridge::{Bridge, Jobs};
+use crate::classic::{Channel, ClassicError, Requester};
+use crate::keys::{KeyPair, Trust, TrustError};
+use crate::net;
 
-/// For each of looking up and connecting, the TLS handshake, and the master's first answer.
+/// For each of the TLS handshake and the master's first answer.
 const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How long one address is tried alone before the next joins it (RFC 8305).
-const HEAD_START: Duration = Duration::from_millis(250);
+/// How often a node that speaks classic looks whether the link has become possible.
+const TRY_LINK_EVERY: Duration = Duration::from_secs(60);
 
 /// One identity's way to one master.
+#[derive(Clone)]
 pub struct Dialer {
     upstream: Upstream,
     id: MinionId,
-    role: Role,
+    pub(super) role: Role,
     key: KeyPair,
-    /// Holds the key of the master that first accepted this node.
-    pinned: PathBuf,
+    trust: Trust,
+    met: Met,
+    jobs: Jobs,
     pub legacy_events: bool,
     /// The device that a proxy dials for.
     pub device: Option<MinionId>,
@@ -40,26 +43,42 @@ pub struct Dialer {
 pub enum DialError {
     #[error("cannot connect: {0}")]
     Connect(io::Error),
+    #[error(
+        "cannot connect: {0}. Its classic port is not tried, because they have met by link; if it is Salt again, run `sylvite link forget`"
+    )]
+    OnlyLink(io::Error),
     #[error("it did not answer in time")]
     Timeout(#[from] tokio::time::error::Elapsed),
-    #[error("its key has the fingerprint {actual}, not the configured {expected}")]
-    Finger { expected: String, actual: String },
-    #[error("its key is not the one in {}; if the master has a new key, delete that file", .0.display())]
-    KeyChanged(PathBuf),
     #[error("it has yet to accept this key: run `salt-key -a {0}` there")]
     Waiting(MinionId),
     #[error("it refused: {0}")]
     Refused(Refusal),
+    #[error("{0}. If that port is not Sylvite's, set `link: off`")]
+    Handshake(LinkError),
+    #[error(transparent)]
+    Trust(#[from] TrustError),
     #[error(transparent)]
     Link(#[from] LinkError),
+    #[error(transparent)]
+    Classic(#[from] ClassicError),
     #[error(transparent)]
     File(#[from] FileError),
 }
 
 impl Dialer {
     pub fn new(node: &NodeConfig, upstream: &Upstream, id: &MinionId, role: Role, key: KeyPair) -> Self {
-        let pinned = node.pki_dir.join(if role == Role::Syndic { "syndic_master.pub" } else { "minion_master.pub" });
-        Self { upstream: upstream.clone(), id: id.clone(), role, key, pinned, legacy_events: false, device: None }
+        let name = if role == Role::Syndic { "syndic_master" } else { "minion_master" };
+        Self {
+            trust: Trust::new(&node.pki_dir, &format!("{name}.pub"), upstream),
+            met: Met::new(&node.pki_dir, role),
+            upstream: upstream.clone(),
+            id: id.clone(),
+            role,
+            key,
+            jobs: Jobs::default(),
+            legacy_events: false,
+            device: None,
+        }
     }
 
     /// The master as the logs name it.
@@ -75,17 +94,38 @@ impl Dialer {
     async fn attempt(
         &self,
         starting: bool,
+        on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
+    ) -> Result<(Outbound, Terms), DialError> {
+        let hello = Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now());
+        let hello = Hello { starting, legacy_events: self.legacy_events, device: self.device.clone(), ..hello };
+        let classic = self.upstream.classic.as_ref().filter(|_| self.device.is_none());
+        match choose(&self.upstream, classic, &self.met).await? {
+            Way::Link(socket) => self.link(socket, hello, on_waiting).await,
+            Way::Classic(_, _) if self.role == Role::Proxy => {
+                Err(DialError::Refused(Refusal { other_role: true, ..Refusal::new("Salt's wire has no pools") }))
+            }
+            Way::Classic(socket, config) => Box::pin(self.bridge(socket, config, hello)).await,
+        }
+    }
+
+    async fn link(
+        &self,
+        socket: TcpStream,
+        hello: Hello,
         mut on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
     ) -> Result<(Outbound, Terms), DialError> {
-        let socket = timeout(STEP_TIMEOUT, connect(&self.upstream)).await?.map_err(DialError::Connect)?;
-        let (mut stream, master_key) = timeout(STEP_TIMEOUT, tls::connect(socket, &self.key)).await??;
-        let is_pinned = self.check_master(&master_key)?;
-        let hello = Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now());
-        write_greeting(
-            &mut stream,
-            &Hello { starting, legacy_events: self.legacy_events, device: self.device.clone(), ..hello },
-        )
-        .await?;
+        let shaken = timeout(STEP_TIMEOUT, tls::connect(socket, &self.key)).await;
+        let shaken = shaken.unwrap_or(Err(LinkError::Silent(STEP_TIMEOUT)));
+        let (mut stream, master_key) = match shaken {
+            Err(error) if self.upstream.classic.is_some() && !self.met.has_met() => Err(DialError::Handshake(error))?,
+            shaken => shaken?,
+        };
+        let wants_signature = self.trust.check(&master_key)?;
+        write_greeting(&mut stream, &Hello { wants_signature, clock: Time::now(), ..hello }).await?;
+        if wants_signature {
+            let signature: Option<String> = timeout(STEP_TIMEOUT, read_greeting(&mut stream)).await??;
+            self.trust.check_signature(&master_key.pem(), signature.as_deref())?;
+        }
         let mut patience = STEP_TIMEOUT;
         let terms = loop {
             match timeout(patience, read_greeting(&mut stream)).await?? {
@@ -95,37 +135,48 @@ impl Dialer {
             }
             patience = STEP_TIMEOUT.max(self.upstream.heartbeat * MISSED_BEATS);
         };
-        if !is_pinned && !self.check_master(&master_key)? {
-            files::replace(&self.pinned, master_key.pem().as_bytes(), 0o644)?;
+        self.trust.remember(&master_key)?;
+        // `salt-call` may stand beside a minion that is still Salt's.
+        if self.role != Role::Caller
+            && let Err(error) = self.met.remember()
+        {
+            tracing::error!("{} could be made to fall back to Salt's wire: {error}", self.id);
         }
         Ok((stream, terms))
     }
 
-    /// Fails for a master that is not the configured or the remembered one. Returns whether one is remembered.
-    fn check_master(&self, key: &PublicKey) -> Result<bool, DialError> {
-        if let Some(expected) = &self.upstream.finger {
-            let actual = fingerprint(&key.pem(), hash_of(expected));
-            if !actual.eq_ignore_ascii_case(expected) {
-                return Err(DialError::Finger { expected: expected.clone(), actual });
-            }
-        }
-        match read_pem(&self.pinned)? {
-            Some(pem) if PublicKey::from_pem(&pem).as_ref() == Some(key) => Ok(true),
-            Some(_) => Err(DialError::KeyChanged(self.pinned.clone())),
-            None => Ok(false),
-        }
+    async fn bridge(
+        &self,
+        socket: TcpStream,
+        config: &ClassicUpstream,
+        hello: Hello,
+    ) -> Result<(Outbound, Terms), DialError> {
+        let requester = Requester::open(socket, config.transport).await?;
+        let mut channel = Channel::open(requester, &self.id, &self.key, &self.trust, config).await?;
+        let subscriber = match self.role {
+            Role::Caller => None,
+            role => Some(channel.subscribe(&self.upstream, role == Role::Syndic).await?),
+        };
+        let master = Upstream { link: LinkMode::Off, ..self.upstream.clone() }.to_string();
+        tracing::info!("{} speaks Salt's wire with the master {master}", self.id);
+        let bridge = Bridge { id: self.id.clone(), hello, channel, subscriber, jobs: self.jobs.clone(), master };
+        let (stream, terms) = bridge.start(self.clone().link_is_possible());
+        Ok((Box::new(stream), terms))
     }
-}
 
-/// A fingerprint's length tells its hash, so it holds whatever `hash_type` the two hosts have.
-fn hash_of(finger: &str) -> HashType {
-    match finger.split(':').count() {
-        16 => HashType::Md5,
-        20 => HashType::Sha1,
-        28 => HashType::Sha224,
-        48 => HashType::Sha384,
-        64 => HashType::Sha512,
-        _ => HashType::Sha256,
+    async fn link_is_possible(self) {
+        if self.upstream.link == LinkMode::Off || self.role == Role::Caller {
+            return std::future::pending().await;
+        }
+        let shake_hands = async || {
+            let socket = net::connect(&self.upstream, self.upstream.port).await.ok()?;
+            let (_, key) = timeout(STEP_TIMEOUT, tls::connect(socket, &self.key)).await.ok()?.ok()?;
+            self.trust.check(&key).ok()
+        };
+        tokio::time::sleep(TRY_LINK_EVERY).await;
+        while Box::pin(shake_hands()).await.is_none() {
+            tokio::time::sleep(TRY_LINK_EVERY).await;
+        }
     }
 }
 
@@ -177,35 +228,6 @@ impl Redialer {
                 Err(error) => tell(error)?,
             }
             tokio::time::sleep(self.backoff.next_wait()).await;
-        }
-    }
-}
-
-/// The first of the name's addresses that answers. The name is looked up anew each time.
-async fn connect(upstream: &Upstream) -> io::Result<TcpStream> {
-    let source = upstream.source_address;
-    let usable = |address: &SocketAddr| {
-        source.is_none_or(|source| source.is_ipv6() == address.is_ipv6())
-            && (upstream.ipv6 != Some(false) || address.is_ipv4() || upstream.host.contains(':'))
-    };
-    let mut addresses: Vec<_> =
-        tokio::net::lookup_host((&*upstream.host, upstream.port)).await?.filter(usable).collect();
-    addresses.sort_by_key(|address| address.is_ipv6() != upstream.ipv6.unwrap_or(false));
-    let (mut addresses, mut attempts) = (addresses.into_iter(), JoinSet::new());
-    let mut failure = io::Error::other("the name has no address of the configured kind");
-    loop {
-        if let Some(address) = addresses.next() {
-            attempts.spawn(async move {
-                let socket = if address.is_ipv6() { TcpSocket::new_v6() } else { TcpSocket::new_v4() }?;
-                source.map(|source| socket.bind((source, 0).into())).transpose()?;
-                socket.connect(address).await
-            });
-        }
-        match timeout(if addresses.len() > 0 { HEAD_START } else { STEP_TIMEOUT }, attempts.join_next()).await {
-            Ok(Some(Ok(Ok(socket)))) => return Ok(socket),
-            Ok(Some(Ok(Err(error)))) => failure = error,
-            Ok(None) => return Err(failure),
-            Ok(Some(Err(_))) | Err(_) => {}
         }
     }
 }

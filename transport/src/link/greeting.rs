@@ -38,6 +38,9 @@ pub struct Hello {
     /// Announce that start under Salt's old tag too.
     #[serde(default)]
     pub legacy_events: bool,
+    /// The master's first greeting is to be the signature of its key, or nil.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wants_signature: bool,
 }
 
 /// A host's minion, syndic and `salt-call` share one key, so a session is a key in one of these roles.
@@ -92,6 +95,7 @@ impl Hello {
             heartbeat_ms: heartbeat.as_millis().try_into().unwrap_or(u32::MAX),
             starting: false,
             legacy_events: false,
+            wants_signature: false,
         }
     }
 
@@ -126,6 +130,11 @@ impl Refusal {
 }
 
 impl Terms {
+    /// For a bridge. Its end closes the link, so heartbeats have nothing to find.
+    pub(crate) fn in_process() -> Self {
+        Self { version: *VERSIONS.end(), heartbeat_ms: *HEARTBEAT_MS.end(), compress: false }
+    }
+
     pub fn heartbeat(&self) -> Duration {
         Duration::from_millis(self.heartbeat_ms.into())
     }

@@ -16,7 +16,7 @@ use crate::local::{Key, KeyAction, KeyReport, Tree};
 
 /// The most that one job may take once encoded, with its arguments and target.
 pub const MAX_JOB: usize = 16 << 20;
-const MAX_CALLS: usize = 64;
+pub(crate) const MAX_CALLS: usize = 64;
 
 /// The most that one minion's grains may take once encoded.
 pub const MAX_GRAINS: usize = 1 << 20;
@@ -90,6 +90,9 @@ pub enum Up {
         renewal: Renewal,
         asked: Time,
     },
+
+    /// From a caller: this id may speak Salt's wire again.
+    Forget,
 
     /// From a minion: when it is ready for jobs, and whenever they change.
     Grains(Packed),

@@ -4,8 +4,10 @@
 //! time. [`Link`], [`Dialer`] and [`Acceptor`] put sockets around them.
 
 mod backoff;
+mod choice;
 mod clock;
 mod dial;
+mod forget;
 mod frame;
 mod greeting;
 mod heartbeat;
@@ -22,6 +24,7 @@ mod wire;
 pub use backoff::Backoff;
 pub use clock::Time;
 pub use dial::{DialError, Dialer, Redialer};
+pub use forget::{Forgotten, forget};
 pub use frame::{MAX_BULK_MESSAGE, MAX_MAIN_MESSAGE};
 pub use greeting::{Greeting, Hello, Refusal, Role, Terms, read_greeting, write_greeting};
 pub use io::{Incoming, Link};

@@ -29,8 +29,13 @@ const UNSENT_BYTES: u32 = 32 << 10;
 static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
 
-pub type Outbound = tokio_rustls::client::TlsStream<TcpStream>;
+/// TLS to the master, or the way to a bridge that stands for it.
+pub type Outbound = Box<dyn Duplex>;
 pub type Inbound = tokio_rustls::server::TlsStream<Movable>;
+
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
 
 #[derive(Clone)]
 pub struct Acceptor(tokio_rustls::TlsAcceptor);
@@ -68,7 +73,7 @@ pub async fn connect(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, Publ
     let name = ServerName::IpAddress(socket.peer_addr()?.ip().into());
     let stream = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
     let key = peer_key(stream.get_ref().1)?;
-    Ok((stream, key))
+    Ok((Box::new(stream), key))
 }
 
 fn tune(socket: &TcpStream) -> io::Result<()> {

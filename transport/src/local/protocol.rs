@@ -27,6 +27,8 @@ pub enum Request {
     ListKeys,
     /// Answered by [`Reply::Keys`] with those that were changed, as they were before.
     ChangeKeys { action: KeyAction, keys: Vec<Key> },
+    /// Lets the ids that match these globs speak Salt's wire again. Answered by [`Reply::Minions`].
+    ForgetLinks(Vec<String>),
     /// A syndic has a link to the master above. After [`Reply::Subscribed`], the socket carries that link's frames.
     Uplink(Terms),
 }
@@ -135,12 +137,18 @@ pub struct Leaf {
     pub id: MinionId,
     /// Whether a job would reach it from the master that was asked.
     pub connected: bool,
+    /// Whether it speaks Salt's wire with its master.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub classic: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
     pub syndic: MinionId,
     pub connected: bool,
+    /// Whether a hop at or below the syndic is Salt's wire, so that there may be minions that nobody here knows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inexact: bool,
     pub round_trip: Option<Duration>,
     /// Ids that the syndic claims and may not have, each with the reason.
     pub refused: Vec<(MinionId, String)>,

@@ -1,0 +1,115 @@
+//! A master's two classic ports: one for requests, and one that it publishes on.
+
+mod tcp;
+#[cfg(feature = "zeromq")]
+mod zeromq;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::config::{ClassicMaster, Transport};
+use sylvite_common::{MinionId, Value};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, mpsc};
+
+use super::ClassicError;
+use crate::net;
+
+/// What all large messages together may take while they arrive, and again while they are handled.
+const BUDGET: usize = 512 << 20;
+
+/// All that a subscriber may say at once.
+const MAX_FROM_SUBSCRIBER: usize = 4096;
+
+/// A peer that takes nothing for this long is cut off.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub trait Handler: Send + Sync + 'static {
+    /// The reply, if there is to be one. ZeroMQ does not tell who sent a request.
+    fn handle(&self, envelope: Value, from: Option<SocketAddr>) -> impl Future<Output = Option<Value>> + Send;
+
+    /// Who a TCP subscriber has shown itself to be.
+    fn identify(&self, envelope: &Value) -> Option<MinionId>;
+
+    /// Somebody has begun to listen.
+    fn handle_subscriber(&self);
+
+    /// The last TCP connection on which this id listened has closed.
+    fn handle_unsubscribed(&self, id: &MinionId);
+}
+
+pub struct Publication {
+    pub envelope: Value,
+    /// Who should get it. Where the transport cannot choose, everyone does.
+    pub minions: Vec<MinionId>,
+    pub syndics: Vec<MinionId>,
+}
+
+/// Publications leave in order, and one for a subscriber that is far behind is dropped.
+pub type Publisher = mpsc::UnboundedSender<Publication>;
+
+pub struct Ports {
+    pub requests: TcpListener,
+    pub publications: TcpListener,
+    /// How many files their connections may take.
+    pub files: usize,
+}
+
+impl Ports {
+    /// Serves for as long as the runtime lasts. `dir` is a private folder for ZeroMQ's sockets.
+    pub fn serve(
+        self,
+        config: &ClassicMaster,
+        dir: &Path,
+        handler: Arc<impl Handler>,
+        publications: mpsc::UnboundedReceiver<Publication>,
+    ) -> Result<(), ClassicError> {
+        if config.transport == Transport::Tcp {
+            tcp::serve(self, handler, publications);
+            return Ok(());
+        }
+        #[cfg(feature = "zeromq")]
+        return zeromq::serve(self, config.zmq_filtering, dir, handler, publications);
+        #[cfg(not(feature = "zeromq"))]
+        return Err((dir, ClassicError::NoZeroMq).1);
+    }
+}
+
+/// Gives each connection a task, while there are places.
+fn each_connection<F: Future<Output = Result<(), ClassicError>> + Send + 'static>(
+    listener: TcpListener,
+    places: usize,
+    serve: impl Fn(TcpStream, SocketAddr) -> F + Send + 'static,
+) {
+    let places = Arc::new(Semaphore::new(places));
+    tokio::spawn(async move {
+        let mut was_full = false;
+        loop {
+            let (socket, from) = net::accept(&listener).await;
+            let (Ok(place), Ok(())) = (places.clone().try_acquire_owned(), net::keep_alive(&socket)) else {
+                if !std::mem::replace(&mut was_full, true) {
+                    tracing::error!("turned {from} away, since Salt's minions have their share of `max_open_files`");
+                }
+                continue;
+            };
+            let served = serve(socket, from);
+            tokio::spawn(async move {
+                match served.await {
+                    Ok(()) | Err(ClassicError::Closed) => {}
+                    Err(error) => tracing::debug!("closed the classic connection from {from}: {error}"),
+                }
+                drop(place);
+            });
+        }
+    });
+}
+
+async fn write(socket: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> Result<(), ClassicError> {
+    for chunk in bytes.chunks(super::pieces::SMALL) {
+        tokio::time::timeout(WRITE_TIMEOUT, socket.write_all(chunk)).await??;
+    }
+    Ok(())
+}
