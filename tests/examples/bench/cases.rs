@@ -78,7 +78,7 @@ pub fn branches(commands: Commands, size: &Size) -> f64 {
     (bytes() - before) as f64 / size.runs.get() as f64
 }
 
-fn start_minions(fleet: &Fleet, master: &Node, size: &Size) -> (Vec<String>, Vec<Rc<Node>>) {
+pub fn start_minions(fleet: &Fleet, master: &Node, size: &Size) -> (Vec<String>, Vec<Rc<Node>>) {
     (0..size.minions.get()).map(|n| format!("m{n}")).map(|id| (id.clone(), fleet.minion(&id, master, ""))).unzip()
 }
 
@@ -93,7 +93,7 @@ pub fn warm_up(top: &Node, ids: &[String], size: &Size) {
 }
 
 /// Of the runs that were right, which must be most of them.
-fn median_ms(top: &Node, target: &str, ids: &[String], size: &Size) -> f64 {
+pub fn median_ms(top: &Node, target: &str, ids: &[String], size: &Size) -> f64 {
     let mut times = Vec::new();
     for _ in 0..size.runs.get() {
         match ping(top, target, ids) {

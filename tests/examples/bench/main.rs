@@ -1,12 +1,14 @@
 //! Runs the same fleets on Sylvite and on Salt, one after the other, and prints the figures beside their targets.
 
 mod cases;
+mod classic;
 mod proxies;
 mod table;
 
 use std::num::NonZero;
 
-use clap::Parser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use proxies::Fault;
 use sylvite_tests::Commands;
 use table::{Pair, Row, Target};
@@ -38,11 +40,13 @@ enum Case {
     Proxy,
     /// How soon a pool of three takes over from a member; Sylvite only
     Pool,
+    /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
+    Classic,
 }
 
 #[derive(clap::Args)]
 struct Size {
-    /// Minion processes in `flat` and `tiers`
+    /// Minion processes in `flat`, `tiers` and `classic`
     #[arg(long, default_value = "24")]
     minions: NonZero<usize>,
     /// Agents in `swarm`
@@ -60,7 +64,11 @@ struct Size {
 }
 
 fn main() {
-    let rows = rows(Flags::parse());
+    let flags = Flags::parse();
+    if flags.no_salt && flags.cases.contains(&Case::Classic) {
+        Flags::command().error(ErrorKind::ArgumentConflict, "`classic` needs Salt's minions; drop `--no-salt`").exit();
+    }
+    let rows = rows(flags);
     println!("{}\n\n{}", machine(), table::draw(&rows));
 }
 
@@ -96,6 +104,12 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
             let time = measure("pool", &alone, |commands| proxies::takeover(commands, &size, fault));
             rows.push(Row::new(format!("Takeover from a proxy that is {what}"), "s", time, Target::AtMost(10.0)));
         }
+    }
+    if let Some(salt) = sides.salt.as_ref().filter(|_| wants(Case::Classic)) {
+        let minions = classic::SaltMinions::start(salt, &size);
+        let cpu = measure("classic", &sides, |commands| minions.master_cpu_ms(commands, &size));
+        let what = format!("Master's CPU for a ping of {} Salt minions", size.minions);
+        rows.push(Row::new(what, "ms", cpu, Target::Ratio(10.0)));
     }
     rows
 }
