@@ -159,6 +159,10 @@ fn unsupported(id: &MinionId, command: &str) -> Value {
     tracing::debug!("{id} asked for {command:.64}, which this master does not have");
     match command {
         "_file_list" | "_file_list_emptydirs" | "_dir_list" | "_file_envs" => Value::List(Vec::new()),
+        // Salt's proxy does not start without these three.
+        "_master_opts" => {
+            map! { "renderer" => "jinja|yaml", "state_top" => "top.sls", "file_roots" => Map::new() }.into()
+        }
         "_file_hash" => "".into(),
         "_file_hash_and_stat" => vec![Value::from(""), Value::Null].into(),
         "_file_find" => map! { "path" => "", "rel" => "" }.into(),
