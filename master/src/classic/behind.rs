@@ -9,7 +9,6 @@ use sylvite_transport::classic::{loads, text_of};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
 use super::Classic;
-use super::presence::is_probe;
 use super::requests::as_event_data;
 use crate::core::{Core, Peer};
 use crate::events;
@@ -68,9 +67,10 @@ impl Classic {
         results: Vec<(MinionId, &Value)>,
     ) -> Result<(), LinkError> {
         let (syndic, mut returns) = (peer.id(), Vec::new());
+        let is_probe = self.is_own_probe(&jid);
         for (id, result) in results {
             let is_believed = self.sight(syndic, &id, Sighting::Answered);
-            if !is_probe(&jid) {
+            if !is_probe {
                 returns.push(Return { id, outcomes: loads::outcomes(part.get("fun"), result) });
             } else if is_believed && let Some(grains) = self.take_answer(&jid, &id, part.get("fun"), result) {
                 let fits = Packed::new(&grains.clone().into()).size() <= MAX_GRAINS;

@@ -29,17 +29,18 @@ const MAX_LISTED: usize = 512;
 /// A key that has authenticated and is no minion after this long may be a syndic's.
 const NEWCOMER_PATIENCE: Duration = Duration::from_secs(10);
 
-/// The master's own questions are jobs to a minion, and leave no trace here.
-pub(super) fn is_probe(jid: &Jid) -> bool {
-    jid.suffix() == Some(SUFFIX)
-}
-
 pub(super) fn question(call: Call, target: Target) -> Job {
     let (jid, user) = (Jid::generate(Some(SUFFIX)), "sylvite".to_owned());
     Job { jid, target, calls: vec![call], user, follow: false, metadata: None }
 }
 
 impl Classic {
+    /// The master's own questions are jobs to a minion, and leave no trace here. Those of a master further up come
+    /// through Salt's wire as jobs like any other, and their answers must go back.
+    pub(super) fn is_own_probe(&self, jid: &Jid) -> bool {
+        jid.suffix() == Some(SUFFIX) && !self.master.with(|core| core.knows_job(jid))
+    }
+
     /// Nothing is published before somebody subscribes or authenticates.
     pub(super) async fn probe(self) {
         self.look.notified().await;

@@ -12,7 +12,6 @@ use sylvite_transport::classic::{ClassicError, loads, text_of};
 use sylvite_transport::link::{LinkError, Role, Up};
 
 use super::Classic;
-use super::presence::is_probe;
 use crate::core::{Peer, unpack_grains};
 use crate::events;
 use crate::keys::Verified;
@@ -83,7 +82,7 @@ impl Classic {
 
     async fn take_return(&self, who: &Verified, load: &Value) -> Result<(), LinkError> {
         let (id, jid, caller) = (who.id(), loads::jid(load), self.as_caller(who)?);
-        if let Some(jid) = jid.as_ref().filter(|jid| is_probe(jid)) {
+        if let Some(jid) = jid.as_ref().filter(|jid| self.is_own_probe(jid)) {
             let grains = self.take_answer(jid, id, load.get("fun"), load);
             return self.seat(who, grains.map(|grains| Packed::new(&grains.into()))).await;
         }
