@@ -10,6 +10,7 @@ use sylvite_transport::classic::request::Request;
 use sylvite_transport::classic::{AesKey, ClassicError};
 use sylvite_transport::keys::MasterKey;
 
+use super::retries::Retries;
 use crate::keys::Verified;
 
 /// A session key serves this many requests. That bounds what is kept against repeats, with no trust in any clock.
@@ -30,6 +31,7 @@ struct Holder {
     /// Of the last shared key that it was given.
     generation: u64,
     session: Option<Session>,
+    retries: Retries,
     /// From its request for the pillar, until it says that it has started.
     grains: Option<Packed>,
 }
@@ -76,7 +78,7 @@ impl Keyring {
     }
 
     pub fn end_sessions(&mut self) {
-        self.holders.values_mut().for_each(|holder| holder.session = None);
+        self.holders.values_mut().for_each(Holder::end_session);
     }
 
     /// Returns whether it had been given keys.
@@ -88,7 +90,7 @@ impl Keyring {
     pub fn issue(&mut self, who: Arc<Verified>, key: &MasterKey) -> Result<Issued, ClassicError> {
         let (shared, generation) = (self.shared(key)?, self.generation);
         let skipped = self.holders.get(who.id()).map(|holder| holder.generation + 1..generation);
-        let new = || Holder { who: who.clone(), generation, session: None, grains: None };
+        let new = || Holder { who: who.clone(), generation, session: None, retries: Retries::default(), grains: None };
         let holder = self.holders.entry(who.id().clone()).or_insert_with(new);
         holder.generation = generation;
         let fresh = Session { key: AesKey::generate()?, nonces: HashSet::new(), last_pillar: None };
@@ -113,12 +115,26 @@ impl Keyring {
             return Err(ClassicError::Protocol("it repeats an earlier request"));
         }
         session.last_pillar = is_pillar.then_some(nonce).or(session.last_pillar);
-        holder.session.take_if(|session| session.nonces.len() >= MAX_REQUESTS);
+        if session.nonces.len() >= MAX_REQUESTS {
+            holder.end_session();
+        }
         Ok(holder.who.clone())
+    }
+
+    pub fn retries(&mut self, id: &MinionId) -> Option<&mut Retries> {
+        Some(&mut self.holders.get_mut(id)?.retries)
     }
 
     /// Returns those that it held.
     pub fn swap_grains(&mut self, id: &MinionId, grains: Option<Packed>) -> Option<Packed> {
         std::mem::replace(&mut self.holders.get_mut(id)?.grains, grains)
+    }
+}
+
+impl Holder {
+    fn end_session(&mut self) {
+        if let Some(used) = self.session.take().filter(|session| !session.nonces.is_empty()) {
+            self.retries.retire(used.key);
+        }
     }
 }

@@ -6,6 +6,7 @@ mod follow;
 mod keyring;
 mod presence;
 mod requests;
+mod retries;
 
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
@@ -26,6 +27,9 @@ use crate::core::Bulletin;
 use crate::events;
 use crate::master::Master;
 
+/// How many requests to authenticate may wait. ZeroMQ's outlast their connections, so nothing else bounds them.
+const MAX_KNOCKS: usize = 16_384;
+
 #[derive(Clone)]
 pub(crate) struct Classic(Arc<Shared>);
 
@@ -37,6 +41,7 @@ pub(crate) struct Shared {
     keyring: Mutex<Keyring>,
     /// Turns at the RSA work that anyone can ask for.
     signing: Semaphore,
+    knocks: Semaphore,
     heard: Mutex<Heard>,
     /// Has the prober look for those who may have come.
     look: Notify,
@@ -72,8 +77,8 @@ impl Classic {
     ) -> Result<(), ClassicError> {
         let (publisher, publications) = mpsc::unbounded_channel();
         let (keyring, signing) = (Mutex::new(Keyring::new(&key)?), Semaphore::new(threads));
-        let (heard, look) = Default::default();
-        let classic = Self(Arc::new(Shared { master, config, key, publisher, keyring, signing, heard, look }));
+        let ((heard, look), knocks) = (Default::default(), Semaphore::new(MAX_KNOCKS));
+        let classic = Self(Arc::new(Shared { master, config, key, publisher, keyring, signing, knocks, heard, look }));
         let dir = classic.master.config.node.cachedir.join("sylvite");
         ports.serve(&classic.config, &dir, Arc::new(classic.clone()), publications)?;
         classic.adopt_syndics();
@@ -139,7 +144,11 @@ impl Handler for Classic {
     async fn handle(&self, envelope: Value, from: Option<SocketAddr>) -> Option<Value> {
         let from = from.map_or_else(|| "a ZeroMQ peer".to_owned(), |address| address.to_string());
         let result = match Envelope::read(envelope) {
-            Ok(Envelope::Knock(knock)) => Box::pin(self.authenticate(*knock, &from)).await,
+            Ok(Envelope::Knock(knock)) => {
+                // A minion that gets no reply asks again.
+                let _place = self.knocks.try_acquire().ok()?;
+                Box::pin(self.authenticate(*knock, &from)).await
+            }
             Ok(Envelope::Sealed(sealed)) => Box::pin(self.serve(sealed)).await,
             Err(error) => Err(error),
         };

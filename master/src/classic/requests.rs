@@ -19,9 +19,8 @@ use crate::master::Attached;
 
 impl Classic {
     pub(super) async fn serve(&self, sealed: Sealed) -> Result<Value, ClassicError> {
-        let key = self.keyring().session(&sealed.id).ok_or(ClassicError::Unreadable)?;
-        let request = sealed.open(key.clone())?;
-        let who = self.keyring().admit(&request, &key)?;
+        let (who, request) = self.admit(&sealed).inspect_err(|_| self.note_first_try(&sealed))?;
+        drop(sealed);
         let reply = match request.command() {
             "_pillar" => return self.send_pillar(&who, request).await,
             "_return" | "_syndic_return" if !self.is_signed_enough(&who, &request) => Ok(false.into()),
@@ -33,11 +32,17 @@ impl Classic {
         request.reply(&reply.map_err(|error| refused(&who, &error))?)
     }
 
+    fn admit(&self, sealed: &Sealed) -> Result<(Arc<Verified>, Request), ClassicError> {
+        let key = self.keyring().session(&sealed.id).ok_or(ClassicError::Unreadable)?;
+        let request = sealed.open(key.clone())?;
+        Ok((self.keyring().admit(&request, &key)?, request))
+    }
+
     fn is_signed_enough(&self, who: &Verified, request: &Request) -> bool {
         let (must_have, must_hold) =
             (self.config.require_minion_sign_messages, self.config.drop_messages_signature_fail);
         let is_enough = match (must_have || must_hold).then(|| request.is_signed_by(who.key())).flatten() {
-            Some(is_right) => is_right || !must_hold,
+            Some(is_right) => is_right || !must_hold || self.is_sound_second_try(who, request),
             None => !must_have,
         };
         if !is_enough {

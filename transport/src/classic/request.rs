@@ -48,14 +48,14 @@ impl Envelope {
 }
 
 impl Sealed {
-    pub fn open(self, session: AesKey) -> Result<Request, ClassicError> {
+    pub fn open(&self, session: AesKey) -> Result<Request, ClassicError> {
         let load = session.open(bytes_of(&self.envelope, "load")?, "")?;
         if id_of(&load)? != self.id {
             return Err(ClassicError::Protocol("it made a request in another's name"));
         }
         let nonce = text_of(&load, "nonce").filter(|nonce| nonce.len() == 32);
         let nonce = nonce.ok_or(ClassicError::Protocol("it gives no nonce"))?.to_owned();
-        Ok(Request { load, id: self.id, nonce, session, algorithms: Algorithms::read(&self.envelope)? })
+        Ok(Request { load, id: self.id.clone(), nonce, session, algorithms: Algorithms::read(&self.envelope)? })
     }
 }
 
@@ -74,8 +74,20 @@ impl Request {
 
     /// Whether its `minion_sign_messages` signature is right; `None` if it has none.
     pub fn is_signed_by(&self, key: &PublicKey) -> Option<bool> {
-        let signature = bytes_of(&self.load, "sig").ok()?;
+        let signature = self.signature()?;
         Some(key.verifies(&signed_part(self.load.as_map()?), signature, self.algorithms.signing))
+    }
+
+    pub fn signature(&self) -> Option<&[u8]> {
+        bytes_of(&self.load, "sig").ok()
+    }
+
+    /// When Salt's minion sends a load again, it signs it with the signature of its `first` try still inside.
+    pub fn is_signed_again_by(&self, key: &PublicKey, first: &[u8]) -> bool {
+        let (Some(mut signed), Some(signature)) = (self.load.as_map().cloned(), self.signature()) else { return false };
+        signed.retain(|name, _| !matches!(name.as_str(), Some("nonce" | "tok")));
+        signed.insert("sig".into(), Value::Bytes(first.into()));
+        key.verifies(&pack_salt(&signed.into()), signature, self.algorithms.signing)
     }
 
     pub fn reply(&self, value: &Value) -> Result<Value, ClassicError> {
