@@ -8,7 +8,9 @@ mod demo;
 mod failure;
 mod flags;
 mod key;
+mod link;
 mod log;
+mod migrate;
 mod output;
 mod profile;
 mod run;
@@ -39,6 +41,8 @@ const COMMANDS: &[Command] = &[
     ("salt-proxy", "Run minions for devices that cannot run their own", daemon::proxy),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
+    ("migrate", "Say how a Salt installation would fare under Sylvite", migrate::main),
+    ("link", "Open the way back to Salt for a node", link::main),
     ("aliases", "Write symlinks under Salt's names", aliases::main),
     ("topology", "Check, render or run a fleet that one file describes", topology::main),
     ("profile", "Check a device profile against recorded exchanges", profile::main),

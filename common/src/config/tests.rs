@@ -197,7 +197,14 @@ fn options_that_are_not_read_are_classified() {
     check("master", "nodegroups: [{g: R@a}]", "warning master:1: `nodegroups.g`: it cannot be used");
     check("master", "publisher_acl_blacklist: {users: [x]}", "error master:1: `publisher_acl_blacklist`: it restricts");
     check("minion", "disable_modules: [cmd]", "error minion:1: `disable_modules`: it restricts access");
-    check("minion", "verify_master_pubkey_sign: True", "error minion:1: `verify_master_pubkey_sign`: it restricts");
+    check("minion", "fips_mode: True", "error minion:1: `fips_mode`: it restricts");
+    check(
+        "minion",
+        "link: off\ntransport: ws",
+        "error minion:2: `transport`: `ws` is not supported, and `link` is off",
+    );
+    check("master", "link: sometimes", "error master:1: `link`: expected one of auto, required, off");
+    check("master", "minimum_auth_version: 2", "warning master:1: `minimum_auth_version`: only version 3 is spoken");
     check("master", "auto_accept: 'True'", "error master:1: `auto_accept`: expected True or False, without quotes");
 }
 

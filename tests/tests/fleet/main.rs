@@ -4,6 +4,8 @@
 //! such as `needs_salt` or `needs_root`. `scripts/test` runs those that the machine allows.
 
 mod batches;
+mod choosing;
+mod classic;
 mod config;
 mod daemons;
 mod delivery;
@@ -11,6 +13,7 @@ mod functions;
 mod guards;
 mod harness;
 mod keys;
+mod migrate;
 mod missing;
 mod needs_frr;
 mod needs_netconfd;

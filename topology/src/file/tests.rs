@@ -58,30 +58,30 @@ fn each_node_gets_the_config_of_its_place() {
     check(
         "hq",
         Role::Master,
-        "{link_port: 4507, order_masters: True,
+        "{link: required, link_port: 4507, order_masters: True,
           syndics: {east: {minions: ['kiosk-*', till7, 'web1[0-9]', web20, 'web[1-9]']}}}",
     );
     check(
         "east",
         Role::Master,
-        "{link_port: 5000, ipv6: True, timeout: 9, order_masters: True, syndics: {edge: {minions: ['kiosk-*', till7]}},
+        "{link: required, link_port: 5000, ipv6: True, timeout: 9, order_masters: True, syndics: {edge: {minions: ['kiosk-*', till7]}},
           syndic_master: salt.example.com, syndic_link_port: 4507, syndic_finger: ab}",
     );
     check(
         "edge",
         Role::Master,
-        "{link_port: 4507, order_masters: False, syndic_master: 'fd00::1', syndic_link_port: 5000, syndic_finger: ab}",
+        "{link: required, link_port: 4507, order_masters: False, syndic_master: 'fd00::1', syndic_link_port: 5000, syndic_finger: ab}",
     );
     check(
         "web3",
         Role::Minion,
-        "{id: web3, master: 'fd00::1', link_port: 5000, master_finger: ab, log_level: debug, recon_max: 5000,
+        "{id: web3, master: 'fd00::1', link: required, link_port: 5000, master_finger: ab, log_level: debug, recon_max: 5000,
           grains: {env: prod, role: web, region: east}}",
     );
     check(
         "edge",
         Role::Minion,
-        "{id: edge, master: 'fd00::1', link_port: 5000, master_finger: ab, log_level: info, recon_max: 5000}",
+        "{id: edge, master: 'fd00::1', link: required, link_port: 5000, master_finger: ab, log_level: info, recon_max: 5000}",
     );
     assert_eq!(node(&fleet, "web3").host, "10.0.0.13");
     assert_eq!(node(&fleet, "east").daemons().count(), 3);
@@ -91,8 +91,13 @@ fn each_node_gets_the_config_of_its_place() {
 #[test]
 fn a_minion_on_the_top_master_answers_to_it() {
     let fleet = sound("master: {run_minion: yes}");
-    check_config(&fleet, "master", Role::Minion, "{id: master, master: salt, link_port: 4507, master_finger: ab}");
-    check_config(&fleet, "master", Role::Master, "{link_port: 4507, order_masters: False}");
+    check_config(
+        &fleet,
+        "master",
+        Role::Minion,
+        "{id: master, master: salt, link: required, link_port: 4507, master_finger: ab}",
+    );
+    check_config(&fleet, "master", Role::Master, "{link: required, link_port: 4507, order_masters: False}");
     assert_eq!(fleet.accepted_by(node(&fleet, "master")).count(), 1);
 }
 
@@ -194,9 +199,9 @@ fn a_trial_keeps_only_harmless_options() {
           minions: {a: {minion_config: {cachedir: /../x, recon_max: 7}}}",
     );
     assert_eq!(fleet.confine("/t", || Ok::<_, ()>(9)).unwrap(), ["cachedir", "interface", "log_file", "user"]);
-    let master = "{root_dir: /t/master, interface: 127.0.0.1, link_port: 9, order_masters: False, timeout: 9}";
+    let master =
+        "{root_dir: /t/master, interface: 127.0.0.1, link: required, link_port: 9, order_masters: False, timeout: 9}";
     check_config(&fleet, "master", Role::Master, master);
-    let minion =
-        "{root_dir: /t/a, id: a, master: 127.0.0.1, link_port: 9, master_finger: ab, recon_default: 100, recon_max: 7}";
+    let minion = "{root_dir: /t/a, id: a, master: 127.0.0.1, link: required, link_port: 9, master_finger: ab, recon_default: 100, recon_max: 7}";
     check_config(&fleet, "a", Role::Minion, minion);
 }

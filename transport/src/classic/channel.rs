@@ -9,6 +9,7 @@ use sylvite_common::{Map, MinionId, Value, map};
 use super::handshake::{Algorithms, Grant, SignIn, TOKEN_TEXT, named};
 use super::request::signed_part;
 use super::{AesKey, ClassicError, MAX_LOAD_ITEMS, Requester, Subscriber, bytes_of, new_nonce, text_of};
+use super::{SYNDICS_TOPIC, topic_of};
 use crate::keys::{KeyPair, PublicKey, Trust};
 use crate::link::DialError;
 
@@ -29,7 +30,7 @@ pub struct Channel {
 }
 
 /// The shared key as one subscriber has come to know it.
-pub(super) struct Reader {
+pub struct Reader {
     key: AesKey,
     serial: i128,
     master: PublicKey,
@@ -53,8 +54,8 @@ impl Channel {
     pub async fn subscribe(&mut self, upstream: &Upstream, as_syndic: bool) -> Result<Subscriber, ClassicError> {
         let port = self.config.publish_port.unwrap_or(self.grant.publish_port);
         if !self.requester.is_tcp() {
-            let filter = self.config.zmq_filtering.then_some((!as_syndic).then_some(&self.id));
-            return Subscriber::zeromq(upstream, port, filter).await;
+            let topic = if as_syndic { SYNDICS_TOPIC.to_owned() } else { topic_of(&self.id) };
+            return Subscriber::zeromq(upstream, port, self.config.zmq_filtering.then_some(topic)).await;
         }
         let load = self.grant.shared.seal(&map! { "id" => &self.id, "tok" => self.token.clone() }.into(), "")?;
         let hello = map! { "enc" => "aes", "load" => Value::Bytes(load), "version" => PROTOCOL_VERSION };
@@ -98,7 +99,7 @@ impl Channel {
         Ok(())
     }
 
-    pub(super) fn reader(&self) -> Reader {
+    pub fn reader(&self) -> Reader {
         let Grant { shared, master, .. } = &self.grant;
         Reader {
             key: shared.clone(),
@@ -170,6 +171,12 @@ impl Reader {
             serial => self.serial = serial.unwrap_or(self.serial),
         }
         Ok(load)
+    }
+
+    /// Goes on from an earlier connection's reader, so that cutting a connection lets no repeat or unsigned one in.
+    /// A master that has stopped signing has restarted, and so has a new key.
+    pub(super) fn resume(self, earlier: Option<Self>) -> Self {
+        earlier.filter(|earlier| earlier.key == self.key).unwrap_or(self)
     }
 
     /// Serials start again with a new key, and only then.

@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use sylvite_common::config::{Transport, Upstream};
 use sylvite_common::value::pack_salt;
-use sylvite_common::{Map, MinionId, Value, map};
+use sylvite_common::{Map, Value, map};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::net::tcp::OwnedWriteHalf;
 use tokio::time::timeout;
 
 use super::pieces::{MessagePack, Pieces};
-#[cfg(feature = "zeromq")]
-use super::zeromq;
+use super::zeromq::{Dealer, Subscriber as Listener};
 use super::{ClassicError, MAX_MESSAGE, new_nonce, unpack_envelope};
 use crate::net;
 
@@ -26,14 +25,8 @@ pub struct Subscriber(Way<Listener>);
 
 enum Way<Z> {
     Tcp(Pieces<MessagePack>, OwnedWriteHalf),
-    #[cfg_attr(not(feature = "zeromq"), expect(dead_code))]
     ZeroMq(Z),
 }
-
-#[cfg(feature = "zeromq")]
-use zeromq::{Dealer, Subscriber as Listener};
-#[cfg(not(feature = "zeromq"))]
-use {std::convert::Infallible as Dealer, std::convert::Infallible as Listener};
 
 impl<Z> Way<Z> {
     fn tcp(socket: TcpStream) -> Result<Self, ClassicError> {
@@ -50,12 +43,8 @@ impl Requester {
         if transport == Transport::Tcp || (transport == Transport::Detect && is_silent().await) {
             return Way::tcp(socket).map(Self);
         }
-        #[cfg(feature = "zeromq")]
-        return Ok(Self(Way::ZeroMq(
-            timeout(CONNECT_TIMEOUT, Dealer::connect(socket.peer_addr()?, Some(socket.local_addr()?.ip()))).await??,
-        )));
-        #[cfg(not(feature = "zeromq"))]
-        return Err(ClassicError::NoZeroMq);
+        let dealer = Dealer::connect(socket.peer_addr()?, Some(socket.local_addr()?.ip()));
+        Ok(Self(Way::ZeroMq(timeout(CONNECT_TIMEOUT, dealer).await??)))
     }
 
     /// After a failure, a late reply may still come, so the connection is of no more use.
@@ -66,7 +55,6 @@ impl Requester {
                     writer.write_all(&frame(map! { "mid" => new_nonce()? }.into(), envelope)).await?;
                     Ok(unframe(&pieces.next().await?)?.1)
                 }
-                #[cfg(feature = "zeromq")]
                 Way::ZeroMq(dealer) => {
                     dealer.send(pack_salt(&envelope)).await?;
                     unpack_envelope(&dealer.next().await?)
@@ -89,21 +77,11 @@ impl Subscriber {
         Way::tcp(socket).map(Self)
     }
 
-    /// Under `zmq_filtering`, `filter` is the minion's id, or `Some(None)` for a syndic.
-    pub(super) async fn zeromq(
-        upstream: &Upstream,
-        port: u16,
-        filter: Option<Option<&MinionId>>,
-    ) -> Result<Self, ClassicError> {
+    /// `topic` is its own under `zmq_filtering`.
+    pub(super) async fn zeromq(upstream: &Upstream, port: u16, topic: Option<String>) -> Result<Self, ClassicError> {
         let to = timeout(CONNECT_TIMEOUT, net::connect(upstream, port)).await??.peer_addr()?;
-        #[cfg(feature = "zeromq")]
-        {
-            let topic = filter.map(|id| id.map_or(zeromq::SYNDICS.to_owned(), zeromq::topic_of));
-            let listener = Listener::connect(to, upstream.source_address, topic.as_deref());
-            Ok(Self(Way::ZeroMq(timeout(CONNECT_TIMEOUT, listener).await??)))
-        }
-        #[cfg(not(feature = "zeromq"))]
-        Err((to, filter, ClassicError::NoZeroMq).2)
+        let listener = Listener::connect(to, upstream.source_address, topic.as_deref());
+        Ok(Self(Way::ZeroMq(timeout(CONNECT_TIMEOUT, listener).await??)))
     }
 
     /// The next publication, still sealed. Safe to cancel.
@@ -113,7 +91,6 @@ impl Subscriber {
                 Value::Bytes(packed) => unpack_envelope(&packed),
                 envelope => Ok(envelope),
             },
-            #[cfg(feature = "zeromq")]
             Way::ZeroMq(listener) => unpack_envelope(&listener.next().await?),
         }
     }

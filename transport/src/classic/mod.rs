@@ -11,15 +11,16 @@ pub mod loads;
 mod pieces;
 mod ports;
 pub mod request;
-#[cfg(feature = "zeromq")]
+#[cfg_attr(not(feature = "zeromq"), path = "no_zeromq.rs")]
 mod zeromq;
 #[cfg(feature = "zeromq")]
 mod zmtp;
 
-pub use channel::Channel;
+pub use channel::{Channel, Reader};
 pub use cipher::AesKey;
 pub use client::{Requester, Subscriber};
 pub use ports::{Handler, Ports, Publication, Publisher};
+use sha1::{Digest, Sha1};
 use sylvite_common::value::{PackError, unpack_salt};
 use sylvite_common::{MinionId, Value};
 
@@ -29,6 +30,9 @@ pub const MAX_MESSAGE: usize = 96 << 20;
 /// The most items in a message's clear part, which anyone can send, and in the part under a key.
 const MAX_ENVELOPE_ITEMS: usize = 1024;
 const MAX_LOAD_ITEMS: usize = 4 << 20;
+
+/// What all syndics listen to under `zmq_filtering`.
+const SYNDICS_TOPIC: &str = "syndic";
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClassicError {
@@ -75,6 +79,10 @@ pub fn text_of<'a>(message: &'a Value, name: &str) -> Option<&'a str> {
 
 fn id_of(message: &Value) -> Result<MinionId, ClassicError> {
     text_of(message, "id").and_then(|id| id.parse().ok()).ok_or(ClassicError::Protocol("a message has no valid id"))
+}
+
+fn topic_of(minion: &MinionId) -> String {
+    hex(&Sha1::digest(minion.as_str()))
 }
 
 fn hex(bytes: &[u8]) -> String {

@@ -5,15 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use futures_util::{SinkExt, Stream, StreamExt};
-use sha1::{Digest, Sha1};
-use sylvite_common::MinionId;
 use tmq::{AsZmqSocket, Context, FromZmqSocket, Multipart, SocketBuilder};
 
-use super::{ClassicError, MAX_MESSAGE, hex};
+use super::{ClassicError, MAX_MESSAGE};
 use crate::net::{KEEPALIVE_PROBES, KEEPALIVE_SECONDS};
 
-/// Topics under `zmq_filtering`.
-pub(super) const SYNDICS: &str = "syndic";
+/// The topic that all listen to under `zmq_filtering`.
 const EVERYONE: &str = "broadcast";
 
 /// Events of a monitor: `CLOSED`, `DISCONNECTED` and the three ways in which a handshake fails; and its success.
@@ -31,10 +28,6 @@ pub(super) struct Watched<S: AsZmqSocket> {
 
 pub(super) type Dealer = Watched<tmq::dealer::Dealer>;
 pub(super) type Subscriber = Watched<tmq::subscribe::Subscribe>;
-
-pub(super) fn topic_of(id: &MinionId) -> String {
-    hex(&Sha1::digest(id.as_str()))
-}
 
 impl Dealer {
     pub async fn connect(to: SocketAddr, source: Option<IpAddr>) -> Result<Self, ClassicError> {

@@ -13,7 +13,7 @@ use super::choice::{Met, Way, choose};
 use super::heartbeat::MISSED_BEATS;
 use super::{Backoff, Greeting, Hello, LinkError, Outbound, Refusal, Role, Terms, Time};
 use super::{read_greeting, tls, write_greeting};
-use crate::classic::bridge::{Bridge, Jobs};
+use crate::classic::bridge::{Bridge, Jobs, KeptReader};
 use crate::classic::{Channel, ClassicError, Requester};
 use crate::keys::{KeyPair, Trust, TrustError};
 use crate::net;
@@ -34,6 +34,7 @@ pub struct Dialer {
     trust: Trust,
     met: Met,
     jobs: Jobs,
+    reader: KeptReader,
     pub legacy_events: bool,
     /// The device that a proxy dials for.
     pub device: Option<MinionId>,
@@ -76,6 +77,7 @@ impl Dialer {
             role,
             key,
             jobs: Jobs::default(),
+            reader: KeptReader::default(),
             legacy_events: false,
             device: None,
         }
@@ -136,6 +138,7 @@ impl Dialer {
             patience = STEP_TIMEOUT.max(self.upstream.heartbeat * MISSED_BEATS);
         };
         self.trust.remember(&master_key)?;
+        tracing::info!("{} is linked to the master {}", self.device.as_ref().unwrap_or(&self.id), self.master());
         // `salt-call` may stand beside a minion that is still Salt's.
         if self.role != Role::Caller
             && let Err(error) = self.met.remember()
@@ -159,7 +162,8 @@ impl Dialer {
         };
         let master = Upstream { link: LinkMode::Off, ..self.upstream.clone() }.to_string();
         tracing::info!("{} speaks Salt's wire with the master {master}", self.id);
-        let bridge = Bridge { id: self.id.clone(), hello, channel, subscriber, jobs: self.jobs.clone(), master };
+        let (jobs, reader) = (self.jobs.clone(), self.reader.clone());
+        let bridge = Bridge { id: self.id.clone(), hello, channel, subscriber, jobs, reader, master };
         let (stream, terms) = bridge.start(self.clone().link_is_possible());
         Ok((Box::new(stream), terms))
     }
@@ -216,7 +220,6 @@ impl Redialer {
             // On the heap, so that the room for a handshake is given back when it ends.
             match Box::pin(self.dialer.attempt(self.starting, &mut tell)).await {
                 Ok(link) => {
-                    tracing::info!("{id} is linked to the master {master}");
                     (self.up_since, self.starting) = (Some(Time::now()), false);
                     return Ok(link);
                 }

@@ -13,17 +13,19 @@ use tmq::{AsZmqSocket, Message, Multipart};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{BUDGET, Handler, MAX_FROM_SUBSCRIBER, Ports, Publication, each_connection, write};
+use super::{BUDGET, Handler, Ports, Publication, each_connection, write};
 use crate::classic::pieces::{Pieces, SMALL};
-use crate::classic::zeromq::{SYNDICS, topic_of};
 use crate::classic::zmtp::{Zmtp, is_greeting, is_small_talk};
-use crate::classic::{ClassicError, MAX_MESSAGE, unpack_envelope};
+use crate::classic::{ClassicError, MAX_MESSAGE, SYNDICS_TOPIC, topic_of, unpack_envelope};
 
 /// A connection takes its own, and both ends of the one to libzmq.
 const FILES_EACH: usize = 3;
 
 /// Salt's minions make one subscription, or two.
 const MAX_SUBSCRIPTIONS: usize = 8;
+
+/// Salt's longest topic has 40 bytes, and libzmq makes a node of a tree for each byte.
+const MAX_FROM_SUBSCRIBER: usize = 128;
 
 /// libzmq frees what it held for a subscriber that has gone only when its socket is used.
 const TEND_EVERY: Duration = Duration::from_secs(5);
@@ -178,7 +180,7 @@ async fn publish(
             socket.send(vec![bytes]).await?;
             continue;
         }
-        for topic in minions.iter().map(topic_of).chain((!syndics.is_empty()).then(|| SYNDICS.to_owned())) {
+        for topic in minions.iter().map(topic_of).chain((!syndics.is_empty()).then(|| SYNDICS_TOPIC.to_owned())) {
             socket.send(vec![Message::from(topic.as_bytes()), Message::from(&bytes[..])]).await?;
         }
     }
