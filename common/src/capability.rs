@@ -1,11 +1,13 @@
 //! What a function may ask of the place where it runs.
 
+mod files;
 mod host;
 
 use std::any::Any;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub use files::{Fetched, Files, Listing};
 pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
 
 use crate::function::{self, Function, Reply};
@@ -33,6 +35,15 @@ pub trait Capabilities: Any + Send + Sync {
     }
 
     fn host(&self) -> Option<&dyn Host> {
+        None
+    }
+
+    fn files(&self) -> Option<&dyn Files> {
+        None
+    }
+
+    /// The same place, for work on another thread.
+    fn shared(&self) -> Option<Arc<dyn Capabilities>> {
         None
     }
 
@@ -107,6 +118,8 @@ pub trait Functions: Send + Sync + 'static {
     /// Every name and alias with its function, in order of name.
     fn list(&self) -> Vec<(&'static str, &'static Function)>;
 
+    fn get(&self, fun: &str) -> Option<&'static Function>;
+
     fn try_call<'a>(&'a self, place: &'a dyn Capabilities, call: &'a Call) -> BoxFuture<'a, function::Result<Reply>>;
 }
 
@@ -136,6 +149,7 @@ capabilities! {
     Jobs, "a minion's running jobs", Capabilities::jobs;
     ThisJob, "a job to be part of", Capabilities::this_job;
     Host, "a host", Capabilities::host;
+    Files, "a file server", Capabilities::files;
     Link, "a minion's master", Capabilities::link;
     Functions, "the other functions", Capabilities::functions;
     Capabilities, "a place to run", Some;

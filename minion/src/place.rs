@@ -10,6 +10,7 @@ use sylvite_common::{Jid, Map, MinionId};
 use crate::control::{self, Answer, Request};
 use crate::run::Running;
 
+#[derive(Clone)]
 pub(crate) struct Place {
     pub running: Arc<Running>,
     subject: Option<Arc<dyn Any + Send + Sync>>,
@@ -57,6 +58,10 @@ impl Capabilities for Place {
 
     fn host(&self) -> Option<&dyn Host> {
         Some(self.running.home.body.host())
+    }
+
+    fn shared(&self) -> Option<Arc<dyn Capabilities>> {
+        Some(Arc::new(self.clone()))
     }
 
     fn link(&self) -> Option<&dyn Link> {

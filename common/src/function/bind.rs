@@ -1,6 +1,6 @@
 //! Matches a call's arguments to a function's parameters, by Python's rules and with its messages.
 
-use super::{Error, FromArg, Kwargs, Rest, Result, Signature};
+use super::{Error, FromArg, Kwargs, Param, Rest, Result, Signature};
 use crate::job::Call;
 use crate::{Map, Value};
 
@@ -33,6 +33,15 @@ impl Args {
             }
         }
         if absent.is_empty() { Ok(Self { bound, rest, kwargs }) } else { Err(wrong(missing(signature, &absent))) }
+    }
+
+    /// For a state, whose arguments all have names. Others than `params` are passed over.
+    pub fn by_name(params: &[Param], named: &Map) -> Result<Self> {
+        let bind = |param: &Param| {
+            let value = named.get(param.name).cloned().or_else(|| Some(param.default?()));
+            Ok((param.name, value.ok_or_else(|| Error::Invocation(format!("Missing parameter {}", param.name)))?))
+        };
+        Ok(Self { bound: params.iter().map(bind).collect::<Result<_>>()?, rest: Vec::new(), kwargs: Map::new() })
     }
 
     pub fn take<T: FromArg>(&mut self, name: &str) -> Result<T> {

@@ -90,6 +90,10 @@ impl Functions for Registry {
         self.list()
     }
 
+    fn get(&self, fun: &str) -> Option<&'static Function> {
+        self.get(fun)
+    }
+
     fn try_call<'a>(&'a self, place: &'a dyn Capabilities, call: &'a Call) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(self.try_call(place, call))
     }

@@ -1,0 +1,58 @@
+//! A place where functions run, as code that blocks sees it.
+
+use std::sync::Arc;
+
+use sylvite_common::capability::Capabilities;
+use sylvite_common::function::{Error, Reply, Result, require};
+use sylvite_common::job::Call;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+/// Templates and requisites recurse, up to limits that are set for a stack of this size.
+pub const STACK: usize = 256 << 20;
+
+/// Templates and states run on a thread of their own, and wait there for whatever the runtime does for them.
+#[derive(Clone)]
+pub struct Place {
+    pub capabilities: Arc<dyn Capabilities>,
+    runtime: Handle,
+}
+
+impl Place {
+    /// It must be made within a runtime, which must keep running.
+    pub fn new(capabilities: Arc<dyn Capabilities>) -> Self {
+        Self { capabilities, runtime: Handle::current() }
+    }
+
+    pub fn of(place: &dyn Capabilities) -> Result<Self> {
+        place.shared().map(Self::new).ok_or_else(|| Error::Invocation("It cannot render templates where it ran".into()))
+    }
+
+    pub fn with(&self, capabilities: Arc<dyn Capabilities>) -> Self {
+        Self { capabilities, runtime: self.runtime.clone() }
+    }
+
+    /// Does the work on a new thread, which goes on if the future is dropped.
+    pub async fn run<T: Send + 'static>(self, work: impl FnOnce(Self) -> T + Send + 'static) -> Result<T> {
+        let (reply, result) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("render".into()).stack_size(STACK);
+        thread
+            .spawn(move || reply.send(work(self)).is_ok())
+            .map_err(|error| format!("cannot start a thread: {error}"))?;
+        result.await.map_err(|_| Error::Exception("panic: the log has its message".into()))
+    }
+
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
+    }
+
+    /// As in `place.get::<dyn Files>()`.
+    pub fn get<T: sylvite_common::capability::Capability + ?Sized>(&self) -> Result<&T> {
+        require(&*self.capabilities)
+    }
+
+    pub fn call(&self, call: &Call) -> Result<Reply> {
+        let functions = self.get::<dyn sylvite_common::capability::Functions>()?;
+        self.wait(functions.try_call(&*self.capabilities, call))
+    }
+}
