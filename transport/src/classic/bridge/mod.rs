@@ -4,6 +4,7 @@ mod jobs;
 mod voice;
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,7 +15,7 @@ use tokio::io::DuplexStream;
 use tokio::sync::{Mutex, mpsc, watch};
 use voice::Voice;
 
-use super::{Channel, ClassicError, Subscriber, loads, text_of};
+use super::{Channel, ClassicError, Reader, Subscriber, loads, text_of};
 use crate::link::{
     DialError, Dispatch, Down, Hello, Incoming, Link, LinkError, Role, Side, Terms, Time, Up, encode_job,
 };
@@ -32,8 +33,12 @@ pub(crate) struct Bridge {
     /// `salt-call` has none.
     pub subscriber: Option<Subscriber>,
     pub jobs: Jobs,
+    pub reader: KeptReader,
     pub master: String,
 }
+
+/// It outlasts a connection, and belongs to the bridge that is listening.
+pub(crate) type KeptReader = Arc<Mutex<Option<Reader>>>;
 
 type Downward = mpsc::Sender<(Down, Bytes)>;
 
@@ -56,7 +61,7 @@ impl Bridge {
     }
 
     async fn run(self, link: Link<DuplexStream>) -> Result<Infallible, DialError> {
-        let Self { id, hello, channel, subscriber, jobs, .. } = self;
+        let Self { id, hello, channel, subscriber, jobs, reader, .. } = self;
         let channel = Mutex::new(channel);
         // What is on its way up is bounded by the node's own outbox.
         let ((ups, to_say), (down, to_pass)) = (mpsc::unbounded_channel(), mpsc::channel(64));
@@ -66,7 +71,7 @@ impl Bridge {
         tokio::select! {
             result = pump(link, hello.role, ups, to_pass) => result,
             result = voice.run(to_say) => result,
-            result = ear.run(subscriber, is_ready) => result,
+            result = ear.run(subscriber, reader, is_ready) => result,
         }
     }
 }
@@ -105,10 +110,13 @@ impl Ear<'_> {
     async fn run(
         &self,
         subscriber: Option<Subscriber>,
+        kept: KeptReader,
         mut is_ready: watch::Receiver<bool>,
     ) -> Result<Infallible, DialError> {
         let Some(mut subscriber) = subscriber else { return std::future::pending().await };
-        let (mut reader, mut may_sign_in) = (self.channel.lock().await.reader(), Time::now());
+        let mut kept = kept.lock().await;
+        let reader = self.channel.lock().await.reader().resume(kept.take());
+        let (reader, mut may_sign_in) = (kept.insert(reader), Time::now());
         _ = is_ready.wait_for(|ready| *ready).await;
         loop {
             let envelope = subscriber.next().await?;
