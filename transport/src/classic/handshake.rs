@@ -13,6 +13,9 @@ use crate::link::{DialError, Refusal};
 
 const MAX_NONCE: usize = 64;
 
+/// What the largest key encrypts to. A longer token is cut, and so does not decrypt.
+const MAX_TOKEN: usize = 1024;
+
 /// What a minion signs, once, to go with its id.
 pub(super) const TOKEN_TEXT: &[u8] = b"salt";
 
@@ -99,7 +102,7 @@ impl Knock {
             id: id_of(load)?,
             key: key.ok_or(ClassicError::Protocol("it shows no RSA key of 2048 to 8192 bits"))?,
             nonce: nonce.ok_or(ClassicError::Protocol("it gives no nonce"))?.to_owned(),
-            token: bytes_of(load, "token").ok().map(Vec::from),
+            token: bytes_of(load, "token").ok().map(|token| token[..token.len().min(MAX_TOKEN)].to_vec()),
             algorithms: Algorithms::read(load)?,
         })
     }

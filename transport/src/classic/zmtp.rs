@@ -9,6 +9,10 @@ use super::pieces::Framing;
 const GREETING: usize = 64;
 const MAX_FRAMES: usize = 4;
 
+/// For a command, and for a frame before the last. libzmq keeps the first command for as long as the connection lasts,
+/// and those frames go back with the reply, so neither counts against the budget for large messages.
+const MAX_ASIDE: usize = 512;
+
 const MORE: u8 = 1;
 const LONG: u8 = 2;
 const COMMAND: u8 = 4;
@@ -16,11 +20,20 @@ const COMMAND: u8 = 4;
 #[derive(Default)]
 pub(super) struct Zmtp {
     greeted: usize,
+    /// Whether the command that ends the handshake has passed. libzmq takes any first frame for it.
+    is_ready: bool,
 }
 
 impl Framing for Zmtp {
     fn measure(&mut self, bytes: &[u8]) -> Result<usize, ClassicError> {
-        if self.greeted < GREETING { self.greet(bytes) } else { measure_frames(bytes) }
+        if self.greeted < GREETING {
+            return self.greet(bytes);
+        } else if !self.is_ready && bytes.first().is_some_and(|flags| flags & COMMAND == 0) {
+            return Err(ClassicError::Protocol("a message comes before the handshake's end"));
+        }
+        let len = measure_frames(bytes)?;
+        self.is_ready |= len <= bytes.len();
+        Ok(len)
     }
 }
 
@@ -53,6 +66,9 @@ fn measure_frames(bytes: &[u8]) -> Result<usize, ClassicError> {
             return Err(ClassicError::Protocol("a command is part of a message"));
         }
         let len = len.iter().fold(0, |sum: usize, byte| sum.saturating_mul(256).saturating_add(usize::from(*byte)));
+        if flags & (COMMAND | MORE) != 0 && len > MAX_ASIDE {
+            return Err(ClassicError::TooLarge(MAX_ASIDE));
+        }
         at = (at + head).saturating_add(len);
         if flags & MORE == 0 {
             return Ok(at);
@@ -71,4 +87,74 @@ pub(super) fn is_small_talk(piece: &[u8]) -> bool {
 pub(super) fn is_greeting(seen: &mut usize, piece: &[u8]) -> bool {
     let before = std::mem::replace(seen, seen.saturating_add(piece.len()));
     before < GREETING
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::classic::pieces::tests::{cut_up, seeded};
+
+    fn greeting() -> Vec<u8> {
+        [&b"\xff\0\0\0\0\0\0\0\0\x7f\x03\x00NULL"[..], &[0; 48]].concat()
+    }
+
+    fn frame(flags: u8, body: &[u8]) -> Vec<u8> {
+        match u8::try_from(body.len()) {
+            Ok(len) => [&[flags, len], body].concat(),
+            Err(_) => [&[flags | LONG][..], &(body.len() as u64).to_be_bytes(), body].concat(),
+        }
+    }
+
+    fn handshake() -> Vec<u8> {
+        [greeting(), frame(COMMAND, b"\x05READY")].concat()
+    }
+
+    #[test]
+    fn what_libzmq_would_keep_is_refused() {
+        let check = |start: &[u8], rest: &[u8], why: &str| {
+            let error = cut_up(Zmtp::default(), &[start, rest].concat(), 7).unwrap_err().to_string();
+            assert!(error.contains(why), "{error}");
+        };
+        check(&[], b"GET / HTTP/1.1", "does not speak ZeroMQ");
+        check(&greeting()[..10], &[1], "does not speak ZeroMQ");
+        check(&greeting(), &frame(0, b"\x05READY"), "before the handshake's end");
+        check(&greeting(), &frame(COMMAND, &[0; MAX_ASIDE + 1])[..9], "larger than");
+        check(&handshake(), &frame(MORE, &[0; MAX_ASIDE + 1])[..9], "larger than");
+        check(&handshake(), &frame(MORE, b"").repeat(MAX_FRAMES), "too many frames");
+        check(&handshake(), &[frame(MORE, b""), frame(COMMAND, b"")].concat(), "a command is part");
+        check(&handshake(), &frame(COMMAND | MORE, b""), "a command is part");
+    }
+
+    #[test]
+    fn a_subscription_is_not_small_talk() {
+        assert!(is_small_talk(&frame(COMMAND, b"\x04PING\0\0")));
+        assert!(!is_small_talk(&frame(COMMAND, b"\x09SUBSCRIBE")) && !is_small_talk(&frame(0, b"\x04PING")));
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn messages_are_found_however_the_stream_is_cut(
+            shapes in prop::collection::vec((0..MAX_FRAMES, 0..600usize), 1..6),
+            step in 1..300usize,
+        ) {
+            let message = |(before, len)| [frame(MORE, b"way").repeat(before), frame(0, &vec![MORE; len])].concat();
+            let messages: Vec<_> = shapes.into_iter().map(message).collect();
+            let pieces = cut_up(Zmtp::default(), &[handshake(), messages.concat()].concat(), step).unwrap();
+            let (first, rest) = pieces.split_at(pieces.len() - messages.len());
+            prop_assert_eq!((first.concat(), rest), (handshake(), &messages[..]));
+        }
+
+        #[test]
+        fn noise_gives_the_same_result_however_it_is_cut(
+            noise in prop::collection::vec(prop_oneof![4 => 0..8u8, 1 => Just(0xff)], 0..200),
+            step in 1..20usize,
+        ) {
+            let greeted = || Zmtp { greeted: GREETING, is_ready: true };
+            prop_assert_eq!(cut_up(greeted(), &noise, step).ok(), cut_up(greeted(), &noise, 200).ok());
+        }
+    }
 }

@@ -21,9 +21,6 @@ use crate::net;
 /// What all large messages together may take while they arrive, and again while they are handled.
 const BUDGET: usize = 512 << 20;
 
-/// All that a subscriber may say at once.
-const MAX_FROM_SUBSCRIBER: usize = 4096;
-
 /// A peer that takes nothing for this long is cut off.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 

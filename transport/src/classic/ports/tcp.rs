@@ -11,10 +11,13 @@ use sylvite_common::{MinionId, Value};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{BUDGET, Handler, MAX_FROM_SUBSCRIBER, Ports, Publication, each_connection, write};
+use super::{BUDGET, Handler, Ports, Publication, each_connection, write};
 use crate::classic::client::{frame, unframe};
 use crate::classic::pieces::{MessagePack, Pieces};
 use crate::classic::{ClassicError, MAX_MESSAGE};
+
+/// All that a subscriber may say at once.
+const MAX_FROM_SUBSCRIBER: usize = 4096;
 
 /// How many publications may wait for one subscriber. With more, its connection is closed.
 const MAX_BEHIND: usize = 1000;
