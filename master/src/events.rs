@@ -60,7 +60,7 @@ pub(crate) fn starter(id: &MinionId, tag: &str) -> Option<Role> {
 
 /// An event that a minion sends. It cannot pass for the master's own, or for another minion's.
 pub(crate) fn from_minion(id: &MinionId, tag: String, mut data: Map) -> Result<Entry, String> {
-    let parts: Vec<&str> = tag.split('/').collect();
+    let parts: Vec<&str> = tag.splitn(6, '/').collect();
     let is_its_own = match parts[..] {
         ["salt", "minion" | "syndic" | "beacon", named, ..] | ["salt", "job", _, "prog" | "start", named, ..] => {
             named == id.as_str()
@@ -181,4 +181,31 @@ fn returned(job: &Job, origin: Origin, it: &Return, time: Timestamp) -> Map {
     }
     data.insert("ts".into(), time.as_second().into());
     data
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sent(tag: &str, data: Map) -> Result<Entry, String> {
+        from_minion(&"me".parse().unwrap(), tag.into(), data)
+    }
+
+    #[test]
+    fn a_minion_may_use_no_tag_of_the_master_or_of_another() {
+        let own = "app/done minion_start salt/minion/me/start salt/beacon/me/inotify//a/b/c salt/job/1/prog/me/0";
+        own.split(' ').for_each(|tag| assert!(sent(tag, Map::new()).is_ok(), "{tag}"));
+        let others = "salt/minion/you/start salt/syndic/you/start salt/beacon/you/load salt/job/1/prog/you/0 \
+            salt/job/1/ret/me salt/job/1/new salt/auth salt/key key salt/run/1/ret salt/presence/change \
+            syndic/me/x 20260102030405060708";
+        others.split(' ').chain([""]).for_each(|tag| assert!(sent(tag, Map::new()).is_err(), "{tag}"));
+    }
+
+    #[test]
+    fn a_minions_event_bears_its_id_and_has_a_limit() {
+        let Ok(Entry::Event { event, .. }) = sent("x", map! { "id" => "you" }) else { panic!("it was refused") };
+        assert_eq!(event.data.unpack().get("id"), Some(&"me".into()));
+        assert!(sent("x", map! { "data" => "x".repeat(MAX_EVENT) }).is_err());
+        assert!(sent(&"/".repeat(MAX_EVENT), Map::new()).is_err());
+    }
 }

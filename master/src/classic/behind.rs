@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use sylvite_common::job::{Job, Return};
 use sylvite_common::{Jid, MinionId, Packed, Value};
 use sylvite_topology::{Change, MAX_TIERS, Sighting};
-use sylvite_transport::classic::{loads, text_of};
+use sylvite_transport::classic::{MAX_MESSAGE, loads, text_of};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
 use super::Classic;
@@ -66,12 +66,15 @@ impl Classic {
         part: &Value,
         results: Vec<(MinionId, &Value)>,
     ) -> Result<(), LinkError> {
-        let (syndic, mut returns) = (peer.id(), Vec::new());
+        let (syndic, mut returns, mut room) = (peer.id(), Vec::new(), MAX_MESSAGE);
         let is_probe = self.is_own_probe(&jid);
         for (id, result) in results {
             let is_believed = self.sight(syndic, &id, Sighting::Answered);
             if !is_probe {
-                returns.push(Return { id, outcomes: loads::outcomes(part.get("fun"), result) });
+                // Each result is repeated for each function that the load names.
+                let it = Return { id, outcomes: loads::outcomes(part.get("fun"), result) };
+                room = room.checked_sub(it.size()).ok_or(LinkError::TooLarge(MAX_MESSAGE))?;
+                returns.push(it);
             } else if is_believed && let Some(grains) = self.take_answer(&jid, &id, part.get("fun"), result) {
                 let fits = Packed::new(&grains.clone().into()).size() <= MAX_GRAINS;
                 self.sight(syndic, &id, Sighting::Grains(if fits { grains } else { Default::default() }));
@@ -190,4 +193,20 @@ fn split_path(mut tag: &str) -> (Vec<MinionId>, &str) {
         tag = rest;
     }
     (path, tag)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_gives_up_only_the_syndics_at_its_front() {
+        let check = |tag: &str, path: &[&str], rest: &str| {
+            let (ids, own) = split_path(tag);
+            assert_eq!((ids.iter().map(MinionId::as_str).collect(), own), (path.to_vec(), rest));
+        };
+        check("syndic/a/syndic/b/salt/auth", &["a", "b"], "salt/auth");
+        ["", "salt/syndic/a/start", "syndic/a", "syndic//x", "syndic/../x"].iter().for_each(|tag| check(tag, &[], tag));
+        check(&"syndic/a/".repeat(MAX_TIERS + 1), &["a"; MAX_TIERS], "syndic/a/");
+    }
 }
