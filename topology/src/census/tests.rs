@@ -162,3 +162,48 @@ fn a_pillar_target_goes_to_every_branch_that_may_match_and_pillar_never_travels_
     census.start_telling();
     assert!(!format!("{:?}", census.poll_changes(usize::MAX)).contains("gold"));
 }
+
+/// `old` is a syndic that cannot list its minions.
+fn with_old_syndic(scope: Option<&str>) -> Census {
+    let mut census = fleet();
+    census.add_branch(&id("old"), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)] }));
+    census.branch_heard(&id("old"));
+    census
+}
+
+#[test]
+fn sightings_build_a_member_and_take_none_from_another() {
+    let mut census = with_old_syndic(None);
+    let mut check = |sighting, expected: &str| {
+        assert_eq!(census.sight(&id("old"), &id("a1"), sighting), None);
+        assert_eq!(listing(&census).split(' ').next(), Some(expected));
+    };
+    check(Sighting::Listed(Vec::new()), "old/a1!");
+    check(Sighting::Listed(vec![id("far")]), "old/far/a1!");
+    check(Sighting::Listed(Vec::new()), "old/far/a1!");
+    check(Sighting::Grains(map! { "role" => "app" }), "old/far/a1!");
+    check(Sighting::Answered, "old/far/a1");
+    check(Sighting::Started, "old/far/a1!");
+    assert_eq!(route(&census, "G@role:app", None).ids(), [id("a1")]);
+
+    let before = listing(&census);
+    assert_eq!(census.sight(&id("old"), &id("web0"), Sighting::Started), Some(Refusal::Held(None)));
+    assert_eq!(census.sight(&id("old"), &id("web1"), Sighting::Started), Some(Refusal::Held(Some(id("east")))));
+    census.set_presence(&id("old"), &id("web1"), false);
+    assert_eq!(listing(&census), before);
+}
+
+#[test]
+fn a_route_is_open_ended_only_where_an_unknown_minion_may_run_the_job() {
+    let mut census = with_old_syndic(None);
+    let is_open = |census: &Census, target, only: Option<&[MinionId]>| {
+        let route = route(census, target, only);
+        assert_eq!(route.is_open_ended, route.branches.iter().any(|it| it.syndic == id("old") && !it.confined));
+        route.is_open_ended
+    };
+    assert!(is_open(&census, "web*", None) && is_open(&census, "L@web0,unknown", None));
+    assert!(!is_open(&census, "L@web0,web1", None) && !is_open(&census, "web*", Some(&[id("web0")])));
+    assert!(!is_open(&with_old_syndic(Some("a*")), "*", None));
+    census.branch_down(&id("old"));
+    assert!(!is_open(&census, "*", None));
+}

@@ -92,3 +92,27 @@ fn number(key: &impl PublicKeyParts, bytes: &[u8]) -> Result<BoxedUint> {
     let number = BoxedUint::from_be_slice(bytes, key.n_bits_precision()).ok();
     number.filter(|number| number < key.n().as_ref()).ok_or(Error::Verification)
 }
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+
+    use super::*;
+
+    /// The signatures were made by Salt 3006's `RSAX931Signer`. One of the two is the negative.
+    #[test]
+    fn x931_signatures_are_those_of_salt() {
+        let key = KeyPair::from_pem(include_str!("vectors/test-only.pem")).unwrap();
+        for line in include_str!("vectors/x931.txt").lines() {
+            let (text, signature) = line.split_once(' ').unwrap();
+            let (text, signature) = (text.as_bytes(), BASE64_STANDARD.decode(signature).unwrap());
+            assert_eq!(key.sign_x931(text).unwrap(), signature);
+            assert!(key.public().verifies_x931(text, &signature) && !key.public().verifies_x931(b"other", &signature));
+            for wrong in [&signature[1..], &[], &[0; 256], &[0xff; 256], &[1; 2000]] {
+                assert!(!key.public().verifies_x931(text, wrong));
+            }
+        }
+        assert!(key.sign_x931(&[0; 254]).is_err());
+    }
+}
