@@ -2,6 +2,7 @@
 
 mod files;
 mod host;
+mod opts;
 
 use std::any::Any;
 use std::pin::Pin;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub use files::{Fetched, Files, Listing};
 pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
+pub use opts::opts;
 
 use crate::function::{self, Function, Reply};
 use crate::job::{Call, Stream};

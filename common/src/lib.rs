@@ -11,6 +11,7 @@ pub mod function;
 pub mod glob;
 pub mod id;
 pub mod job;
+pub mod json;
 pub mod target;
 pub mod value;
 pub mod yaml;

@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
+use sylvite_common::json::{Escape, Json};
 use sylvite_common::yaml::{self, Layout};
 use sylvite_common::{Map, Value};
 
-use super::json::Json;
 use super::text::{clean, clean_lines, lines};
 use super::{Color, Palette, nested, pprint};
 
@@ -68,7 +68,7 @@ impl Format {
         let indent = |default| style.indent.map_or(Some(default), |indent| usize::try_from(indent).ok());
         match (self, value) {
             (Self::Quiet, _) => {}
-            (Self::Json, _) => Json { indent: indent(4), sort_keys: false }.write(value, out),
+            (Self::Json, _) => json(indent(4), false).write(value, out),
             (Self::Yaml, _) => {
                 out.push_str(&yaml::dump_as(value, indent(2).map_or(Layout::Flow, |step| Layout::Block { step })));
             }
@@ -137,6 +137,11 @@ fn heading(state: &Value) -> Option<(&'static str, Color)> {
         "minions_rejected" => ("Rejected Keys:", Color::Blue),
         _ => return None,
     })
+}
+
+/// JSON that a terminal cannot take for commands.
+pub fn json(indent: Option<usize>, sort_keys: bool) -> Json<'static> {
+    Json { indent, sort_keys, escape: Escape::Controls, separators: None }
 }
 
 #[cfg(test)]

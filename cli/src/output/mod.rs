@@ -2,7 +2,6 @@
 
 mod color;
 mod format;
-mod json;
 mod nested;
 mod pprint;
 pub mod text;
@@ -13,8 +12,7 @@ use std::path::PathBuf;
 
 pub use color::{Color, Palette};
 use format::Style;
-pub use format::{Format, shown};
-pub use json::Json;
+pub use format::{Format, json, shown};
 use sylvite_common::config::NodeConfig;
 use sylvite_common::{Value, map};
 pub use text::note;

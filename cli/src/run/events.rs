@@ -4,13 +4,14 @@ use std::path::Path;
 
 use sylvite_common::event::Event;
 use sylvite_common::job::Call;
+use sylvite_common::json::Json;
 use sylvite_common::target::{Matcher, Target};
 use sylvite_common::{Map, Value};
 use sylvite_transport::local::{Client, Reply, Request};
 
 use crate::failure::{Exit, Failure, code, unexpected_reply};
 use crate::output::text::clean;
-use crate::output::{Json, Printer, shown};
+use crate::output::{Printer, json, shown};
 
 pub const NAME: &str = "state.event";
 
@@ -41,7 +42,7 @@ struct Watch {
     tags: Vec<Matcher>,
     /// `None` goes on for ever.
     left: Option<u64>,
-    layout: Option<Json>,
+    layout: Option<Json<'static>>,
 }
 
 pub async fn watch(sock_dir: &Path, call: Call, mut printer: Printer) -> Exit {
@@ -94,8 +95,7 @@ impl Watch {
             tags: forms.iter().filter_map(|form| form.compile().ok()).collect(),
             // Salt looks at the count only after a match, so 0 waits for one.
             left: u64::try_from(count).ok().map(|count| count.max(1)),
-            layout: (!is_on("quiet"))
-                .then_some(Json { indent: is_on("pretty").then_some(4), sort_keys: is_on("pretty") }),
+            layout: (!is_on("quiet")).then_some(json(is_on("pretty").then_some(4), is_on("pretty"))),
         })
     }
 

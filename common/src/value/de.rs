@@ -64,7 +64,7 @@ impl de::Error for FromValueError {
 }
 
 /// The known name that a mistyped one most likely stands for.
-pub(crate) fn nearest<'a>(found: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(found: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let found: String = found.chars().take(100).flat_map(char::to_lowercase).collect();
     let distances = known.into_iter().map(|name| (strsim::osa_distance(&found, &name.to_lowercase()), name));
     distances.min().filter(|(distance, _)| *distance <= (found.len() / 3).clamp(1, 4)).map(|(_, name)| name)

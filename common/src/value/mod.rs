@@ -1,6 +1,7 @@
 //! The data that arguments, returns, grains and events are made of.
 
 mod de;
+mod merging;
 mod packed;
 mod path;
 mod python;
@@ -8,10 +9,11 @@ mod serialize;
 
 use std::hash::{Hash, Hasher};
 
-pub use de::{FromValueError, from_value};
+pub use de::{FromValueError, from_value, nearest};
+pub use merging::Strategy;
 pub use packed::{PackError, Packed, pack_salt, unpack_salt};
 pub use path::traverse;
-pub(crate) use {de::nearest, path::in_map, path::step_into};
+pub(crate) use path::{in_map, step_into};
 
 /// How deep lists and maps may nest in anything that is read from a file or a peer.
 pub const MAX_DEPTH: usize = 100;
@@ -140,12 +142,7 @@ impl Value {
 
 /// Merges maps key by key, at any depth. Anything else in `over` takes the place of what is there.
 pub fn merge(base: &mut Map, over: Map) {
-    for (key, value) in over {
-        match (base.entry(key).or_default(), value) {
-            (Value::Map(base), Value::Map(over)) => merge(base, *over),
-            (slot, value) => *slot = value,
-        }
-    }
+    Strategy::Recurse.merge(base, over, false);
 }
 
 /// A pillar with the credentials under its `proxy` key marked.

@@ -18,6 +18,18 @@ pub enum Layout {
     Block { step: usize },
     /// `{a: [1, 2]}`
     Flow,
+    /// Flow for a list or map that holds no other, and block for the rest.
+    Mixed { step: usize },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dumper {
+    pub layout: Layout,
+    pub sort_keys: bool,
+    /// Escapes all that is not ASCII.
+    pub ascii: bool,
+    /// The column after which lines are folded.
+    pub width: usize,
 }
 
 /// The value in block style, ending in a newline. A secret is masked.
@@ -26,15 +38,37 @@ pub fn dump(value: &Value) -> String {
 }
 
 pub fn dump_as(value: &Value, layout: Layout) -> String {
-    let step = if let Layout::Block { step: step @ 2..=9 } = layout { step } else { 2 };
-    let flow = layout == Layout::Flow;
-    let mut writer = Writer { out: String::new(), step, flow, column: 0, spaced: true, only_indented: true };
-    writer.node(value, None, Place::Item);
-    writer.new_line(0);
-    writer.out
+    Dumper::new(layout).dump(value)
+}
+
+impl Dumper {
+    pub fn new(layout: Layout) -> Self {
+        Self { layout, sort_keys: true, ascii: false, width: WIDTH }
+    }
+
+    pub fn dump(self, value: &Value) -> String {
+        let step = match self.layout {
+            Layout::Block { step: step @ 2..=9 } | Layout::Mixed { step: step @ 2..=9 } => step,
+            _ => 2,
+        };
+        let (out, flow) = (String::new(), self.layout == Layout::Flow);
+        let mut writer = Writer { options: self, out, step, flow, column: 0, spaced: true, only_indented: true };
+        writer.node(value, None, Place::Item);
+        writer.new_line(0);
+        writer.out
+    }
+
+    fn entries(self, map: &Map) -> Vec<(&Value, &Value)> {
+        self.sort_keys.then(|| Value::py_sorted(map)).flatten().unwrap_or_else(|| map.iter().collect())
+    }
+
+    fn prints(self, c: char) -> bool {
+        is_printable(c) && (c.is_ascii() || !self.ascii)
+    }
 }
 
 struct Writer {
+    options: Dumper,
     out: String,
     step: usize,
     flow: bool,
@@ -62,6 +96,12 @@ enum Style {
 impl Writer {
     /// `outer` is the indentation of the collection around the value.
     fn node(&mut self, value: &Value, outer: Option<usize>, place: Place) {
+        if !self.flow && matches!(self.options.layout, Layout::Mixed { .. }) && is_leaf_collection(value) {
+            self.flow = true;
+            self.node(value, outer, place);
+            self.flow = false;
+            return;
+        }
         let inner = outer.unwrap_or(0) + self.step;
         let block = if outer.is_some() { inner } else { 0 };
         let fold_at = (place != Place::SimpleKey).then_some(inner);
@@ -77,7 +117,9 @@ impl Writer {
                 self.flow_items(["[", "]"], items, inner, |this, item| this.node(item, Some(inner), Place::Item));
             }
             Value::Map(map) if self.flow || map.is_empty() => {
-                self.flow_items(["{", "}"], entries(map), inner, |this, (key, item)| this.entry(key, item, inner));
+                self.flow_items(["{", "}"], self.options.entries(map), inner, |this, (key, item)| {
+                    this.entry(key, item, inner)
+                });
             }
             Value::List(items) => {
                 let flush_with_key = place == Place::InMap && !self.only_indented;
@@ -89,7 +131,7 @@ impl Writer {
                 }
             }
             Value::Map(map) => {
-                for (key, item) in entries(map) {
+                for (key, item) in self.options.entries(map) {
                     self.new_line(block);
                     self.entry(key, item, block);
                 }
@@ -110,7 +152,7 @@ impl Writer {
             if index > 0 {
                 self.put(",");
             }
-            if self.column > WIDTH {
+            if self.column > self.options.width {
                 self.new_line(indent);
             }
             write(self, item);
@@ -125,7 +167,7 @@ impl Writer {
         } else {
             self.lead("?");
             self.node(key, Some(indent), Place::InMap);
-            if !self.flow || self.column > WIDTH {
+            if !self.flow || self.column > self.options.width {
                 self.new_line(indent);
             }
             self.lead(":");
@@ -134,7 +176,7 @@ impl Writer {
     }
 
     fn style_for(&self, text: &str, is_root: bool) -> Style {
-        if !text.chars().all(is_printable) || text.contains(" \n") || text.contains("\n ") {
+        if !text.chars().all(|c| self.options.prints(c)) || text.contains(" \n") || text.contains("\n ") {
             Style::Double
         } else if has_syntax(text, self.flow && !is_root) || has_other_type(text) {
             Style::Single
@@ -149,14 +191,17 @@ impl Writer {
         let mut previous = None;
         for (at, c) in text.char_indices() {
             let after = &text[at + c.len_utf8()..];
-            let may_fold = c == ' ' && self.column > WIDTH && previous.is_some_and(|it| it != ' ') && !after.is_empty();
+            let may_fold = c == ' '
+                && self.column > self.options.width
+                && previous.is_some_and(|it| it != ' ')
+                && !after.is_empty();
             match (fold_at, style) {
                 (Some(indent), _) if may_fold && !after.starts_with(' ') => self.new_line(indent),
                 (Some(indent), Style::Double) if may_fold => {
                     self.new_line(indent);
                     self.put("\\");
                 }
-                (_, Style::Double) if matches!(c, '"' | '\\' | '\n') || !is_printable(c) => self.put(&escape(c)),
+                (_, Style::Double) if matches!(c, '"' | '\\' | '\n') || !self.options.prints(c) => self.put(&escape(c)),
                 (Some(indent), _) if c == '\n' => {
                     // One line break alone would read back as a space.
                     self.out.push_str(if previous == Some('\n') { "" } else { "\n" });
@@ -220,8 +265,10 @@ impl Writer {
     }
 }
 
-fn entries(map: &Map) -> Vec<(&Value, &Value)> {
-    Value::py_sorted(map).unwrap_or_else(|| map.iter().collect())
+fn is_leaf_collection(value: &Value) -> bool {
+    let is_scalar = |item: &Value| !matches!(item, Value::List(_) | Value::Map(_) | Value::Bytes(_));
+    value.as_list().is_some_and(|it| it.iter().all(is_scalar))
+        || value.as_map().is_some_and(|it| it.values().all(is_scalar))
 }
 
 fn is_simple_key(key: &Value) -> bool {

@@ -7,7 +7,7 @@ mod file;
 mod indent;
 mod scalar;
 
-pub use dump::{Layout, dump, dump_as};
+pub use dump::{Dumper, Layout, dump, dump_as};
 pub use file::{FileError, MAX_FILE_BYTES, read_document, read_file};
 pub use scalar::resolve_plain;
 pub(crate) use scalar::resolve_typed;

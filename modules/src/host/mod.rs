@@ -18,17 +18,31 @@ pub(crate) use environment::default_shell;
 
 pub struct LocalHost {
     config: Arc<MinionConfig>,
+    opts: Map,
 }
 
 impl LocalHost {
     pub fn new(config: Arc<MinionConfig>) -> Self {
-        Self { config }
+        let (node, mut opts) = (&config.node, config.opts.clone());
+        let paths = [
+            ("config_dir", &node.conf_dir),
+            ("conf_file", &node.conf_dir.join("minion")),
+            ("root_dir", &node.root_dir),
+            ("pki_dir", &node.pki_dir),
+            ("cachedir", &node.cachedir),
+            ("sock_dir", &node.sock_dir),
+            ("pidfile", &node.pidfile),
+            ("log_file", &node.log_file),
+        ];
+        opts.extend(paths.map(|(name, path)| (name.into(), path.display().to_string().into())));
+        opts.extend(config.local.then(|| ("file_client".into(), "local".into())));
+        Self { config, opts }
     }
 }
 
 impl Host for LocalHost {
     fn opts(&self) -> &Map {
-        &self.config.opts
+        &self.opts
     }
 
     fn run<'a>(&'a self, command: Command, job: Option<&'a dyn ThisJob>) -> BoxFuture<'a, Result<Finished>> {
