@@ -60,14 +60,20 @@ impl Classic {
         });
     }
 
-    /// A minion that was never given a job's key cannot have run it, so it is safe to send again.
+    /// A minion or syndic that was never given a job's key cannot have run it, so it is safe to send again.
     pub(super) fn send_again(&self, id: &MinionId, skipped: Range<u64>) {
         let is_unread =
             |it: &&Followed| it.generation.is_some_and(|it| skipped.contains(&it)) && Time::now() < it.deadline;
         let mut unread: Vec<Arc<Job>> = self.heard().jobs.values().filter(is_unread).map(|it| it.job.clone()).collect();
         unread.sort_by(|a, b| a.jid.cmp(&b.jid));
-        for job in unread.iter().filter(|job| self.master.with(|core| core.awaited(&job.jid, None).contains(id))) {
-            self.publish(job, &Target::list_of([id]), vec![id.clone()], Vec::new());
+        for job in unread {
+            let (mut own, behind) =
+                self.master.with(|core| (core.awaited(&job.jid, None), core.awaited(&job.jid, Some(id))));
+            own.retain(|it| it == id);
+            if !own.is_empty() || !behind.is_empty() {
+                let syndics = behind.first().map(|_| id.clone()).into_iter().collect();
+                self.publish(&job, &Target::list_of(own.iter().chain(&behind)), own, syndics);
+            }
         }
     }
 
