@@ -81,8 +81,16 @@ impl Core {
         let (matcher, named) = (target.compile().ok()?, named.iter().collect::<HashSet<_>>());
         let matching = self.census.select(Selection { matcher: &matcher, above: &[], only: None });
         let is_blank = |(_, member): &(_, &Member)| member.region().is_none() && !member.has_grains();
-        let unknown =
-            self.census.members().filter(|_| matcher.needs_grains() || matcher.needs_pillar()).filter(is_blank);
+        // A minion judges by its own grains and pillar, which may be newer than those here. That must not let it into
+        // a batch or a subset that it was not chosen for.
+        let is_by_facts = matcher.needs_grains() || matcher.needs_pillar();
+        let is_passed_over = |(id, member): &(&MinionId, &Member)| {
+            member.connected && !named.contains(id) && self.may_overhear(id, member)
+        };
+        if is_by_facts && !is_open_ended && matching.iter().any(is_passed_over) {
+            return None;
+        }
+        let unknown = self.census.members().filter(|_| is_by_facts).filter(is_blank);
         let mut left_out: Vec<MinionId> = (matching.into_iter().chain(unknown))
             .filter(|(id, member)| !named.contains(id) && self.may_overhear(id, member))
             .map(|(id, _)| id.clone())
