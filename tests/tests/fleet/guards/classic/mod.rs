@@ -1,0 +1,8 @@
+//! Peers that break the rules of Salt's wire.
+
+mod forgeries;
+mod malformed;
+mod mock_master;
+mod peer;
+mod rotation;
+mod strangers;
