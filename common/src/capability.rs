@@ -13,7 +13,7 @@ pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
 pub use opts::opts;
 
 use crate::function::{self, Function, Reply};
-use crate::job::{Call, Stream};
+use crate::job::{Call, Job, Stream};
 use crate::{Jid, Map, MinionId};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -80,10 +80,20 @@ pub trait Pillar: Send + Sync + 'static {
     fn current(&self) -> Arc<Map>;
 
     /// What the master would give it now.
-    fn compile(&self) -> BoxFuture<'_, Result<Arc<Map>, String>>;
+    fn compile(&self, wish: PillarWish) -> BoxFuture<'_, Result<Arc<Map>, String>>;
 
     /// Has the minion hold that.
     fn refresh(&self) -> BoxFuture<'_, Result<(), String>>;
+}
+
+/// How one call wants its pillar to differ from the one that the minion holds.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct PillarWish {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pillarenv: Option<String>,
+    /// The pillar's templates see it, and it goes over what they give.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub overrides: Map,
 }
 
 /// The other jobs that run on the minion.
@@ -107,6 +117,15 @@ pub trait ThisJob: Send + Sync + 'static {
 
     /// Shows the caller a line, without its line ending. It never waits.
     fn show(&self, stream: Stream, line: &str);
+
+    /// Whether it has been told to end. Work on another thread has to look for itself.
+    fn is_ended(&self) -> bool {
+        false
+    }
+
+    fn job(&self) -> Option<&Job> {
+        None
+    }
 }
 
 /// The minion's way to its master.

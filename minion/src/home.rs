@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use sylvite_common::capability::PillarWish;
 use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Outcome;
 use sylvite_common::value::mark_proxy_credentials;
@@ -109,7 +110,7 @@ impl Home {
     pub async fn refresh_pillar(&self) -> Result<(), String> {
         let _turn = self.refreshing.lock().await;
         for _ in 0..2 {
-            let pillar = self.compile_pillar(true).await?;
+            let pillar = self.compile_pillar(None).await?;
             self.set_pillar(pillar.clone());
             if !self.body.handle_pillar(&pillar).await {
                 break;
@@ -123,17 +124,23 @@ impl Home {
         Ok(())
     }
 
-    /// `salt-call` has just been given its pillar, and does not ask again.
-    pub(crate) async fn compile_pillar(&self, hold: bool) -> Result<Arc<Map>, String> {
-        if self.config.local {
+    /// With no wish, it is for the minion to hold. `salt-call` has just been given its pillar, and does not ask again.
+    pub(crate) async fn compile_pillar(&self, wish: Option<PillarWish>) -> Result<Arc<Map>, String> {
+        let (hold, wish) = (wish.is_none(), wish.unwrap_or_default());
+        let mut pillar = if !self.is_agent() && !hold {
+            Map::clone(&self.pillar())
+        } else if self.config.local {
             let (config, grains) = (self.config.clone(), self.grains());
-            return blocking(move || Ok(Arc::new(local_pillar(&config, &grains)))).await;
+            blocking(move || Ok(local_pillar(&config, &grains))).await?
         } else if !self.is_agent() {
-            return Ok(self.pillar());
-        }
-        let (reply, pillar) = oneshot::channel();
-        self.tell(Notice::WantPillar(hold, reply));
-        pillar.await.map(Arc::new).map_err(|_| "there is no link to the master, which has the pillar".into())
+            Map::clone(&self.pillar())
+        } else {
+            let (reply, pillar) = oneshot::channel();
+            self.tell(Notice::WantPillar(hold, reply));
+            pillar.await.map_err(|_| "there is no link to the master, which has the pillar")?
+        };
+        sylvite_common::value::merge(&mut pillar, wish.overrides);
+        Ok(Arc::new(pillar))
     }
 }
 

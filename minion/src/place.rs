@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use sylvite_common::capability::{BoxFuture, Capabilities, Functions, Grains, Host, Jobs, Link, Pillar, ThisJob};
+use sylvite_common::capability::{
+    BoxFuture, Capabilities, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
+};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::{Jid, Map, MinionId};
 
@@ -96,8 +98,8 @@ impl Pillar for Place {
         self.running.home.pillar()
     }
 
-    fn compile(&self) -> BoxFuture<'_, Result<Arc<Map>, String>> {
-        Box::pin(self.running.home.compile_pillar(false))
+    fn compile(&self, wish: PillarWish) -> BoxFuture<'_, Result<Arc<Map>, String>> {
+        Box::pin(self.running.home.compile_pillar(Some(wish)))
     }
 
     fn refresh(&self) -> BoxFuture<'_, Result<(), String>> {

@@ -29,6 +29,7 @@ pub(crate) struct Running {
 struct State {
     groups: Vec<u32>,
     ended_by: Option<Signal>,
+    is_abandoned: bool,
     output: Vec<Output>,
     output_bytes: usize,
     skipped: u64,
@@ -82,6 +83,7 @@ impl Running {
 
     /// Ends the job where it stands. Its commands run on.
     pub fn abandon(&self) {
+        lock(&self.state).is_abandoned = true;
         self.ended.notify_one();
     }
 
@@ -175,6 +177,15 @@ impl ThisJob for Place {
         let mut state = lock(&self.running.state);
         state.groups.retain(|it| *it != group);
         self.running.end_if_idle(&state);
+    }
+
+    fn is_ended(&self) -> bool {
+        let state = lock(&self.running.state);
+        state.ended_by.is_some() || state.is_abandoned
+    }
+
+    fn job(&self) -> Option<&Job> {
+        Some(&self.running.job)
     }
 
     fn is_followed(&self) -> bool {

@@ -7,6 +7,8 @@ mod link;
 mod pillar;
 mod saltutil;
 mod shell_words;
+mod state;
+mod states;
 mod sys;
 mod test;
 #[cfg(test)]
@@ -15,6 +17,7 @@ mod tests;
 use sylvite_common::function::{Function, Registry};
 
 pub use host::LocalHost;
+pub use states::STATES;
 
 /// The release of Salt that Sylvite answers as. Formulas branch on it.
 pub const SALT_VERSION: &str = "3006.29";
@@ -28,10 +31,15 @@ pub const PING: &[Function] = test::PING;
 
 /// Every function of a minion on a host.
 pub fn registry() -> &'static Registry {
-    const fn groups() -> [&'static [Function]; 8] {
-        let [test, grains, link, pillar, saltutil, sys] = PORTABLE;
-        [PING, cmd::FUNCTIONS, test, grains, link, pillar, saltutil, sys]
-    }
-    static REGISTRY: Registry = Registry::new(&groups());
+    /// Those that only a host has.
+    const OWN: &[&[Function]] = &[PING, cmd::FUNCTIONS, state::FUNCTIONS, state::SHOW];
+    const ALL: [&[Function]; OWN.len() + PORTABLE.len()] = {
+        let mut all = [PING; OWN.len() + PORTABLE.len()];
+        let (own, portable) = all.split_at_mut(OWN.len());
+        own.copy_from_slice(OWN);
+        portable.copy_from_slice(&PORTABLE);
+        all
+    };
+    static REGISTRY: Registry = Registry::new(&ALL);
     &REGISTRY
 }

@@ -44,7 +44,11 @@ async fn items(
     #[default(())] _pillarenv: Unsupported,
     #[default(())] _saltenv: Unsupported,
 ) -> Result<Map> {
-    if keys.0.is_empty() { Ok(Map::clone(&*held.compile().await?)) } else { Ok(pick(held, &keys.0, &"".into(), ":")) }
+    if keys.0.is_empty() {
+        Ok(Map::clone(&*held.compile(Default::default()).await?))
+    } else {
+        Ok(pick(held, &keys.0, &"".into(), ":"))
+    }
 }
 
 /// Returns a map of the named keys of the pillar that the minion holds.
@@ -68,7 +72,7 @@ fn pick(pillar: &dyn Pillar, keys: &[String], default: &Value, delimiter: &str) 
 /// Lists the top keys of the pillar as the master compiles it now.
 #[function("pillar.ls", example = "salt '*' pillar.ls", read_only)]
 async fn ls(pillar: &dyn Pillar) -> Result<Value> {
-    Ok(pillar.compile().await?.keys().cloned().collect())
+    Ok(pillar.compile(Default::default()).await?.keys().cloned().collect())
 }
 
 /// Returns the pillar that the minion holds, or one top key of it.

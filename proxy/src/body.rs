@@ -272,6 +272,10 @@ impl Host for Proxied {
         self.host.opts()
     }
 
+    fn cache_dir(&self) -> &std::path::Path {
+        self.host.cache_dir()
+    }
+
     fn run<'a>(&'a self, _: Command, _: Option<&'a dyn ThisJob>) -> BoxFuture<'a, function::Result<Finished>> {
         Box::pin(async { Err("A proxy runs no commands on its host in a device's name".into()) })
     }

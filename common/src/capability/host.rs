@@ -1,6 +1,6 @@
 //! The machine that a minion manages.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{BoxFuture, ThisJob};
@@ -10,6 +10,9 @@ use crate::{Map, Value};
 pub trait Host: Send + Sync + 'static {
     /// The minion's options.
     fn opts(&self) -> &Map;
+
+    /// Its `cachedir`.
+    fn cache_dir(&self) -> &Path;
 
     /// Runs a command in a process group of its own. Dropping the future leaves the command running.
     fn run<'a>(&'a self, command: Command, job: Option<&'a dyn ThisJob>) -> BoxFuture<'a, Result<Finished>>;

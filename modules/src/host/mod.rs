@@ -45,6 +45,10 @@ impl Host for LocalHost {
         &self.opts
     }
 
+    fn cache_dir(&self) -> &std::path::Path {
+        &self.config.node.cachedir
+    }
+
     fn run<'a>(&'a self, command: Command, job: Option<&'a dyn ThisJob>) -> BoxFuture<'a, Result<Finished>> {
         Box::pin(async move {
             let login = environment::of_login(&command, job).await?;

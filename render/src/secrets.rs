@@ -1,0 +1,103 @@
+//! Finds secrets again after a template has made them part of other text.
+
+use std::collections::BTreeSet;
+
+use sylvite_common::Value;
+use sylvite_common::capability::Pillar;
+use sylvite_common::value::MASK;
+
+use crate::Place;
+
+/// A shorter text would be found all over, and mask what is no secret.
+const MIN_LEN: usize = 4;
+
+/// The texts of secrets. One of several lines is known by each line too, since a diff or an indent parts them.
+#[derive(Default)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    pub fn of_pillar(place: &Place) -> Self {
+        let mut secrets = Self::default();
+        secrets.add_pillar(place);
+        secrets
+    }
+
+    pub fn add_pillar(&mut self, place: &Place) {
+        let pillar = place.get::<dyn Pillar>().map(Pillar::current).unwrap_or_default();
+        pillar.values().for_each(|value| self.add_within(value, false));
+    }
+
+    pub fn add<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) {
+        for line in texts.into_iter().flat_map(|text| text.lines()).map(str::trim) {
+            if line.len() >= MIN_LEN && !self.0.contains(line) {
+                self.0.insert(line.to_owned());
+            }
+        }
+    }
+
+    fn add_within(&mut self, value: &Value, is_secret: bool) {
+        match value {
+            Value::Secret(secret) => self.add_within(secret.expose(), true),
+            Value::List(items) => items.iter().for_each(|item| self.add_within(item, is_secret)),
+            Value::Map(map) => map.values().for_each(|item| self.add_within(item, is_secret)),
+            Value::Str(_) | Value::Int(_) | Value::Float(_) if is_secret => self.add([&value.py_str()]),
+            _ => {}
+        }
+    }
+
+    /// With a mask in the place of each secret.
+    pub fn mask(&self, value: Value) -> Value {
+        self.rewrite(value.masked(), &|text| self.mask_text(&text).into())
+    }
+
+    /// With each text that holds a secret marked as one, so that its caller sees it and no job cache does.
+    pub fn mark(&self, value: Value) -> Value {
+        self.rewrite(value, &Value::secret)
+    }
+
+    fn rewrite(&self, value: Value, change: &dyn Fn(String) -> Value) -> Value {
+        match value {
+            _ if self.0.is_empty() => value,
+            Value::Str(text) if self.0.iter().any(|secret| text.contains(secret)) => change(text),
+            Value::Int(_) if self.0.contains(&value.py_str()) => change(value.py_str()),
+            Value::List(items) => items.into_iter().map(|item| self.rewrite(item, change)).collect(),
+            Value::Map(mut map) => {
+                map.values_mut().for_each(|item| *item = self.rewrite(std::mem::take(item), change));
+                Value::Map(map)
+            }
+            plain => plain,
+        }
+    }
+
+    /// What a diff takes away beside a secret is most likely that secret's last value, which nobody knows any more.
+    fn mask_text(&self, text: &str) -> String {
+        let mut longest_first: Vec<&String> = self.0.iter().filter(|secret| text.contains(*secret)).collect();
+        longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let text = longest_first.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
+        if !text.starts_with("---") || !text.contains("\n@@ ") {
+            return text;
+        }
+        let line = |(at, line): (usize, &str)| {
+            if at > 0 && line.starts_with('-') { format!("-{MASK}\n") } else { line.to_owned() }
+        };
+        text.split_inclusive('\n').enumerate().map(line).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::map;
+
+    use super::*;
+
+    #[test]
+    fn a_secret_is_found_in_any_text_and_its_old_value_leaves_the_diff() {
+        let mut secrets = Secrets::default();
+        secrets.add(&["hunter2".to_owned(), "KEY-ONE\nKEY-TWO\n".into(), "on".into()]);
+        let diff = "--- \n+++ \n@@ -1,2 +1,2 @@\n user: on\n-pw: old\n+pw: hunter2\n+  KEY-TWO\n";
+        let masked = secrets.mask(map! { "diff" => diff, "marked" => Value::secret(1), "other" => "-on" }.into());
+        let expected = "--- \n+++ \n@@ -1,2 +1,2 @@\n user: on\n-**********\n+pw: **********\n+  **********\n";
+        assert_eq!(masked, map! { "diff" => expected, "marked" => MASK, "other" => "-on" }.into());
+        assert_eq!(secrets.mark(vec!["a hunter2", "b"].into()), vec![Value::secret("a hunter2"), "b".into()].into());
+    }
+}
