@@ -27,7 +27,6 @@ const LACKING: Lacking = &[
     "--cachedir=",
     "--args-stdin",
     "--return=",
-    "--file-root=",
     "--states-dir=",
     "--skip-grains",
     "--output-diff",
@@ -61,6 +60,9 @@ struct Flags {
     /// Do not have the master record the job
     #[arg(long)]
     no_return_event: bool,
+    /// The folder of the files under --local [default: the `file_roots` option]
+    #[arg(long, value_name = "DIR")]
+    file_root: Option<std::path::PathBuf>,
     /// The folder of the pillar under --local [default: the `pillar_roots` option]
     #[arg(long, value_name = "DIR")]
     pillar_root: Option<std::path::PathBuf>,
@@ -127,6 +129,12 @@ impl Flags {
         if let Some((host, link_port)) = &self.master {
             config.opts.insert("master".into(), host.into());
             (config.upstream.host, config.upstream.port) = (host.clone(), link_port.unwrap_or(config.upstream.port));
+        }
+        if let Some(dir) = &self.file_root {
+            let dir = std::path::absolute(dir)?;
+            let roots = map! { "base" => vec![dir.to_string_lossy().into_owned()] };
+            config.opts.insert("file_roots".into(), roots.into());
+            config.files.roots = [("base".into(), vec![dir])].into();
         }
         if let Some(dir) = &self.pillar_root {
             config.pillar_roots = [("base".into(), vec![dir.clone()])].into();

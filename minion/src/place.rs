@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use sylvite_common::capability::{
-    BoxFuture, Capabilities, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
+    BoxFuture, Capabilities, Files, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
 };
 use sylvite_common::config::MinionConfig;
 use sylvite_common::{Jid, Map, MinionId};
@@ -16,11 +16,15 @@ use crate::run::Running;
 pub(crate) struct Place {
     pub running: Arc<Running>,
     subject: Option<Arc<dyn Any + Send + Sync>>,
+    files: Option<Arc<dyn Files>>,
 }
 
 impl Place {
     pub fn new(running: &Arc<Running>) -> Self {
-        Self { subject: running.home.body.subject(), running: running.clone() }
+        let config = &running.home.config;
+        let roots = || sylvite_files::Roots::new(config.files.roots.clone(), Arc::new(config.opts.clone()));
+        let files = config.local.then(|| Arc::new(roots()) as _);
+        Self { subject: running.home.body.subject(), running: running.clone(), files }
     }
 
     /// Does what is asked here, or under `salt-call` has the host's minion do it. `None` if there is no minion to do it.
@@ -60,6 +64,10 @@ impl Capabilities for Place {
 
     fn host(&self) -> Option<&dyn Host> {
         Some(self.running.home.body.host())
+    }
+
+    fn files(&self) -> Option<&dyn Files> {
+        self.files.as_deref()
     }
 
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {

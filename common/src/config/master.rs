@@ -10,8 +10,8 @@ use super::node::under;
 use super::options::Options;
 use super::parse::{self, HOURS, MINUTES, SECONDS};
 use super::{
-    ConfigError, Loaded, NodeConfig, Nodegroups, PoolConfig, Role, Roots, Scope, classify, proxy, roots, scope,
-    upstream,
+    ConfigError, FileServerConfig, Loaded, NodeConfig, Nodegroups, PoolConfig, Role, Roots, Scope, classify, proxy,
+    roots, scope, upstream,
 };
 use crate::{Map, MinionId, Value};
 
@@ -38,6 +38,7 @@ pub struct MasterConfig {
     /// Who may be a syndic. With None, `order_masters` allows any accepted key.
     pub syndics: Option<BTreeMap<MinionId, Scope>>,
     pub nodegroups: Nodegroups,
+    pub files: FileServerConfig,
     pub pillar_roots: Roots,
     pub proxy_pools: BTreeMap<String, PoolConfig>,
     pub timeout: Duration,
@@ -85,6 +86,7 @@ impl MasterConfig {
             order_masters: options.flag("order_masters", false),
             syndics: scope::read_all(options),
             nodegroups: nodegroups(options),
+            files: FileServerConfig::read(options, &node),
             pillar_roots: roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar")),
             proxy_pools: proxy::read_pools(options),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),

@@ -7,7 +7,10 @@ use std::time::Duration;
 use super::node::under;
 use super::options::Options;
 use super::parse::{self, MINUTES};
-use super::{ConfigError, Loaded, NodeConfig, Role, Roots, UncachedId, Upstream, classify, identity, roots, upstream};
+use super::{
+    ConfigError, FileServerConfig, Loaded, NodeConfig, Role, Roots, UncachedId, Upstream, classify, identity, roots,
+    upstream,
+};
 use crate::{Map, MinionId, Value};
 
 #[derive(Clone, Debug)]
@@ -21,6 +24,7 @@ pub struct MinionConfig {
     pub local: bool,
     /// Where its pillar comes from when it does.
     pub pillar_roots: Roots,
+    pub files: FileServerConfig,
     pub grains_refresh_every: Option<Duration>,
     pub enable_fqdns_grains: bool,
     pub enable_legacy_startup_events: bool,
@@ -52,6 +56,7 @@ impl MinionConfig {
         let grains = options.get_if_on("grains", grains).unwrap_or_default();
         let local = is_local(options);
         let pillar_roots = roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar"));
+        let files = FileServerConfig::read(options, &node);
         let refresh = options.get_if_on("grains_refresh_every", |value| MINUTES.any(value));
         let enable_fqdns_grains = options.flag("enable_fqdns_grains", false);
         let enable_legacy_startup_events = options.flag("enable_legacy_startup_events", true);
@@ -63,6 +68,7 @@ impl MinionConfig {
             grains,
             local,
             pillar_roots,
+            files,
             grains_refresh_every: refresh.filter(|every| !every.is_zero()),
             enable_fqdns_grains,
             enable_legacy_startup_events,

@@ -5,6 +5,8 @@
 mod classic;
 mod classify;
 mod files;
+mod fileserver;
+mod gitfs;
 mod identity;
 mod master;
 mod minion;
@@ -22,6 +24,8 @@ mod upstream;
 pub use classic::{
     ClassicMaster, ClassicUpstream, KeySigning, KeyVerifying, LinkMode, PROTOCOL_VERSION, RsaHash, Transport,
 };
+pub use fileserver::{Backend, FileRules, FileServerConfig};
+pub use gitfs::{GitOrigin, GitRemote, GitSaltenv, GitfsConfig};
 pub use identity::UncachedId;
 pub use master::MasterConfig;
 pub use minion::MinionConfig;

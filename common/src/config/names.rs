@@ -25,16 +25,20 @@ impl Names {
 
 /// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
-    both: "cachedir color default_include hash_type include ipv6 keysize link link_heartbeat link_port log_dir log_file
-        log_level log_level_logfile master_sign_key_name output output_indent pidfile pillar_roots pki_dir publish_port
-        root_dir sign_pub_messages sock_dir syndic_finger syndic_link_port syndic_log_file syndic_master
-        syndic_master_port syndic_pidfile syndic_user transport user zmq_filtering",
+    both: "cachedir color default_include file_cache_size file_ignore_glob file_ignore_regex file_roots
+        fileserver_backend fileserver_followsymlinks fileserver_ignoresymlinks gitfs_base gitfs_mountpoint
+        gitfs_password gitfs_privkey gitfs_remotes gitfs_root gitfs_saltenv gitfs_saltenv_blacklist
+        gitfs_saltenv_whitelist gitfs_ssl_verify gitfs_update_interval gitfs_user hash_type include ipv6 keysize link
+        link_heartbeat link_port log_dir log_file log_level log_level_logfile master_sign_key_name output
+        output_indent pidfile pillar_roots pki_dir publish_port root_dir sign_pub_messages sock_dir syndic_finger
+        syndic_link_port syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user transport user
+        zmq_filtering",
     master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
-        drop_messages_signature_fail gather_job_timeout interface keep_jobs keep_jobs_seconds master_pubkey_signature
-        master_sign_pubkey master_use_pubkey_signature max_minions max_open_files max_pending_keys minimum_auth_version
-        nodegroups order_masters permissive_pki_access proxy_pools publish_session publish_signing_algorithm
-        require_minion_sign_messages ret_port rotate_aes_key show_jid show_timeout syndic_wait syndics timeout
-        unique_jid worker_threads",
+        drop_messages_signature_fail file_recv file_recv_max_size gather_job_timeout interface keep_jobs
+        keep_jobs_seconds master_pubkey_signature master_sign_pubkey master_use_pubkey_signature max_minions
+        max_open_files max_pending_keys minimum_auth_version nodegroups order_masters permissive_pki_access
+        pillar_from_above proxy_pools publish_session publish_signing_algorithm require_minion_sign_messages ret_port
+        rotate_aes_key show_jid show_timeout syndic_wait syndics timeout unique_jid worker_threads",
     minion: "always_verify_signature append_domain append_minionid_config_dirs cmd_blacklist_glob cmd_whitelist_glob
         enable_fqdns_grains enable_gpu_grains enable_legacy_startup_events encryption_algorithm file_client grains
         grains_deep_merge grains_refresh_every id master master_finger master_port master_type minion_id_caching
@@ -48,21 +52,25 @@ const PROXY: &str =
 
 /// They tune Python, ZeroMQ or polling, or ask for what is always done.
 pub(super) const NEEDLESS: Names = Names {
-    both: "cache_sreqs conf_file cython_enable disable_aes_with_tls ipc_mode ipc_write_buffer loop_interval
-        optimization_order sock_pool_size syndic_retries tcp_keepalive* verify_env zmq_*",
+    both: "cache_sreqs conf_file cython_enable disable_aes_with_tls file_buffer_size fileserver_list_cache_time
+        gitfs_global_lock gitfs_provider gitfs_pubkey ipc_mode ipc_write_buffer loop_interval optimization_order
+        roots_update_interval salt_cp_chunk_size sock_pool_size syndic_retries tcp_keepalive* verify_env zmq_*",
     master: "auth_mode con_cache enable_fqdns_grains event_publisher_niceness id key_cache maintenance_*
         master_async_mworker master_mworker_max_inflight memcache_* minion_sign_messages mworker_* ping_on_rotate
         pub_hwm pub_server_* publish_drain_timeout publish_timeout req_server_niceness request_server_* serial
         signing_algorithm syndic_event_forward_timeout syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
-    minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries grains_cache*
-        master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory multiprocessing
-        ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error retry_dns*
-        return_retry_* tcp_authentication_retries tcp_pub_port tcp_pull_port tcp_reconnect_backoff",
+    minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries file_recv file_recv_max_size
+        grains_cache* master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory
+        multiprocessing ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error
+        retry_dns* return_retry_* tcp_authentication_retries tcp_pub_port tcp_pull_port tcp_reconnect_backoff",
 };
 
 /// To ignore one of these would allow what it forbids, so any but its permissive value is an error.
-pub(super) const RESTRICTING: Names =
-    Names { both: "fips_mode pillarenv ssl", master: "key_pass publisher_acl_blacklist sudo_acl", minion: "" };
+pub(super) const RESTRICTING: Names = Names {
+    both: "fips_mode gitfs_disable_saltenv_mapping pillarenv ssl",
+    master: "key_pass publisher_acl_blacklist sudo_acl",
+    minion: "",
+};
 
 /// As [`RESTRICTING`], for a node that runs functions.
 pub(super) const FUNCTION_LIMITS: Names = Names {
@@ -74,9 +82,8 @@ pub(super) const FUNCTION_LIMITS: Names = Names {
 /// They restrict a feature that does not exist here, so nothing gets past them. Whoever adds the feature must honour
 /// them or move them to [`RESTRICTING`].
 pub(super) const DORMANT: Names = Names {
-    both: "decrypt_pillar_renderers extmod_blacklist extmod_whitelist file_ignore_glob file_ignore_regex
-        file_recv_max_size fileserver_followsymlinks fileserver_ignoresymlinks gitfs_saltenv_blacklist
-        gitfs_saltenv_whitelist lock_saltenv on_demand_ext_pillar renderer_blacklist renderer_whitelist test",
+    both: "decrypt_pillar_renderers extmod_blacklist extmod_whitelist lock_saltenv on_demand_ext_pillar
+        renderer_blacklist renderer_whitelist test",
     master: "allow_minion_key_revoke eauth_acl_module event_return_blacklist event_return_whitelist
         hgfs_saltenv_blacklist hgfs_saltenv_whitelist mine_get minionfs_blacklist minionfs_whitelist
         svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
@@ -86,16 +93,15 @@ pub(super) const DORMANT: Names = Names {
 /// Features that do not exist here. The options among them that bear on access only grant it.
 pub(super) const UNSUPPORTED: Names = Names {
     both: "azurefs_update_interval cache clean_dynamic_modules cluster_* decrypt_pillar* default_top discovery
-        enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar
-        extension_modules failhard features file_buffer_size file_recv file_roots fileserver_* git_pillar_* gitfs_*
-        gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_*
-        master_tops_first max_event_size metrics minionfs_* module_dirs open_mode output_file
-        outputter_dirs pillar.cache_driver pillar_cache* pillar_includes_override_sls pillar_mask_output
-        pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_source_merging_strategy
-        range_server reactor reactor_* renderer roots_update_interval s3fs_update_interval salt_cp_chunk_size saltenv
-        schedule ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel
-        state_output* state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing
-        transport_opts use_os_truststore utils_dirs winrepo_*",
+        enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar extension_modules
+        failhard features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* jinja_* keys.cache_driver local
+        log_datefmt* log_fmt_* log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_*
+        module_dirs open_mode output_file outputter_dirs pillar.cache_driver pillar_cache*
+        pillar_includes_override_sls pillar_mask_output pillar_merge_lists pillar_opts pillar_raise_on_missing
+        pillar_source_merging_strategy range_server reactor reactor_* renderer s3fs_update_interval saltenv schedule
+        ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel state_output*
+        state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing transport_opts
+        use_os_truststore utils_dirs winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
         django_auth_* dummy_pub eauth_tokens* enable_ssh_minions enable_gpu_grains enforce_mine_cache event_return* ext_pillar_first

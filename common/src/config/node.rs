@@ -162,6 +162,10 @@ impl HashType {
         ("sha512", Self::Sha512),
     ];
 
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+
     fn read(value: &Value) -> Result<Self, String> {
         parse::choice(value, &Self::NAMES)
     }

@@ -11,6 +11,8 @@ use crate::{MinionId, Value};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scope {
     pub minions: Vec<Glob>,
+    /// The paths within `pillar_roots` that it may fetch.
+    pub pillar: Vec<Glob>,
 }
 
 impl Scope {
@@ -20,8 +22,8 @@ impl Scope {
 
     fn read(value: &Value) -> Result<Self, String> {
         let patterns = match value {
-            Value::Map(map) => match map.keys().find(|key| key.as_str() != Some("minions")) {
-                Some(key) => return Err(format!("unknown key {}; expected `minions`", key.py_repr())),
+            Value::Map(map) => match map.keys().find(|key| !matches!(key.as_str(), Some("minions" | "pillar"))) {
+                Some(key) => return Err(format!("unknown key {}; expected `minions` or `pillar`", key.py_repr())),
                 None => map.get("minions").unwrap_or(&Value::Null),
             },
             shorthand => shorthand,
@@ -29,7 +31,8 @@ impl Scope {
         if *patterns == Value::Null {
             return Err("expected the patterns of the minion ids that it may speak for, such as ['east-*']".into());
         }
-        Ok(Self { minions: parse::texts(patterns)?.iter().map(|pattern| Glob::new(pattern)).collect() })
+        let globs = |value| parse::texts(value).map(|texts| texts.iter().map(|it| Glob::new(it)).collect());
+        Ok(Self { minions: globs(patterns)?, pillar: value.get("pillar").map(globs).transpose()?.unwrap_or_default() })
     }
 }
 

@@ -20,7 +20,8 @@ fn member(name: &str) -> Change {
 
 /// Returns the refusals.
 fn join(census: &mut Census, syndic: &str, scope: Option<&str>, names: &[&str]) -> Vec<Refusal> {
-    census.add_branch(&id(syndic), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)] }));
+    census
+        .add_branch(&id(syndic), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)], pillar: Vec::new() }));
     census.branch_up(&id(syndic));
     let refusals =
         names.iter().filter_map(|name| census.apply(&id(syndic), member(name))).map(|(_, why)| why).collect();
@@ -143,7 +144,7 @@ fn the_master_above_follows_by_differences() {
 #[test]
 fn a_restart_restores_what_is_still_allowed() {
     let mut restored = Census::default();
-    restored.add_branch(&id("east"), Some(Scope { minions: vec![Glob::new("db*")] }));
+    restored.add_branch(&id("east"), Some(Scope { minions: vec![Glob::new("db*")], pillar: Vec::new() }));
     for (id, saved) in fleet().take_unsaved() {
         saved.into_iter().for_each(|saved| restored.restore(&id, saved));
     }
@@ -166,7 +167,7 @@ fn a_pillar_target_goes_to_every_branch_that_may_match_and_pillar_never_travels_
 /// `old` is a syndic that cannot list its minions.
 fn with_old_syndic(scope: Option<&str>) -> Census {
     let mut census = fleet();
-    census.add_branch(&id("old"), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)] }));
+    census.add_branch(&id("old"), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)], pillar: Vec::new() }));
     census.branch_heard(&id("old"));
     census
 }
