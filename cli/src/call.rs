@@ -29,7 +29,6 @@ const LACKING: Lacking = &[
     "--return=",
     "--states-dir=",
     "--skip-grains",
-    "--output-diff",
     "--priv=",
     "--tgt=",
     "--tgt-type=",
@@ -129,6 +128,9 @@ impl Flags {
         if let Some((host, link_port)) = &self.master {
             config.opts.insert("master".into(), host.into());
             (config.upstream.host, config.upstream.port) = (host.clone(), link_port.unwrap_or(config.upstream.port));
+            if let (Some(classic), Some(link_port)) = (&mut config.upstream.classic, link_port) {
+                classic.ret_port = link_port - 1;
+            }
         }
         if let Some(dir) = &self.file_root {
             let dir = std::path::absolute(dir)?;

@@ -26,8 +26,7 @@ pub type Lacking = &'static [&'static str];
 pub const LACKING_EVERYWHERE: Lacking = &["--saltfile="];
 
 /// Of the commands that print data.
-pub const LACKING_IN_CLIENTS: Lacking =
-    &["--hard-crash", "--state-output --state_output=", "--state-verbose --state_verbose=", "--saltfile="];
+pub const LACKING_IN_CLIENTS: Lacking = &["--hard-crash", "--saltfile="];
 
 /// Of the commands that can log in to a master. `-a` is not among them, because `salt-key` has its own.
 pub const LACKING_LOGIN: Lacking = &["-T --make-token", "--username=", "--password="];

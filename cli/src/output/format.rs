@@ -2,16 +2,18 @@
 
 use std::str::FromStr;
 
+use sylvite_common::config::StateView;
 use sylvite_common::json::{Escape, Json};
 use sylvite_common::yaml::{self, Layout};
 use sylvite_common::{Map, Value};
 
 use super::text::{clean, clean_lines, lines};
-use super::{Color, Palette, nested, pprint};
+use super::{Color, Palette, highstate, nested, pprint};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Nested,
+    Highstate,
     Json,
     Yaml,
     Txt,
@@ -22,8 +24,9 @@ pub enum Format {
     Values,
 }
 
-const NAMES: [(&str, Format); 9] = [
+const NAMES: [(&str, Format); 10] = [
     ("nested", Format::Nested),
+    ("highstate", Format::Highstate),
     ("json", Format::Json),
     ("yaml", Format::Yaml),
     ("txt", Format::Txt),
@@ -53,12 +56,13 @@ pub struct Style {
     /// A negative one asks for a single line.
     pub indent: Option<i64>,
     pub failed: bool,
+    pub states: StateView,
 }
 
 impl Format {
     /// Whether programs read it, so that nothing else belongs on its stream.
     pub fn is_data(self) -> bool {
-        !matches!(self, Self::Nested | Self::Key | Self::Txt)
+        !matches!(self, Self::Nested | Self::Highstate | Self::Key | Self::Txt)
     }
 
     /// Appends the value and a newline, or nothing if it shows as nothing.
@@ -78,7 +82,10 @@ impl Format {
             (Self::Pprint, _) => pprint::write(value, indent(1).unwrap_or(1), out),
             (Self::Values, Value::Map(map)) => values(map, out),
             (Self::Key, Value::Map(map)) if map.keys().all(|it| heading(it).is_some()) => keys(map, style.palette, out),
-            (Self::Nested | Self::Values | Self::Key, _) => nested::write(value, style.palette, style.failed, out),
+            (Self::Highstate, Value::Map(map)) => highstate::write(map, style.states, style.palette, style.failed, out),
+            (Self::Nested | Self::Highstate | Self::Values | Self::Key, _) => {
+                nested::write(value, style.palette, style.failed, out)
+            }
         }
         out.truncate(start + out[start..].trim_end().len());
         if out.len() > start {
@@ -204,7 +211,17 @@ mod tests {
     fn no_outputter_lets_a_control_code_through() {
         let codes: String = ('\0'..='\u{9f}').filter(|c| c.is_control()).collect();
         let inner = || map! { &codes => &codes, "bytes" => Value::Bytes(codes.clone().into()), "list" => vec![&codes] };
-        for value in [(&codes).into(), vec![&codes].into(), inner().into(), map! { "minions" => inner() }.into()] {
+        let run = map! { format!("{codes}_|-{codes}_|-{codes}x_|-{codes}") => map! {
+            "result" => false, "comment" => &codes, "changes" => inner(), "warnings" => vec![&codes], "start_time" => &codes,
+        } };
+        for value in [
+            map! { &codes => run }.into(),
+            map! { &codes => vec![&codes] }.into(),
+            (&codes).into(),
+            vec![&codes].into(),
+            inner().into(),
+            map! { "minions" => inner() }.into(),
+        ] {
             for (name, _) in NAMES {
                 let text = render(name, &value, Style::default());
                 assert!(!text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')), "{name}: {text:?}");

@@ -2,6 +2,7 @@
 
 mod color;
 mod format;
+pub mod highstate;
 mod nested;
 mod pprint;
 pub mod text;
@@ -10,10 +11,11 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use clap::builder::BoolishValueParser;
 pub use color::{Color, Palette};
 use format::Style;
 pub use format::{Format, json, shown};
-use sylvite_common::config::NodeConfig;
+use sylvite_common::config::{NodeConfig, StateOutput, StateView};
 use sylvite_common::{Value, map};
 pub use text::note;
 
@@ -34,7 +36,7 @@ pub struct Printer {
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
-    /// nested, json, yaml, txt, raw, quiet, key, pprint or newline_values_only
+    /// nested, highstate, json, yaml, txt, raw, quiet, key, pprint or newline_values_only
     #[arg(long, alias = "output", value_name = "OUTPUTTER")]
     out: Option<String>,
     /// Spaces for each level of json, yaml and pprint; -1 for a single line
@@ -46,6 +48,15 @@ pub struct OutputFlags {
     /// Add to that file instead of replacing it
     #[arg(long, alias = "output-file-append")]
     out_file_append: bool,
+    /// Which states to show in full: full, terse, mixed, changes or filter; with _id at the end, by their ids
+    #[arg(long, alias = "state_output", value_name = "MODE")]
+    state_output: Option<StateOutput>,
+    /// With False, leave out the states that were already right
+    #[arg(long, alias = "state_verbose", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    state_verbose: Option<bool>,
+    /// The same as --state-verbose=False
+    #[arg(long)]
+    output_diff: bool,
     /// Never use colour
     #[arg(long, alias = "no-colour")]
     no_color: bool,
@@ -62,9 +73,9 @@ impl OutputFlags {
 
 impl Printer {
     pub fn open(flags: &OutputFlags, node: &NodeConfig) -> Result<Self, Failure> {
+        let named = flags.out.as_deref().or(node.output.as_deref()).map(str::parse).transpose();
         // As in Salt, `highstate` leaves the choice to each return.
-        let name = flags.out.as_deref().or(node.output.as_deref()).filter(|name| *name != "highstate");
-        let chosen = name.map(str::parse).transpose().map_err(Failure::usage)?;
+        let chosen = named.map_err(Failure::usage)?.filter(|format| *format != Format::Highstate);
         let file = flags.out_file.as_ref().map(|path| {
             let append = flags.out_file_append;
             let file = File::options().create(true).write(true).append(append).truncate(!append).open(path);
@@ -73,7 +84,12 @@ impl Printer {
         let file = file.transpose()?.map(|file| (file, String::new()));
         let wanted = !flags.no_color && node.color && file.is_none() && io::stdout().is_terminal();
         let palette = if flags.force_color { Palette { enabled: true } } else { Palette::detect(wanted) };
-        let style = Style { palette, indent: flags.out_indent.or(node.output_indent), failed: false };
+        let states = StateView {
+            output: flags.state_output.unwrap_or(node.state_view.output),
+            verbose: !flags.output_diff && flags.state_verbose.unwrap_or(node.state_view.verbose),
+            ..node.state_view
+        };
+        let style = Style { palette, indent: flags.out_indent.or(node.output_indent), failed: false, states };
         Ok(Self { chosen, style, file, ..Self::default() })
     }
 

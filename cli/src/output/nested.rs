@@ -14,6 +14,10 @@ pub fn write(value: &Value, palette: Palette, failed: bool, out: &mut String) {
     Nested { palette, failed, out }.value(value, 0, "");
 }
 
+pub fn write_at(indent: usize, value: &Value, palette: Palette, out: &mut String) {
+    Nested { palette, failed: false, out }.value(value, indent, "");
+}
+
 struct Nested<'a> {
     palette: Palette,
     /// Turns the keys and rules red.

@@ -26,7 +26,6 @@ pub const LACKING: Lacking = &[
     "--executor-opts=",
     "--args-stdin",
     "--start-event",
-    "--output-diff",
     "--config-dump",
 ];
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use sylvite_common::{Map, MinionId, Value, map};
 
+use crate::output::highstate::{Ran, states_of};
 use crate::output::text::{count, sample};
 use crate::output::{Format, Printer, note};
 
@@ -22,7 +23,9 @@ pub struct Answer {
 pub fn show_static(mut answers: Vec<Answer>, printer: &mut Printer) {
     answers.sort_by(|a, b| a.id.cmp(&b.id));
     let all: Map = answers.into_iter().map(|answer| ((&answer.id).into(), answer.value)).collect();
-    printer.data(&all.into(), None, false);
+    let is_run = |value: &Value| states_of(value).is_some_and(|states| !states.is_empty());
+    let suggested = all.values().any(is_run).then_some("highstate");
+    printer.data(&all.into(), suggested, false);
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -54,12 +57,26 @@ pub fn show_groups(answers: Vec<Answer>, printer: &mut Printer) {
 fn groups(answers: Vec<Answer>) -> Vec<(Alike, Vec<MinionId>)> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     for Answer { id, value, retcode, is_missing } in answers {
+        let value = changes_of(&value).unwrap_or(value);
         groups.entry(Alike { is_missing, retcode, value }).or_default().push(id);
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.iter_mut().for_each(|(_, ids)| ids.sort());
     groups.sort_by_key(|(alike, ids)| (alike.is_missing, Reverse(ids.len()), alike.retcode != 0, ids.first().cloned()));
     groups
+}
+
+/// No two state runs are the same, with their times and diffs. What tells them apart is which states were not right.
+fn changes_of(value: &Value) -> Option<Value> {
+    let states = states_of(value).filter(|states| !states.is_empty())?;
+    let mut changes = Map::new();
+    for verdict in ["Changed", "Differs", "Failed"] {
+        let line = |state: &Ran| format!("{}.{}: {}", state.module, state.function, state.id);
+        let mut lines: Vec<_> = states.iter().filter(|state| state.verdict() == verdict).map(line).collect();
+        lines.dedup();
+        changes.extend((!lines.is_empty()).then(|| (verdict.into(), lines.into())));
+    }
+    Some(if changes.is_empty() { "No changes".into() } else { changes.into() })
 }
 
 /// Each function once, from whichever minion documents it first.

@@ -18,6 +18,7 @@ mod problem;
 mod proxy;
 mod roots;
 mod scope;
+mod state_view;
 mod syndic;
 mod upstream;
 
@@ -34,6 +35,7 @@ pub use problem::{ConfigError, Problem};
 pub use proxy::{PoolConfig, ProxyConfig};
 pub use roots::Roots;
 pub use scope::Scope;
+pub use state_view::{Detail, StateOutput, StateView};
 pub use syndic::SyndicConfig;
 pub use upstream::Upstream;
 

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use super::options::Options;
-use super::parse;
+use super::{StateView, parse};
 use crate::Value;
 
 #[derive(Clone, Debug)]
@@ -24,6 +24,7 @@ pub struct NodeConfig {
     pub output: Option<String>,
     pub color: bool,
     pub output_indent: Option<i64>,
+    pub state_view: StateView,
 }
 
 /// From the most talkative to the least.
@@ -79,6 +80,7 @@ impl NodeConfig {
             output: options.text("output"),
             color: options.flag("color", true),
             output_indent: options.get("output_indent", |value| parse::integer(value, -1000..=1000)),
+            state_view: StateView::read(options),
             root_dir,
         }
     }
