@@ -1,6 +1,7 @@
 //! The functions and grains of a host.
 
 mod cmd;
+mod file;
 pub mod grains;
 mod host;
 mod link;

@@ -26,6 +26,12 @@ pub fn split(text: &str) -> Result<Vec<String>, &'static str> {
     if quote.is_some() { Err("No closing quotation") } else { Ok(words) }
 }
 
+/// The word as a shell must be given it.
+pub fn quote(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|it| it.is_ascii_alphanumeric() || "@%+=:,./-_".contains(it));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,6 +2,7 @@
 
 mod execute;
 mod options;
+mod script;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -14,7 +15,7 @@ use sylvite_macros::function;
 use execute::{Stderr, execute};
 use options::Options;
 
-pub const FUNCTIONS: &[Function] = functions![run, shell, run_stdout, run_stderr, run_all, retcode];
+pub const FUNCTIONS: &[Function] = functions![run, shell, run_stdout, run_stderr, run_all, retcode, script::script];
 
 /// Runs a command and returns its stdout and stderr together.
 #[function("cmd.run", example = "salt '*' cmd.run 'df -h | grep /var' timeout=10")]

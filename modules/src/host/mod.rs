@@ -14,6 +14,7 @@ use sylvite_common::config::MinionConfig;
 use sylvite_common::function::{Error, Result};
 use sylvite_common::{Map, Value};
 
+pub(crate) use account::find_user;
 pub(crate) use environment::default_shell;
 
 pub struct LocalHost {

@@ -1,5 +1,18 @@
 //! Every state of a host.
 
-use sylvite_state::States;
+mod cmd;
+mod grains;
+mod module;
+mod stateful;
+mod test;
 
-pub const STATES: States = States(&[]);
+use sylvite_common::Map;
+use sylvite_state::{Stage, States};
+
+pub const STATES: States = States(&[cmd::STATES, grains::STATES, module::STATES, test::STATES]);
+
+/// The arguments that are neither the engine's nor among `own`.
+fn others(stage: &Stage, own: &[sylvite_common::function::Param]) -> Map {
+    let others = stage.others().filter(|(name, _)| !own.iter().any(|param| name.as_str() == Some(param.name)));
+    others.map(|(name, value)| (name.clone(), value.clone())).collect()
+}

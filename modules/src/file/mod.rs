@@ -1,0 +1,3 @@
+//! The files of a host.
+
+pub mod source;

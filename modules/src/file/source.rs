@@ -1,0 +1,109 @@
+//! Where content comes from: a `salt://` URL or a file of this host, perhaps through a template.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sylvite_common::capability::Files;
+use sylvite_common::function::{FromArg, Result};
+use sylvite_common::{Map, Value};
+use sylvite_render::{Place, Renderer, Source};
+
+/// A source that exists.
+pub struct Found {
+    pub url: String,
+    /// Where it can be read on this host.
+    pub path: PathBuf,
+    pub mode: u32,
+    saltenv: String,
+    /// What its template's errors and relative imports go by.
+    name: String,
+}
+
+/// A URL, or a list of them. In a list, each may be a map from the URL to its hash.
+pub struct Sources {
+    pub urls: Vec<String>,
+    pub is_list: bool,
+}
+
+/// A `template` argument: whether it asks for Jinja, the one language there is.
+#[derive(Clone, Copy)]
+pub struct Template(pub bool);
+
+impl Found {
+    pub fn at(place: &Place, url: &str, saltenv: &str) -> Result<Option<Self>> {
+        let found = |path, mode: u32, name: &str, saltenv: &str| Self {
+            url: url.to_owned(),
+            path,
+            mode: mode & 0o7777,
+            saltenv: saltenv.to_owned(),
+            name: name.to_owned(),
+        };
+        if let Some((name, saltenv)) = in_roots(url, saltenv) {
+            let fetched = place.wait(place.get::<dyn Files>()?.fetch(saltenv, name))?;
+            return Ok(fetched.map(|it| found(it.path, it.mode, name, saltenv)));
+        }
+        let name = url.strip_prefix("file://").unwrap_or(url);
+        if let Some((scheme, _)) = name.split_once("://").filter(|_| !name.starts_with('/')) {
+            // The rest may hold a password.
+            return Err(format!("{scheme}:// sources are not supported by Sylvite").into());
+        }
+        let metadata = Path::new(name).metadata().ok().filter(|it| it.is_file() && name.starts_with('/'));
+        Ok(metadata.map(|it| found(name.into(), it.mode(), name, saltenv)))
+    }
+
+    pub fn render(&self, renderer: &Renderer, context: &Map) -> Result<String> {
+        let text = std::fs::read_to_string(&self.path).map_err(|why| format!("cannot read {}: {why}", self.url))?;
+        let source = Source { text: &text, saltenv: &self.saltenv, path: &self.name, sls: None };
+        Ok(renderer.template(&source, context).map_err(|why| why.to_string())?)
+    }
+}
+
+impl Sources {
+    /// The first that exists.
+    pub fn find(&self, place: &Place, saltenv: &str) -> Result<Found> {
+        for url in &self.urls {
+            if let Some(found) = Found::at(place, url, saltenv)? {
+                return Ok(found);
+            }
+        }
+        Err(match &self.urls[..] {
+            [url] if !self.is_list && url.starts_with("salt://") => {
+                format!("Source file {url} not found in saltenv '{saltenv}'").into()
+            }
+            [url] if !self.is_list => format!("Local file source {url} does not exist").into(),
+            _ => "none of the specified sources were found".into(),
+        })
+    }
+}
+
+impl FromArg for Sources {
+    fn from_arg(value: Value) -> Result<Self, String> {
+        let url = |item: Value| String::from_arg(item.as_map().and_then(Map::first).map_or(&item, |it| it.0).clone());
+        let is_list = value.as_list().is_some();
+        let items = if value.is_truthy() { Vec::<Value>::from_arg(value)? } else { Vec::new() };
+        Ok(Self { urls: items.into_iter().map(url).collect::<Result<_, _>>()?, is_list })
+    }
+}
+
+impl FromArg for Template {
+    fn from_arg(value: Value) -> Result<Self, String> {
+        match value.as_str() {
+            _ if !value.is_truthy() => Ok(Self(false)),
+            Some("jinja") => Ok(Self(true)),
+            _ => Err(format!("must be jinja: {} is not supported by Sylvite", value.py_repr())),
+        }
+    }
+}
+
+/// The path and the environment of a `salt://` URL.
+pub fn in_roots<'a>(url: &'a str, saltenv: &'a str) -> Option<(&'a str, &'a str)> {
+    let rest = url.strip_prefix("salt://")?;
+    let (path, saltenv) = rest.split_once("?saltenv=").unwrap_or((rest, saltenv));
+    Some((path.trim_start_matches(['|', '/']), saltenv))
+}
+
+/// A template's variables: each layer goes over the one before.
+pub fn variables(mut given: Map, defaults: Option<Map>, context: Option<Map>) -> Map {
+    given.extend(defaults.into_iter().chain(context).flatten());
+    given
+}

@@ -1,0 +1,170 @@
+//! `module.*`: calls functions. The old form has one in `name`; the new form has each as an argument.
+
+use sylvite_common::capability::Functions;
+use sylvite_common::function::{FromArg, FromArgs, Function, Result};
+use sylvite_common::job::Call;
+use sylvite_common::{Map, Value, map};
+use sylvite_macros::FromArgs;
+use sylvite_state::{Others, Planned, Report, Stage, State, StateFunction, states};
+
+pub const STATES: &[StateFunction] = states![Run, Wait];
+
+/// A parameter of one of these names would be taken for the state's own, so the old form puts `m_` before it.
+const PREFIXED: [&str; 5] = ["name", "names", "fun", "state", "saltenv"];
+
+#[derive(FromArgs)]
+struct Args {
+    name: String,
+}
+
+enum Calls {
+    Old(Call, Vec<String>),
+    /// Each under its key, which may be the function's name, a colon and a label.
+    New(Vec<(String, Call)>),
+}
+
+struct Run;
+
+impl State for Run {
+    const NAMES: &[&str] = &["module.run", "module.mod_watch"];
+    const LACKING: &[&str] = &["returner"];
+    const OTHERS: Others = Others::Taken;
+    type Args = Args;
+    type Plan = Calls;
+
+    fn plan(stage: &Stage, args: Args) -> Result<Planned<Calls>> {
+        let (given, functions) = (super::others(stage, Args::PARAMS), stage.place.get::<dyn Functions>()?);
+        if given.is_empty() || given.keys().any(|key| !key.py_str().contains('.')) {
+            let missing = || format!("Module function {} is not available", args.name);
+            return old_form(stage, functions.get(&args.name).ok_or_else(missing)?, args.name, given)
+                .map(Planned::Change);
+        }
+        let calls: Vec<_> = given.into_iter().map(|(key, items)| new_form(key.py_str(), items)).collect();
+        let missing: Vec<&str> = calls.iter().map(|it| &*it.1.fun).filter(|fun| functions.get(fun).is_none()).collect();
+        if !missing.is_empty() {
+            return Err(format!("Unavailable function{}: {}.", plural(&missing), missing.join(", ")).into());
+        }
+        Ok(Planned::Change(Calls::New(calls)))
+    }
+
+    fn describe(calls: Calls) -> Report {
+        let comment = match calls {
+            Calls::Old(call, _) => format!("Module function {} is set to execute", call.fun),
+            Calls::New(calls) => {
+                let names: Vec<&str> = calls.iter().map(|it| &*it.1.fun).collect();
+                format!("Function{} {} to be executed.", plural(&names), names.join(", "))
+            }
+        };
+        Report::would(comment, Map::new())
+    }
+
+    fn apply(stage: &Stage, calls: Calls) -> Result<Report> {
+        let (call, warnings) = match calls {
+            Calls::Old(call, warnings) => (call, warnings),
+            Calls::New(calls) => return Ok(call_each(stage, calls)),
+        };
+        let threw = |why| format!("Module function {} threw an exception. Exception: {why}", call.fun);
+        let value = stage.place.call(&call).map_err(threw)?.value;
+        let (result, comment) = (Some(has_succeeded(&value)), format!("Module function {} executed", call.fun));
+        Ok(Report { result, comment, changes: map! { "ret" => value }, warnings })
+    }
+}
+
+struct Wait;
+
+impl State for Wait {
+    const NAMES: &[&str] = &["module.wait", "module.watch"];
+    const LACKING: &[&str] = Run::LACKING;
+    const OTHERS: Others = Others::Taken;
+    type Args = Args;
+    type Plan = std::convert::Infallible;
+
+    fn plan(_: &Stage, _: Args) -> Result<Planned<Self::Plan>> {
+        Ok(Planned::right(""))
+    }
+
+    fn describe(plan: Self::Plan) -> Report {
+        match plan {}
+    }
+
+    fn apply(_: &Stage, plan: Self::Plan) -> Result<Report> {
+        match plan {}
+    }
+}
+
+fn old_form(stage: &Stage, function: &Function, fun: String, mut given: Map) -> Result<Calls> {
+    let (signature, mut call, mut missing) = ((function.signature)(), Call::new(&fun), String::new());
+    given.extend(
+        stage
+            .low
+            .get("runas")
+            .filter(|_| signature.params().any(|it| it.name == "runas"))
+            .map(|user| ("runas".into(), user.clone())),
+    );
+    let key = |name: &str| if PREFIXED.contains(&name) { format!("m_{name}") } else { name.to_owned() };
+    let rest = signature.rest.and_then(|name| given.shift_remove(key(name).as_str()));
+    for (index, param) in signature.params().enumerate() {
+        let by_position = rest.is_some() && index < signature.positional.len();
+        match (given.shift_remove(key(param.name).as_str()), param.default) {
+            (None, None) => missing += &format!(" {}", key(param.name)),
+            (value, default) if by_position => call.args.extend(value.or_else(|| Some(default?()))),
+            (value, _) => call.kwargs.extend(value.map(|value| (param.name.into(), value))),
+        }
+    }
+    if !missing.is_empty() {
+        return Err(format!("The following arguments are missing:{missing}").into());
+    }
+    call.args.extend(rest.map(Vec::<Value>::from_arg).transpose()?.unwrap_or_default());
+    if let Some(kwargs) = given.shift_remove("kwargs") {
+        call.kwargs.extend(kwargs.into_map().ok_or("'kwargs' must be a dict.")?);
+    }
+    let unused = |name: &Value| format!("'{}' is not an argument of {}, and has no effect", name.py_str(), call.fun);
+    let warnings = given.keys().map(unused).collect();
+    Ok(Calls::Old(call, warnings))
+}
+
+/// A map among the items gives arguments by name, and anything else one by position.
+fn new_form(key: String, items: Value) -> (String, Call) {
+    let mut call = Call::new(key.split(':').next().unwrap_or_default());
+    for item in Option::<Vec<Value>>::from_arg(items).ok().flatten().unwrap_or_default() {
+        match item {
+            Value::Map(named) => call.kwargs.extend(*named),
+            item => call.args.push(item),
+        }
+    }
+    (key, call)
+}
+
+fn call_each(stage: &Stage, calls: Vec<(String, Call)>) -> Report {
+    let (mut failures, mut successes, mut changes) = (Vec::new(), Vec::new(), Map::new());
+    for (key, call) in calls {
+        let comment = |value: &Value, usual: &str| value.get("comment").map_or(usual.to_owned(), Value::py_str);
+        match stage.place.call(&call).map(|reply| reply.value) {
+            Err(why) => failures.push(format!("'{key}' failed: {why}")),
+            Ok(Value::Bool(false)) => failures.push(format!("'{key}': False")),
+            Ok(value) if !has_succeeded(&value) => {
+                failures.push(format!("'{key}' failed: {}", comment(&value, "(error message N/A)")));
+            }
+            Ok(value) => {
+                let said = if value.as_map().is_some() { comment(&value, "Success") } else { value.py_str() };
+                successes.push(format!("{key}: {said}"));
+                changes.insert(key.into(), value);
+            }
+        }
+    }
+    Report { result: Some(failures.is_empty()), ..Report::done([failures, successes].concat().join(", "), changes) }
+}
+
+/// False fails, and so does a false `result` or a `retcode` other than 0 in a map at any depth.
+fn has_succeeded(value: &Value) -> bool {
+    let is_sound = |(key, item): (&Value, &Value)| match (key.as_str(), item) {
+        (Some("result"), Value::Bool(false)) => false,
+        (Some("retcode"), code) => *code == 0.into(),
+        _ => item.as_map().is_none() || has_succeeded(item),
+    };
+    value.as_bool().unwrap_or_else(|| value.as_map().is_none_or(|map| map.iter().all(is_sound)))
+}
+
+fn plural(names: &[&str]) -> &'static str {
+    if names.len() > 1 { "s" } else { "" }
+}
