@@ -50,7 +50,7 @@ pub enum Tree {
     Pillar,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FileAnswer {
     Options(Packed),

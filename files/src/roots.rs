@@ -23,13 +23,20 @@ pub struct Roots {
     folders: Arc<config::Roots>,
     rules: Arc<Result<FileRules, String>>,
     options: Arc<Map>,
+    is_off_thread: bool,
 }
 
 impl Roots {
     /// `options` are what [`Files::options`] gives, and hold the [`FileRules`].
     pub fn new(folders: config::Roots, options: Arc<Map>) -> Self {
         let rules = FileRules::of(&options).map_err(|(name, why)| format!("`{name}`: {why}"));
-        Self { folders: Arc::new(folders), rules: Arc::new(rules), options }
+        Self { folders: Arc::new(folders), rules: Arc::new(rules), options, is_off_thread: false }
+    }
+
+    /// Has files looked for on another thread, for a server. The few calls of `stat` take less time than that hand-over,
+    /// but a slow disk must not stop its sessions.
+    pub fn off_thread(self) -> Self {
+        Self { is_off_thread: true, ..self }
     }
 
     /// The file in the first folder that has it.
@@ -101,9 +108,12 @@ impl Files for Roots {
         Box::pin(blocking(move || roots.walk(&saltenv).map(Arc::new)))
     }
 
-    /// A few calls of `stat` take less time than handing them to another thread.
     fn fetch<'a>(&'a self, saltenv: &'a str, path: &'a str) -> BoxFuture<'a, Result<Option<Fetched>, String>> {
-        Box::pin(async { self.find(saltenv, path) })
+        if !self.is_off_thread {
+            return Box::pin(async { self.find(saltenv, path) });
+        }
+        let (roots, saltenv, path) = (self.clone(), saltenv.to_owned(), path.to_owned());
+        Box::pin(blocking(move || roots.find(&saltenv, &path)))
     }
 
     fn options(&self) -> BoxFuture<'_, Result<Arc<Map>, String>> {

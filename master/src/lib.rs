@@ -7,6 +7,7 @@ mod below;
 mod classic;
 mod core;
 mod events;
+mod files;
 mod keys;
 mod local;
 mod master;

@@ -11,6 +11,7 @@ use sylvite_store::{Journal, Seq};
 use sylvite_transport::link::LinkError;
 
 use crate::core::{Core, Launch, Launched, Peer};
+use crate::files::FileServer;
 use crate::keys::Gate;
 use crate::pillar::Pillars;
 
@@ -21,6 +22,7 @@ pub(crate) struct Master {
     pub config: Arc<MasterConfig>,
     pub journal: Arc<Journal>,
     pub gate: Gate,
+    pub files: FileServer,
     pub pillars: Pillars,
     /// Held while a job is read back from the journal.
     lookups: tokio::sync::Mutex<()>,
@@ -30,6 +32,7 @@ pub(crate) struct Master {
 impl Master {
     pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, core: Core) -> Self {
         Self {
+            files: FileServer::new(&config),
             pillars: Pillars::new(&config),
             config,
             journal,

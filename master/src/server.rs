@@ -93,6 +93,7 @@ impl Server {
             tokio::spawn(local::serve(master.clone(), socket)),
             tokio::spawn(watcher.run(master.clone())),
             tokio::spawn(inventories.run(master.clone())),
+            tokio::spawn(master.clone().update_gitfs_regularly()),
             tokio::spawn(tidy(master.clone())),
         ];
         stop.await;

@@ -1,5 +1,6 @@
 //! `salt-call`: one job on this host, which the master records as the minion's own.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,14 @@ use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, Packed, Value};
 use sylvite_transport::keys::KeyPair;
 use sylvite_transport::link::{
-    Delivery, DialError, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up, encode_job,
+    Backoff, Delivery, DialError, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up, encode_job,
 };
+use tokio::sync::mpsc;
 
 use crate::MinionError;
 use crate::body::ThisHost;
-use crate::home::{Home, local_pillar};
+use crate::home::{Home, Notice, local_pillar};
+use crate::requests::Requests;
 use crate::run::Running;
 
 /// How long the master gets to acknowledge, on each link.
@@ -27,6 +30,7 @@ pub struct Caller {
     home: Arc<Home>,
     dialer: Option<Dialer>,
     link: Option<Link<Outbound>>,
+    notices: mpsc::UnboundedReceiver<Notice>,
 }
 
 impl Caller {
@@ -34,11 +38,12 @@ impl Caller {
     pub fn new(config: MinionConfig) -> Result<Self, MinionError> {
         let core = sylvite_modules::grains::core(&config);
         let config = Arc::new(config);
-        let home = Home::new(config.clone(), ThisHost::new(&config), &core, None)?;
+        let (sender, notices) = mpsc::unbounded_channel();
+        let home = Home::new(config.clone(), ThisHost::new(&config), &core, sender, false)?;
         if config.local {
             home.set_pillar(Arc::new(local_pillar(&config, &home.grains())));
         }
-        Ok(Self { home, dialer: None, link: None })
+        Ok(Self { home, dialer: None, link: None, notices })
     }
 
     pub fn grains(&self) -> Arc<Map> {
@@ -78,6 +83,7 @@ impl Caller {
         let job = Job { jid, target, calls: vec![call], user: String::new(), follow: false, metadata };
         let running = Running::new(job.clone(), &self.home);
         let (mut run, mut signal) = (std::pin::pin!(running.clone().run()), Signal::SIGINT);
+        let mut attend = std::pin::pin!(self.attend());
         loop {
             tokio::select! {
                 mut outcomes = &mut run => return (job, outcomes.remove(0)),
@@ -85,7 +91,31 @@ impl Caller {
                     // A second time, there is no more asking.
                     _ = running.signal(std::mem::replace(&mut signal, Signal::SIGKILL) as i32);
                 }
-                () = keep_alive(&mut self.link) => {}
+                never = &mut attend => match never {},
+            }
+        }
+    }
+
+    /// Answers heartbeats, carries the job's requests, and dials again if the link is lost.
+    async fn attend(&mut self) -> Infallible {
+        let Self { home, dialer: Some(dialer), link, notices } = self else { return std::future::pending().await };
+        let (mut requests, mut backoff) =
+            (Requests::default(), Backoff::new(&home.config.upstream, std::process::id().into()));
+        loop {
+            if let Some(open) = link {
+                requests.handle_link(true, home);
+                let Err(error) = carry(open, notices, &mut requests, home).await;
+                tracing::debug!("lost the link to the master: {error}");
+                *link = None;
+                requests.handle_link(false, home);
+            }
+            let redial = async {
+                tokio::time::sleep(backoff.next_wait()).await;
+                dial(dialer).await.ok()
+            };
+            tokio::select! {
+                dialled = redial => *link = dialled,
+                () = async { while notices.recv().await.is_some() {} } => {}
             }
         }
     }
@@ -114,11 +144,24 @@ async fn dial(dialer: &Dialer) -> Result<Link<Outbound>, MinionError> {
     Ok(Link::new(stream, terms, Side::Lower))
 }
 
-/// Answers heartbeats, and ends when it has dropped a link that failed.
-async fn keep_alive(slot: &mut Option<Link<Outbound>>) {
-    let Some(link) = slot else { return std::future::pending().await };
-    while link.next::<Down>().await.is_ok() {}
-    *slot = None;
+async fn carry(
+    link: &mut Link<Outbound>,
+    notices: &mut mpsc::UnboundedReceiver<Notice>,
+    requests: &mut Requests,
+    home: &Home,
+) -> Result<Infallible, LinkError> {
+    loop {
+        tokio::select! {
+            Some(notice) = notices.recv() => {
+                requests.handle_notice(notice, home).map_or(Ok(()), |request| link.send_loose(&request, Bytes::new()))?;
+            }
+            incoming = link.next() => {
+                if let Incoming::Message(message, _) = incoming? {
+                    requests.handle_message(message);
+                }
+            }
+        }
+    }
 }
 
 async fn deliver(mut link: Link<Outbound>, delivery: &Up) -> Result<(), LinkError> {

@@ -1,16 +1,17 @@
 //! What an agent's jobs share: its grains, its pillar and each other.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use sylvite_common::capability::PillarWish;
 use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Outcome;
+use sylvite_common::served::{FileAnswer, FileRequest};
 use sylvite_common::value::mark_proxy_credentials;
 use sylvite_common::{Jid, Map, Packed};
 use sylvite_render::PillarTree;
 use sylvite_transport::link::MAX_GRAINS;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use crate::run::Running;
 use crate::{Body, MinionError};
@@ -23,8 +24,14 @@ pub struct Home {
     /// Held for a whole refresh, so that an older result cannot take the place of a newer one.
     refreshing: tokio::sync::Mutex<()>,
     running: Mutex<BTreeMap<Jid, Arc<Running>>>,
-    /// `None` under `salt-call`, where the jobs and the link are those of the host's minion, if it runs.
-    agent: Option<mpsc::UnboundedSender<Notice>>,
+    /// To the agent, or to `salt-call`.
+    notices: mpsc::UnboundedSender<Notice>,
+    /// False under `salt-call`, where the other jobs are those of the host's minion, if it runs.
+    is_agent: bool,
+    pub(crate) is_linked: watch::Sender<bool>,
+    /// Turns at asking the master for files.
+    pub(crate) asking: Semaphore,
+    pub(crate) file_cache: OnceLock<Arc<sylvite_files::Cache>>,
 }
 
 /// What an agent is told. A job has at most one `Output` on its way.
@@ -32,6 +39,7 @@ pub(crate) enum Notice {
     Grains,
     /// The reply is dropped if there is no link. With `true`, the minion will hold the pillar.
     WantPillar(bool, oneshot::Sender<Map>),
+    WantFile(Box<FileRequest>, oneshot::Sender<FileAnswer>),
     /// The pillar has come over the link of this number, so jobs may follow.
     Ready(u64),
     Output(Arc<Running>),
@@ -43,7 +51,8 @@ impl Home {
         config: Arc<MinionConfig>,
         body: Arc<dyn Body>,
         core_grains: &Map,
-        agent: Option<mpsc::UnboundedSender<Notice>>,
+        notices: mpsc::UnboundedSender<Notice>,
+        is_agent: bool,
     ) -> Result<Arc<Self>, MinionError> {
         let (grains, pillar) = (Mutex::new(complete(core_grains, &config)?), Mutex::default());
         Ok(Arc::new(Self {
@@ -53,7 +62,11 @@ impl Home {
             pillar,
             refreshing: Default::default(),
             running: Mutex::default(),
-            agent,
+            notices,
+            is_agent,
+            is_linked: watch::Sender::new(false),
+            asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
+            file_cache: OnceLock::new(),
         }))
     }
 
@@ -82,12 +95,12 @@ impl Home {
 
     /// False under `salt-call`.
     pub(crate) fn is_agent(&self) -> bool {
-        self.agent.is_some()
+        self.is_agent
     }
 
     pub(crate) fn tell(&self, notice: Notice) {
         // An agent that has stopped has already accounted for its jobs.
-        _ = self.agent.as_ref().map(|agent| agent.send(notice));
+        _ = self.notices.send(notice);
     }
 
     /// `fresh` has the body read them from their source. Returns whether they have changed.
@@ -132,11 +145,9 @@ impl Home {
         } else if self.config.local {
             let (config, grains) = (self.config.clone(), self.grains());
             blocking(move || Ok(local_pillar(&config, &grains))).await?
-        } else if !self.is_agent() {
-            Map::clone(&self.pillar())
         } else {
             let (reply, pillar) = oneshot::channel();
-            self.tell(Notice::WantPillar(hold, reply));
+            self.tell(Notice::WantPillar(hold && self.is_agent, reply));
             pillar.await.map_err(|_| "there is no link to the master, which has the pillar")?
         };
         sylvite_common::value::merge(&mut pillar, wish.overrides);

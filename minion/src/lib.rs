@@ -9,8 +9,10 @@ mod caller;
 mod control;
 mod daemon;
 mod disk;
+mod files;
 mod home;
 mod place;
+mod requests;
 mod run;
 mod swarm;
 

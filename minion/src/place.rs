@@ -1,7 +1,7 @@
 //! The capabilities that an agent gives the functions of one job.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sylvite_common::capability::{
     BoxFuture, Capabilities, Files, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
@@ -16,15 +16,12 @@ use crate::run::Running;
 pub(crate) struct Place {
     pub running: Arc<Running>,
     subject: Option<Arc<dyn Any + Send + Sync>>,
-    files: Option<Arc<dyn Files>>,
+    files: Arc<OnceLock<Arc<dyn Files>>>,
 }
 
 impl Place {
     pub fn new(running: &Arc<Running>) -> Self {
-        let config = &running.home.config;
-        let roots = || sylvite_files::Roots::new(config.files.roots.clone(), Arc::new(config.opts.clone()));
-        let files = config.local.then(|| Arc::new(roots()) as _);
-        Self { subject: running.home.body.subject(), running: running.clone(), files }
+        Self { subject: running.home.body.subject(), running: running.clone(), files: Arc::default() }
     }
 
     /// Does what is asked here, or under `salt-call` has the host's minion do it. `None` if there is no minion to do it.
@@ -67,7 +64,7 @@ impl Capabilities for Place {
     }
 
     fn files(&self) -> Option<&dyn Files> {
-        self.files.as_deref()
+        Some(&**self.files.get_or_init(|| crate::files::for_job(&self.running.home)))
     }
 
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {

@@ -14,6 +14,7 @@ use tokio::net::UnixStream;
 use tokio::sync::Notify;
 
 use crate::core::{Audience, Inbox, Launch, Sink, mailbox};
+use crate::files::Asked;
 use crate::master::Master;
 use crate::survey;
 
@@ -43,6 +44,7 @@ struct Uplink<'a> {
     sink: Sink<Up>,
     inbox: Inbox<Up>,
     census_complete: bool,
+    files: Asked,
 }
 
 impl<'a> Uplink<'a> {
@@ -59,7 +61,9 @@ impl<'a> Uplink<'a> {
         let (sink, inbox) = mailbox();
         tracing::info!("linked to the master above");
         hurry.notify_one();
-        Ok(Self { master, hurry, link, feed: Feed::new(cursor), sink, inbox, census_complete: false })
+        let files = master.files.line.attach();
+        tokio::spawn(master.clone().survey_files_above());
+        Ok(Self { master, hurry, link, feed: Feed::new(cursor), sink, inbox, census_complete: false, files })
     }
 
     /// Returns without an error when another uplink has taken this one's place.
@@ -82,6 +86,7 @@ impl<'a> Uplink<'a> {
                         return Ok(());
                     }
                 }
+                Some(request) = self.files.next() => self.link.send(&request)?,
                 Some(message) = self.inbox.next(), if can_send => {
                     self.send_census()?;
                     self.say(&message)?;
@@ -166,6 +171,7 @@ impl<'a> Uplink<'a> {
             Down::Pillar { .. } | Down::Assign(_) | Down::Lease { .. } => {
                 return Err(LinkError::Protocol("it sent a message that is not for a syndic"));
             }
+            Down::File { number, answer } => self.files.handle_answer(number, *answer),
             Down::Above(above) => self.master.with(|core| core.handle_above(above))?,
             Down::Ask { number, within, question } => {
                 let (master, sink) = (self.master.clone(), self.sink.clone());

@@ -11,6 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::admit::Stranger;
 use crate::core::{Ask, Order, Peer, unpack_grains};
+use crate::files::Desk;
 use crate::master::{Attached, MAX_WAIT_FOR_DISK, Master, disk_is_behind};
 
 /// A link with more than this waiting to be sent is closed.
@@ -43,7 +44,7 @@ pub(super) async fn run(
 }
 
 struct Served<'a> {
-    master: &'a Master,
+    master: &'a Arc<Master>,
     peer: &'a Peer,
     link: Link<Inbound>,
     receipts: Receipts,
@@ -51,6 +52,7 @@ struct Served<'a> {
     hello: Option<Hello>,
     asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
     questions: u64,
+    desk: Desk,
 }
 
 impl<'a> Served<'a> {
@@ -66,6 +68,7 @@ impl<'a> Served<'a> {
             hello: Some(hello),
             asked: HashMap::new(),
             questions: 0,
+            desk: Desk::default(),
         }))
     }
 
@@ -85,6 +88,7 @@ impl<'a> Served<'a> {
                     Some(order) => self.obey(order)?,
                     None => return Ok(()),
                 },
+                answer = self.desk.next(self.peer) => self.link.send_loose(&answer?, Bytes::new())?,
                 () = committed => self.acknowledge()?,
                 () = async { tokio::time::sleep(MAX_WAIT_FOR_DISK).await }, if self.receipts.owed() >= MAX_OWED => {
                     return Err(disk_is_behind());
@@ -139,6 +143,10 @@ impl<'a> Served<'a> {
                 let pillar = Box::pin(self.master.pillar(self.peer, unpack_grains(&grains)?, hold)).await?;
                 self.link.send(&Down::Pillar { number, pillar })
             }
+            Up::File { number, request } => self
+                .desk
+                .take(self.master, self.peer, number, *request)
+                .map_or(Ok(()), |answer| self.link.send(&answer)),
             Up::Answer { number, answer } => {
                 _ = self.asked.remove(&number).map(|reply| reply.send((answer, self.link.round_trip())));
                 Ok(())

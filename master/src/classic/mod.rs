@@ -2,6 +2,7 @@
 
 mod auth;
 mod behind;
+mod files;
 mod follow;
 mod keyring;
 mod presence;

@@ -6,7 +6,7 @@ use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Call, Job, Return};
 use sylvite_common::target::Target;
 use sylvite_common::value::merge;
-use sylvite_common::{Jid, Map, MinionId, Packed, Value, map};
+use sylvite_common::{Jid, Map, Packed, Value, map};
 use sylvite_transport::classic::request::{Request, Sealed};
 use sylvite_transport::classic::{ClassicError, loads, text_of};
 use sylvite_transport::link::{LinkError, Role, Up};
@@ -27,7 +27,7 @@ impl Classic {
             "_return" => self.take_return(&who, &request.load).await.map(|()| Value::Null),
             "_syndic_return" => self.take_syndic_returns(&who, &request.load).await.map(|()| Value::Null),
             "_minion_event" => self.take_events(&who, &request.load).await.map(|()| Value::Null),
-            other => self.as_caller(&who).map(|_| unsupported(who.id(), other)),
+            other => Box::pin(self.serve_files(&who, other, &request.load)).await,
         };
         request.reply(&reply.map_err(|error| refused(&who, &error))?)
     }
@@ -156,23 +156,6 @@ impl Classic {
 
 fn refused(who: &Verified, error: &LinkError) -> ClassicError {
     std::io::Error::other(format!("{}: {error}", who.id())).into()
-}
-
-/// As from a Salt master that has no files and no mine, and for a command that it does not know.
-fn unsupported(id: &MinionId, command: &str) -> Value {
-    tracing::debug!("{id} asked for {command:.64}, which this master does not have");
-    match command {
-        "_file_list" | "_file_list_emptydirs" | "_dir_list" | "_file_envs" => Value::List(Vec::new()),
-        // Salt's proxy does not start without these three.
-        "_master_opts" => {
-            map! { "renderer" => "jinja|yaml", "state_top" => "top.sls", "file_roots" => Map::new() }.into()
-        }
-        "_file_hash" => "".into(),
-        "_file_hash_and_stat" => vec![Value::from(""), Value::Null].into(),
-        "_file_find" => map! { "path" => "", "rel" => "" }.into(),
-        "_serve_file" => map! { "data" => "", "dest" => "" }.into(),
-        _ => Map::new().into(),
-    }
 }
 
 /// A syndic sends the whole publication along with its first return, as `load`.

@@ -1,5 +1,6 @@
 //! Functions that run on the master, for `salt-run`.
 
+mod fileserver;
 mod jobs;
 mod manage;
 
@@ -22,7 +23,7 @@ use crate::publish::Run;
 
 const FUNCTIONS: &[Function] = functions![doc];
 
-static RUNNERS: Registry = Registry::new(&[FUNCTIONS, jobs::FUNCTIONS, manage::FUNCTIONS]);
+static RUNNERS: Registry = Registry::new(&[FUNCTIONS, fileserver::FUNCTIONS, jobs::FUNCTIONS, manage::FUNCTIONS]);
 
 /// The master, as one user's runner may use it.
 pub(crate) struct Runner {

@@ -2,7 +2,7 @@
 
 mod intake;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +13,11 @@ use sylvite_common::job::{Outcome, Return};
 use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_transport::keys::KeyPair;
 use sylvite_transport::link::{Dialer, Down, Heard, Outbox, Redialer, Role, Time, Up, Wire};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use crate::disk::{INTERRUPTED, Kept};
 use crate::home::{Home, Notice};
+use crate::requests::Requests;
 use crate::run::Running;
 use crate::{Body, MinionError};
 
@@ -30,11 +31,11 @@ pub struct Agent {
     home: Arc<Home>,
     notices: mpsc::UnboundedReceiver<Notice>,
     wire: Wire,
-    /// Counts links and requests for the pillar.
+    /// Counts links.
     serial: u64,
     /// The link that is up, until the minion is ready for jobs on it.
     settling: Option<u64>,
-    wanted_pillars: HashMap<u64, oneshot::Sender<Map>>,
+    requests: Requests,
     outbox: Outbox,
     pub(crate) kept: Kept,
     /// The latest jobs that were not written to the ledger.
@@ -71,11 +72,11 @@ impl Agent {
         let (sender, notices) = mpsc::unbounded_channel();
         Ok(Self {
             wire: Wire::new((!config.local).then(|| Redialer::new(dialer))),
-            home: Home::new(config, body, core_grains, Some(sender))?,
+            home: Home::new(config, body, core_grains, sender, true)?,
             notices,
             serial: 0,
             settling: None,
-            wanted_pillars: HashMap::new(),
+            requests: Requests::default(),
             outbox,
             kept,
             recent: VecDeque::new(),
@@ -118,7 +119,7 @@ impl Agent {
         self.outbox.handle_disconnect(Time::now());
         self.write_spool().await;
         self.notices.close();
-        self.wanted_pillars.clear();
+        self.requests = Requests::default();
         while self.notices.try_recv().is_ok() {}
     }
 
@@ -146,23 +147,23 @@ impl Agent {
 
     fn handle_heard(&mut self, heard: Heard) {
         match heard {
-            Heard::Linked => self.settle(),
+            Heard::Linked => {
+                self.requests.handle_link(true, &self.home);
+                self.settle();
+            }
             Heard::Lost => {
                 self.outbox.handle_disconnect(Time::now());
-                self.wanted_pillars.clear();
+                self.requests.handle_link(false, &self.home);
                 self.send_backed_up();
             }
             Heard::Drained => self.send_backed_up(),
             Heard::Message(Down::Job(dispatch), body) => self.take_job(&dispatch, &body),
             Heard::Message(Down::Ack(seqs), _) => seqs.into_iter().for_each(|seq| self.handle_ack(seq)),
-            Heard::Message(Down::Pillar { number, pillar }, _) => {
-                _ = self
-                    .wanted_pillars
-                    .remove(&number)
-                    .map(|reply| reply.send(pillar.unpack().into_map().unwrap_or_default()));
-                self.wanted_pillars.shrink_to_fit();
+            Heard::Message(message, _) => {
+                if !self.requests.handle_message(message) {
+                    tracing::warn!("the master sent a message that is not for a minion");
+                }
             }
-            Heard::Message(..) => tracing::warn!("the master sent a message that is not for a minion"),
         }
     }
 
@@ -190,12 +191,15 @@ impl Agent {
                 self.settling = None;
                 self.wire.send(&Up::Grains(self.packed_grains()));
             }
-            Notice::WantPillar(hold, reply) if self.wire.is_up() => {
-                self.serial += 1;
-                self.wanted_pillars.insert(self.serial, reply);
-                self.wire.send(&Up::Pillar { number: self.serial, grains: self.packed_grains(), hold });
+            Notice::WantPillar(..) | Notice::WantFile(..) if self.wire.is_up() => {
+                match self.requests.handle_notice(notice, &self.home) {
+                    // What comes after the grains must not pass them.
+                    Some(request @ Up::Pillar { .. }) => self.wire.send(&request),
+                    Some(request) => self.wire.send_loose(&request),
+                    None => {}
+                }
             }
-            Notice::Grains | Notice::Ready(_) | Notice::WantPillar(..) => {}
+            Notice::Grains | Notice::Ready(_) | Notice::WantPillar(..) | Notice::WantFile(..) => {}
             Notice::Output(job) if self.wire.is_backed_up(MAX_QUEUED_OUTPUT) => self.backed_up.push(job),
             Notice::Output(job) => self.send_output(&job),
             Notice::Finished(job, outcomes) => {

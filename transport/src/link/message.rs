@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
 use sylvite_common::job::{Job, Output};
+use sylvite_common::served::{FileAnswer, FileRequest};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId, Packed};
 use sylvite_topology::{Assignment, Change, Renewal};
@@ -37,6 +38,10 @@ pub enum Down {
     Pillar {
         number: u64,
         pillar: Packed,
+    },
+    File {
+        number: u64,
+        answer: Box<FileAnswer>,
     },
     /// To a proxy: the devices that it is to run, in place of any before.
     Assign(Assignment),
@@ -84,6 +89,11 @@ pub enum Up {
         number: u64,
         grains: Packed,
         hold: bool,
+    },
+    /// From anyone. Answers come in any order.
+    File {
+        number: u64,
+        request: Box<FileRequest>,
     },
     /// From a proxy, with the time on its own clock.
     Renew {

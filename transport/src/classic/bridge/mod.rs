@@ -1,5 +1,6 @@
 //! Stands for a Salt master at the upper end of a link, so that a minion, a syndic or `salt-call` speaks nothing else.
 
+mod files;
 mod jobs;
 mod voice;
 

@@ -10,6 +10,7 @@ use sylvite_common::value::mark_proxy_credentials;
 use sylvite_common::{Jid, Map, MinionId, Packed, Value, map};
 use tokio::sync::{Mutex, mpsc, watch};
 
+use super::files::SaltFiles;
 use super::jobs::Known;
 use super::{Downward, Jobs};
 use crate::classic::{Channel, ClassicError, MAX_MESSAGE};
@@ -43,11 +44,16 @@ impl<'a> Voice<'a> {
     }
 
     pub async fn run(mut self, mut to_say: mpsc::UnboundedReceiver<Up>) -> Result<Infallible, DialError> {
+        let mut files = SaltFiles::new(self.channel);
         loop {
             match to_say.recv().await.ok_or(LinkError::Closed)? {
                 Up::Pillar { number, grains, .. } => {
                     let pillar = Packed::new(&mark_proxy_credentials(self.pillar(grains).await?).into());
                     _ = self.down.send((Down::Pillar { number, pillar }, Bytes::new())).await;
+                }
+                Up::File { number, request } => {
+                    let answer = Box::new(Box::pin(files.answer(*request)).await?);
+                    _ = self.down.send((Down::File { number, answer }, Bytes::new())).await;
                 }
                 Up::Grains(grains) => {
                     if self.told_grains.as_ref() != Some(&grains) {

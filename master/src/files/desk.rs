@@ -1,0 +1,137 @@
+//! The requests for files on one link. Each has a task of its own, so that the link goes on meanwhile.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use sylvite_common::Packed;
+use sylvite_common::capability::{Files, Listing};
+use sylvite_common::glob::Glob;
+use sylvite_common::served::{CHUNK, Digest, FileAnswer, FileRequest, Tree};
+use sylvite_files::{Inside, MAX_REQUESTS, Offer, Upload};
+use sylvite_transport::link::{Down, LinkError, Role};
+use tokio::task::JoinSet;
+
+use crate::core::Peer;
+use crate::master::Master;
+
+/// A node does not count the requests of a job that has been ended, so it gets some room beyond its limit.
+const MAX_RUNNING: usize = 2 * MAX_REQUESTS;
+
+const MAX_LISTING_BYTES: usize = 24 << 20;
+
+type Answered = (FileAnswer, Option<Offer>);
+
+#[derive(Default)]
+pub(crate) struct Desk {
+    running: JoinSet<(u64, Answered)>,
+    /// What the peer may read, with what it used last at the back.
+    offers: VecDeque<(Digest, Offer)>,
+}
+
+impl Desk {
+    /// Returns the answer if there is one at once.
+    pub fn take(&mut self, master: &Arc<Master>, peer: &Peer, number: u64, request: FileRequest) -> Option<Down> {
+        if self.running.len() >= MAX_RUNNING {
+            let answer = FileAnswer::Failed(format!("more than {MAX_RUNNING} requests for files wait on this link"));
+            return Some(Down::File { number, answer: Box::new(answer) });
+        }
+        let offer = if let FileRequest::Read { digest, .. } = &request { self.withdraw(digest) } else { None };
+        self.offers.extend(offer.clone());
+        let (master, peer) = (master.clone(), peer.clone());
+        self.running.spawn(async move {
+            let answered = answer(&master, &peer, request, offer.map(|it| it.1)).await;
+            (number, answered.unwrap_or_else(|why| (FileAnswer::Failed(why), None)))
+        });
+        None
+    }
+
+    /// The next answer. Safe to cancel.
+    pub async fn next(&mut self, peer: &Peer) -> Result<Down, LinkError> {
+        let Some(joined) = self.running.join_next().await else { return std::future::pending().await };
+        let (number, (answer, offer)) = joined.map_err(std::io::Error::other)?;
+        if let (FileAnswer::Found(found), Some(offer)) = (&answer, offer) {
+            self.withdraw(&found.digest);
+            if self.offers.len() >= if peer.role() == Role::Syndic { 4096 } else { 2 * MAX_REQUESTS } {
+                self.offers.pop_front();
+            }
+            self.offers.push_back((found.digest.clone(), offer));
+        }
+        Ok(Down::File { number, answer: Box::new(answer) })
+    }
+
+    fn withdraw(&mut self, digest: &Digest) -> Option<(Digest, Offer)> {
+        self.offers.remove(self.offers.iter().rposition(|it| it.0 == *digest)?)
+    }
+}
+
+async fn answer(master: &Master, peer: &Peer, request: FileRequest, offer: Option<Offer>) -> Result<Answered, String> {
+    let server = &master.files;
+    let answer = match request {
+        FileRequest::Options => FileAnswer::Options(Packed::new(&server.public_options().await?.into())),
+        FileRequest::Environments { tree } => {
+            FileAnswer::Environments(View::of(master, peer, tree)?.files.environments().await?)
+        }
+        FileRequest::List { tree, saltenv } => FileAnswer::Listing(View::of(master, peer, tree)?.list(&saltenv).await?),
+        FileRequest::Find { tree, saltenv, path } => {
+            let view = View::of(master, peer, tree)?;
+            if let Some(path) = Inside::new(&path).filter(|path| view.shows(path.as_str()))
+                && let Some(fetched) = view.files.fetch(&saltenv, path.as_str()).await?
+                && let Some((found, offer)) = server.reader.describe(fetched, None).await?
+            {
+                return Ok((FileAnswer::Found(found), Some(offer)));
+            }
+            FileAnswer::Absent
+        }
+        FileRequest::Read { offset, .. } => match offer {
+            Some(offer) => server.reader.read(offer, offset, CHUNK).await?.map_or(FileAnswer::Absent, FileAnswer::Data),
+            None => FileAnswer::Absent,
+        },
+        FileRequest::Push { .. } if !matches!(peer.role(), Role::Minion | Role::Caller) => {
+            return Err("only a minion can push a file".into());
+        }
+        FileRequest::Push { name, size, offset, data } => {
+            let is_stored = server.uploads.take(peer.id(), Upload { name, size, offset, data }).await?;
+            if is_stored { FileAnswer::Stored } else { FileAnswer::Absent }
+        }
+    };
+    Ok((answer, None))
+}
+
+/// As much of a tree as a peer may see.
+struct View<'a> {
+    files: &'a dyn Files,
+    only: Option<&'a [Glob]>,
+}
+
+impl<'a> View<'a> {
+    fn of(master: &'a Master, peer: &Peer, tree: Tree) -> Result<Self, String> {
+        if tree == Tree::Files {
+            return Ok(Self { files: &master.files.files, only: None });
+        }
+        let scope = master.config.syndics.as_ref().and_then(|scopes| scopes.get(peer.id()));
+        match scope.filter(|scope| peer.role() == Role::Syndic && !scope.pillar.is_empty()) {
+            Some(scope) => Ok(Self { files: &*master.files.pillar, only: Some(&scope.pillar) }),
+            None => Err(format!("the master above grants {} no sources of pillar under `syndics`", peer.id())),
+        }
+    }
+
+    fn shows(&self, path: &str) -> bool {
+        self.only.is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(path)))
+    }
+
+    async fn list(&self, saltenv: &str) -> Result<Arc<Listing>, String> {
+        let mut listing = self.files.list(saltenv).await?;
+        if self.only.is_some() {
+            let listing = Arc::make_mut(&mut listing);
+            listing.files.retain(|path| self.shows(path));
+            listing.dirs.retain(|path| self.shows(&format!("{path}/")));
+            listing.symlinks.retain(|(path, _)| self.shows(path));
+        }
+        let paths =
+            listing.files.iter().chain(&listing.dirs).chain(listing.symlinks.iter().flat_map(|it| [&it.0, &it.1]));
+        if paths.map(|path| path.len() + 3).sum::<usize>() > MAX_LISTING_BYTES {
+            return Err(format!("the list of the environment's files is larger than {} MiB", MAX_LISTING_BYTES >> 20));
+        }
+        Ok(listing)
+    }
+}
