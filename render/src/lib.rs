@@ -1,11 +1,14 @@
 //! From SLS files to data. It knows no one function or state.
 
 mod error;
+mod gpg;
 mod overlay;
 mod pillar;
+mod pipeline;
 mod place;
 mod renderer;
 mod secrets;
+mod settings;
 mod sls;
 #[cfg(test)]
 mod tests;
@@ -19,5 +22,5 @@ pub use place::{Place, STACK};
 pub use secrets::Secrets;
 pub use tops::{Rule, Top};
 pub use tree::{Sls, SlsFiles, name_of, resolve_include};
-pub use {error::RenderError, renderer::Rendered, renderer::Renderer, renderer::Source};
+pub use {error::RenderError, pipeline::Rendered, renderer::Renderer, renderer::Source};
 pub use {sls::render, top::parse as parse_top};

@@ -1,13 +1,30 @@
 //! From a source to text or data.
 
-use sylvite_common::yaml::Document;
-use sylvite_common::{Map, Value};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+use std::sync::Arc;
 
-use crate::{Place, RenderError};
+use sylvite_common::capability::{self, Files, Functions, Grains, Pillar};
+use sylvite_common::files::read_text;
+use sylvite_common::job::Call;
+use sylvite_common::{Map, Value, map};
+use sylvite_jinja::{Engine, Output, Request, Syntax};
 
-/// Renders for one place, on one thread.
+use crate::settings::Settings;
+use crate::{Place, RenderError, Secrets};
+
+/// Renders for one place, on one thread. It keeps what it has parsed, fetched and converted.
 pub struct Renderer {
     place: Place,
+    engine: Engine,
+    settings: OnceCell<Settings>,
+    modules: OnceCell<BTreeSet<&'static str>>,
+    /// The grains and the pillar that the engine has.
+    shared: RefCell<[Option<Arc<Map>>; 2]>,
+    /// Imported texts, by environment and path.
+    texts: RefCell<HashMap<[String; 2], Option<Rc<str>>>>,
+    secrets: RefCell<BTreeSet<String>>,
 }
 
 #[derive(Clone, Copy)]
@@ -19,21 +36,10 @@ pub struct Source<'a> {
     pub sls: Option<&'a str>,
 }
 
-pub struct Rendered {
-    pub value: Value,
-    document: Document,
-}
-
-impl Rendered {
-    /// The line in the source of the item at a path of keys and list indexes, or of its nearest ancestor.
-    pub fn line_of(&self, path: &[impl AsRef<str>]) -> usize {
-        self.document.line_of(path)
-    }
-}
-
 impl Renderer {
     pub fn new(place: Place) -> Self {
-        Self { place }
+        let (engine, settings, modules, shared, texts, secrets) = Default::default();
+        Self { place, engine, settings, modules, shared, texts, secrets }
     }
 
     pub fn place(&self) -> &Place {
@@ -41,19 +47,140 @@ impl Renderer {
     }
 
     /// Jinja alone.
-    pub fn template(&self, source: &Source, _context: &Map) -> Result<String, RenderError> {
-        Ok(source.text.to_owned())
-    }
-
-    /// The renderers that the first line names, or else the default ones.
-    pub fn sls(&self, source: &Source, _context: &Map) -> Result<Rendered, RenderError> {
-        let text = source.text;
-        let document = Document::parse(text).map_err(|it| RenderError::new(source.path, text, it.line, it.message))?;
-        Ok(Rendered { value: document.value.clone(), document })
+    pub fn template(&self, source: &Source, context: &Map) -> Result<String, RenderError> {
+        self.jinja(source, source.text, context).map(|output| output.text).map_err(|error| self.masked(error))
     }
 
     /// The text of every secret that has passed through.
     pub fn secrets(&self) -> Vec<String> {
-        Vec::new()
+        self.secrets.borrow().iter().cloned().collect()
     }
+
+    pub(crate) fn settings(&self, source: &Source) -> Result<&Settings, RenderError> {
+        if let Some(settings) = self.settings.get() {
+            return Ok(settings);
+        }
+        let served = self.place.get::<dyn Files>().ok().map(|files| self.place.wait(files.options())).transpose();
+        let served = served.map_err(|why| RenderError::new(source.path, "", 0, why))?.unwrap_or_default();
+        let settings = Settings::new(&served, &*self.place.capabilities);
+        let opts = capability::opts(&*self.place.capabilities);
+        opts.values().for_each(|value| self.note_secrets(value, false));
+        self.engine.share("opts", &opts, false);
+        Ok(self.settings.get_or_init(|| settings))
+    }
+
+    pub(crate) fn jinja(&self, source: &Source, text: &str, context: &Map) -> Result<Output, RenderError> {
+        let settings = self.settings(source)?;
+        let syntax: &Syntax =
+            if source.sls.is_none_or(str::is_empty) { &settings.for_files } else { &settings.for_sls };
+        self.share(0, "grains", self.place.get::<dyn Grains>().ok().map(Grains::current), false);
+        self.share(1, "pillar", self.place.get::<dyn Pillar>().ok().map(Pillar::current), settings.is_pillar_ordered);
+        context.values().for_each(|value| self.note_secrets(value, false));
+        let request = Request { path: source.path, text, context: &[&names_of(source), context], syntax };
+        self.engine.render(&Reach { renderer: self, saltenv: source.saltenv }, &request).map_err(|error| {
+            let Some((site, outer)) = error.sites().split_first() else {
+                return RenderError::new(source.path, "", 0, error.message());
+            };
+            let through = outer.iter().map(|site| (site.path.clone(), site.line)).collect();
+            RenderError { line: site.line, through, ..RenderError::new(&site.path, &site.text, 1, error.message()) }
+        })
+    }
+
+    /// Converts data for templates, unless it is what they have already.
+    fn share(&self, slot: usize, name: &str, current: Option<Arc<Map>>, ordered: bool) {
+        let known = &mut self.shared.borrow_mut()[slot];
+        if known.as_ref().is_none_or(|known| current.as_ref().is_some_and(|it| !Arc::ptr_eq(known, it))) {
+            let current = known.insert(current.unwrap_or_default());
+            current.values().for_each(|value| self.note_secrets(value, false));
+            self.engine.share(name, current, ordered);
+        }
+    }
+
+    pub(crate) fn note_secrets(&self, value: &Value, is_secret: bool) {
+        match value {
+            Value::Secret(secret) => self.note_secrets(secret.expose(), true),
+            Value::List(items) => items.iter().for_each(|item| self.note_secrets(item, is_secret)),
+            Value::Map(map) => map.values().for_each(|item| self.note_secrets(item, is_secret)),
+            Value::Str(_) | Value::Int(_) | Value::Float(_) if is_secret => {
+                _ = self.secrets.borrow_mut().insert(value.py_str())
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn known_secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.add(&*self.secrets.borrow());
+        secrets
+    }
+
+    /// A message may quote a value.
+    pub(crate) fn masked(&self, error: RenderError) -> RenderError {
+        RenderError { message: self.known_secrets().mask(error.message.into()).py_str(), ..error }
+    }
+}
+
+/// `saltenv`, and for an SLS file the names that say where it is.
+fn names_of(source: &Source) -> Map {
+    let Some(sls) = source.sls else { return map! { "saltenv" => source.saltenv } };
+    let stem = sls.replace('.', "/");
+    let known = [format!("{stem}.sls"), format!("{stem}/init.sls")].into_iter().find(|end| source.path.ends_with(end));
+    let file = match &known {
+        _ if sls.is_empty() => source.path.rsplit('/').next().unwrap_or_default(),
+        known => known.as_deref().unwrap_or(source.path),
+    };
+    let dir = file.rsplit_once('/').map_or("", |(dir, _)| dir);
+    map! {
+        "saltenv" => source.saltenv,
+        "sls" => sls,
+        "tplpath" => source.path,
+        "tplfile" => file,
+        "tpldir" => if dir.is_empty() { "." } else { dir },
+        "tpldot" => dir.replace('/', "."),
+        "slspath" => dir,
+        "slsdotpath" => dir.replace('/', "."),
+        "slscolonpath" => dir.replace('/', ":"),
+        "sls_path" => dir.replace('/', "_"),
+    }
+}
+
+/// What a template of one environment can reach.
+struct Reach<'a> {
+    renderer: &'a Renderer,
+    saltenv: &'a str,
+}
+
+impl sylvite_jinja::Host for Reach<'_> {
+    fn load(&self, path: &str) -> Result<Option<Rc<str>>, String> {
+        let (Renderer { place, texts, .. }, key) = (self.renderer, [self.saltenv, path].map(String::from));
+        if let Some(known) = texts.borrow().get(&key) {
+            return Ok(known.clone());
+        }
+        let Ok(files) = place.get::<dyn Files>() else { return Ok(None) };
+        let fetched = place.wait(files.fetch(self.saltenv, path.trim_start_matches('/')))?;
+        let text = fetched.map(|it| read_text(&it.path).map(Rc::from)).transpose();
+        let text = text.map_err(|why| format!("cannot read {path}: {why}"))?;
+        texts.borrow_mut().insert(key, text.clone());
+        Ok(text)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        let Ok(functions) = self.renderer.place.get::<dyn Functions>() else { return false };
+        if name.contains('.') {
+            return functions.get(name).is_some();
+        }
+        self.renderer.modules.get_or_init(|| modules_of(functions)).contains(name)
+    }
+
+    fn call(&self, call: &Call) -> Result<Value, String> {
+        let reply = self.renderer.place.call(call).map_err(|why| why.to_string());
+        let value =
+            reply.map_err(|why| if why.contains(&call.fun) { why } else { format!("{}: {why}", call.fun) })?.value;
+        self.renderer.note_secrets(&value, false);
+        Ok(value)
+    }
+}
+
+fn modules_of(functions: &dyn Functions) -> BTreeSet<&'static str> {
+    functions.list().into_iter().filter_map(|(name, _)| Some(name.split_once('.')?.0)).collect()
 }

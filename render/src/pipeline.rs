@@ -1,0 +1,108 @@
+//! The renderers that a shebang names, each working on what the one before it gave.
+
+use sylvite_common::yaml::Document;
+use sylvite_common::{Map, Value};
+
+use crate::{RenderError, Renderer, Source};
+
+/// Data if the last renderer reads a format, and text if not.
+#[derive(Default)]
+pub struct Rendered {
+    pub value: Value,
+    document: Option<Document>,
+    /// For each line of the text, its line in the source. Empty until a template has moved them.
+    lines: Vec<usize>,
+}
+
+impl Rendered {
+    /// The line in the source of the item at a path of keys and list indexes, or of its nearest ancestor.
+    pub fn line_of(&self, path: &[impl AsRef<str>]) -> usize {
+        self.in_source(self.document.as_ref().map_or(1, |document| document.line_of(path)))
+    }
+
+    fn in_source(&self, line: usize) -> usize {
+        self.lines.get(line.saturating_sub(1)).or(self.lines.last()).copied().unwrap_or(line)
+    }
+
+    /// A mistake in a line of the text as it is now.
+    fn error(&self, source: &Source, line: usize, message: &str) -> RenderError {
+        let mut error = RenderError::new(source.path, source.text, self.in_source(line), message);
+        let printed = RenderError::new("", self.value.as_str().unwrap_or_default(), line, "").excerpt;
+        if !printed.is_empty() && printed != error.excerpt {
+            error.message += &format!("\n  the line was rendered as: {printed}");
+        }
+        error
+    }
+}
+
+impl Renderer {
+    /// The renderers that the first line names, or else the default ones.
+    pub fn sls(&self, source: &Source, context: &Map) -> Result<Rendered, RenderError> {
+        self.piped(source, &self.settings(source)?.renderer, context)
+    }
+
+    /// As [`Self::sls`], with other default renderers.
+    pub fn piped(&self, source: &Source, default: &str, context: &Map) -> Result<Rendered, RenderError> {
+        let source = &Source { sls: source.sls.or(Some("")), ..*source };
+        let shebang =
+            source.text.lines().next().and_then(|line| line.strip_prefix("#!")).filter(|it| !it.starts_with('/'));
+        let pipeline = match shebang.unwrap_or(default).trim() {
+            "yaml_jinja" => "jinja|yaml",
+            "json_jinja" => "jinja|json",
+            pipeline => pipeline,
+        };
+        let first = Rendered { value: source.text.into(), ..Rendered::default() };
+        let rendered =
+            pipeline.split('|').try_fold(first, |input, stage| self.stage(stage.trim(), input, source, context));
+        rendered.map_err(|error| self.masked(error))
+    }
+
+    fn stage(&self, stage: &str, input: Rendered, source: &Source, context: &Map) -> Result<Rendered, RenderError> {
+        let (settings, (name, argument)) = (self.settings(source)?, stage.split_once(' ').unwrap_or((stage, "")));
+        let refusal =
+            |why: String| RenderError::new(source.path, source.text, usize::from(source.text.starts_with("#!")), why);
+        match (name, input.value.as_str()) {
+            _ if !settings.allows(name) => Err(refusal(format!("the config does not allow the renderer `{name}`"))),
+            _ if !["jinja", "yaml", "json", "gpg"].contains(&name) => {
+                Err(refusal(format!("the renderer `{name}` is not supported; there are jinja, yaml, json and gpg")))
+            }
+            _ if !argument.is_empty() => Err(refusal(format!("the renderer `{name}` takes no argument"))),
+            ("gpg", _) => {
+                let value = self.decrypted(input.value, source)?;
+                Ok(Rendered { value, ..input })
+            }
+            ("jinja", Some(text)) => {
+                let output = self.jinja(source, text, context)?;
+                let lines = output.source_lines().into_iter().map(|line| input.in_source(line)).collect();
+                Ok(Rendered { value: output.text.into(), document: None, lines })
+            }
+            ("yaml", Some(text)) => {
+                let document = Document::parse(text).map_err(|it| input.error(source, it.line, &it.message))?;
+                Ok(Rendered { value: or_empty(document.value.clone()), document: Some(document), ..input })
+            }
+            (_, Some(text)) => {
+                let value = json(text)
+                    .map_err(|it| input.error(source, it.line(), &format!("this is not valid JSON: {it}")))?;
+                Ok(Rendered { value, document: Document::parse(text).ok(), ..input })
+            }
+            // Text that `gpg` has put secrets into. They are found again in what comes of it.
+            (_, None) => match &input.value {
+                Value::Secret(text) if text.expose().as_str().is_some() => {
+                    let output =
+                        self.stage(stage, Rendered { value: text.expose().clone(), ..input }, source, context)?;
+                    Ok(Rendered { value: self.known_secrets().mark(output.value), ..output })
+                }
+                _ => Err(refusal(format!("the renderer `{name}` needs text, and the one before it gives data"))),
+            },
+        }
+    }
+}
+
+fn or_empty(value: Value) -> Value {
+    if value.is_truthy() { value } else { Map::new().into() }
+}
+
+fn json(text: &str) -> serde_json::Result<Value> {
+    let text = if text.starts_with("#!") { &text[text.find('\n').unwrap_or(text.len())..] } else { text };
+    if text.trim().is_empty() { Ok(Map::new().into()) } else { serde_json::from_str(text) }
+}
