@@ -29,10 +29,10 @@ pub(super) const HONOURED: Names = Names {
         fileserver_backend fileserver_followsymlinks fileserver_ignoresymlinks gitfs_base gitfs_mountpoint
         gitfs_password gitfs_privkey gitfs_remotes gitfs_root gitfs_saltenv gitfs_saltenv_blacklist
         gitfs_saltenv_whitelist gitfs_ssl_verify gitfs_update_interval gitfs_user hash_type include ipv6 keysize link
-        link_heartbeat link_port log_dir log_file log_level log_level_logfile master_sign_key_name output
-        output_indent pidfile pillar_roots pki_dir publish_port root_dir sign_pub_messages sock_dir syndic_finger
-        syndic_link_port syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user transport user
-        zmq_filtering",
+        link_heartbeat link_port log_dir log_file log_level log_level_logfile master_sign_key_name output output_indent
+        pidfile pillar_roots pki_dir publish_port root_dir sign_pub_messages sock_dir state_output state_output_diff
+        state_output_exclude state_output_profile state_output_terse state_verbose syndic_finger syndic_link_port
+        syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user transport user zmq_filtering",
     master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
         drop_messages_signature_fail file_recv file_recv_max_size gather_job_timeout interface keep_jobs
         keep_jobs_seconds master_pubkey_signature master_sign_pubkey master_use_pubkey_signature max_minions
@@ -93,15 +93,15 @@ pub(super) const DORMANT: Names = Names {
 /// Features that do not exist here. The options among them that bear on access only grant it.
 pub(super) const UNSUPPORTED: Names = Names {
     both: "azurefs_update_interval cache clean_dynamic_modules cluster_* decrypt_pillar* default_top discovery
-        enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar extension_modules
-        failhard features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* jinja_* keys.cache_driver local
-        log_datefmt* log_fmt_* log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_*
-        module_dirs open_mode output_file outputter_dirs pillar.cache_driver pillar_cache*
-        pillar_includes_override_sls pillar_mask_output pillar_merge_lists pillar_opts pillar_raise_on_missing
-        pillar_source_merging_strategy range_server reactor reactor_* renderer s3fs_update_interval saltenv schedule
-        ssh_* state_aggregate state_auto_order state_compress_ids state_events state_max_parallel state_output*
-        state_top state_top_saltenv state_verbose svnfs_* thorium* top_file_merging_strategy tracing transport_opts
-        use_os_truststore utils_dirs winrepo_*",
+        enable_lspci engines env_order environment event_match_type ext_job_cache ext_pillar extension_modules failhard
+        features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* jinja_* keys.cache_driver local log_datefmt*
+        log_fmt_* log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_* module_dirs
+        open_mode output_file outputter_dirs pillar.cache_driver pillar_cache* pillar_includes_override_sls
+        pillar_mask_output pillar_merge_lists pillar_opts pillar_raise_on_missing pillar_source_merging_strategy
+        range_server reactor reactor_* renderer s3fs_update_interval saltenv schedule ssh_* state_aggregate
+        state_auto_order state_compress_ids state_events state_max_parallel state_output_pct state_tabular state_top
+        state_top_saltenv svnfs_* thorium* top_file_merging_strategy tracing transport_opts use_os_truststore utils_dirs
+        winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
         django_auth_* dummy_pub eauth_tokens* enable_ssh_minions enable_gpu_grains enforce_mine_cache event_return* ext_pillar_first
