@@ -3,6 +3,7 @@
 mod aliases;
 mod call;
 mod check_config;
+mod cp;
 mod daemon;
 mod demo;
 mod failure;
@@ -34,6 +35,7 @@ const COMMANDS: &[Command] = &[
     ("salt", "Run a function on minions", salt::main),
     ("salt-run", "Run a function on the master", run::main),
     ("salt-call", "Run a function on this host", call::main),
+    ("salt-cp", "Copy files to minions", cp::main),
     ("salt-key", "List, accept and remove minions' keys", key::main),
     ("salt-master", "Run a master", daemon::master),
     ("salt-syndic", "Join this host's master to the one above it", daemon::syndic),
@@ -52,7 +54,7 @@ const COMMANDS: &[Command] = &[
 ];
 
 /// Salt's commands that this release lacks.
-const LACKING: &[&str] = &["salt-api", "salt-cloud", "salt-cp", "salt-ssh", "spm"];
+const LACKING: &[&str] = &["salt-api", "salt-cloud", "salt-ssh", "spm"];
 
 fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| failure.report()).into()

@@ -232,7 +232,7 @@ fn incomplete(why: &str) -> Failure {
     Failure::with_code(code::INCOMPLETE, format!("{why}\n\nUsage: {USAGE}"))
 }
 
-fn split_list(text: &str) -> Vec<String> {
+pub fn split_list(text: &str) -> Vec<String> {
     let ids: Vec<_> = if text.contains(',') { text.split(',').collect() } else { text.split_whitespace().collect() };
     ids.into_iter().map(str::trim).filter(|id| !id.is_empty()).map(String::from).collect()
 }

@@ -1,0 +1,144 @@
+//! Copies of the master's files under their own names, in `CACHEDIR/files/SALTENV`, where scripts look for them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fancy_regex::Regex;
+use sylvite_common::capability::{Capabilities, Files, Host};
+use sylvite_common::function::{Function, Result};
+use sylvite_common::glob::Glob;
+use sylvite_common::{Value, files, functions};
+use sylvite_files::{Inside, empty_dirs};
+use sylvite_macros::function;
+use sylvite_render::Place;
+
+use super::put::{self, Mode};
+use super::{cannot, listed, served, shown, with};
+use crate::file::source::{Found, in_roots};
+
+pub const FUNCTIONS: &[Function] = functions![cache_file, cache_files, cache_dir, cache_master, is_cached];
+
+/// Copies a file from the master into the cache, and returns where it is, or False if there is none.
+#[function("cp.cache_file", example = "salt '*' cp.cache_file salt://bin/deploy")]
+async fn cache_file(
+    place: &dyn Capabilities,
+    path: String,
+    saltenv: Option<String>,
+    /// As in Salt, this and the next two bear only on web URLs, which Sylvite refuses.
+    _source_hash: Option<Value>,
+    _verify_ssl: Option<Value>,
+    _use_etag: Option<Value>,
+) -> Result<Value> {
+    with(place, saltenv, move |place, saltenv| cache_one(place, &path, saltenv)).await
+}
+
+/// As `cp.cache_file`, for a list of files or for several with commas between.
+#[function("cp.cache_files", example = "salt '*' cp.cache_files salt://a,salt://b")]
+async fn cache_files(place: &dyn Capabilities, paths: Value, saltenv: Option<String>) -> Result<Vec<Value>> {
+    let split = || paths.py_str().split(',').map(str::to_owned).collect();
+    let paths: Vec<_> = paths.as_list().map_or_else(split, |list| list.iter().map(Value::py_str).collect());
+    with(place, saltenv, move |place, saltenv| paths.iter().map(|path| cache_one(place, path, saltenv)).collect()).await
+}
+
+/// Copies a folder from the master into the cache, and returns where its files are.
+#[function("cp.cache_dir", example = "salt '*' cp.cache_dir salt://nginx include_pat='E@\\.conf$'")]
+async fn cache_dir(
+    place: &dyn Capabilities,
+    path: String,
+    saltenv: Option<String>,
+    #[default(false)] include_empty: bool,
+    /// Globs over the whole path, or regular expressions after `E@`.
+    include_pat: Option<Vec<String>>,
+    exclude_pat: Option<Vec<String>>,
+) -> Result<Vec<String>> {
+    with(place, saltenv, move |place, saltenv| {
+        let (folder, saltenv) = served(&path, saltenv)?;
+        let (prefix, include, exclude) =
+            (format!("{}/", folder.trim_end_matches('/')), any_of(include_pat)?, any_of(exclude_pat)?);
+        let is_wanted =
+            |name: &str| name.starts_with(&prefix) && include(name).unwrap_or(true) && exclude(name) != Some(true);
+        let mut kept = cache_all(place, saltenv, is_wanted)?;
+        let listing = place.wait(place.get::<dyn Files>()?.list(saltenv))?;
+        for name in empty_dirs(&listing).into_iter().filter(|name| include_empty && name.starts_with(&prefix)) {
+            let folder = place_of(place, "files", saltenv, name)?;
+            fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
+            kept.push(shown(&folder));
+        }
+        Ok(kept)
+    })
+    .await
+}
+
+/// Copies a whole environment into the cache, and returns where its files are.
+#[function("cp.cache_master", example = "salt '*' cp.cache_master")]
+async fn cache_master(place: &dyn Capabilities, saltenv: Option<String>) -> Result<Vec<String>> {
+    with(place, saltenv, |place, saltenv| cache_all(place, saltenv, |_| true)).await
+}
+
+/// Returns where `cp.cache_file` or its kin has put a file, or "".
+#[function("cp.is_cached", example = "salt '*' cp.is_cached salt://bin/deploy", read_only)]
+async fn is_cached(place: &dyn Capabilities, path: String, saltenv: Option<String>) -> Result<String> {
+    with(place, saltenv, move |place, saltenv| {
+        let (name, saltenv) = in_roots(&path, saltenv).unwrap_or((&path, saltenv));
+        let top = place.get::<dyn Host>()?.cache_dir().join("files");
+        Ok(within(&top, saltenv, name).filter(|path| path.exists()).as_deref().map(shown).unwrap_or_default())
+    })
+    .await
+}
+
+fn cache_one(place: &Place, url: &str, saltenv: &str) -> Result<Value> {
+    let Some(found) = Found::at(place, url, saltenv)? else { return Ok(false.into()) };
+    let kept = in_roots(url, saltenv).map(|(name, saltenv)| keep(place, saltenv, name, &found.path)).transpose()?;
+    Ok(shown(&kept.unwrap_or(found.path)).into())
+}
+
+fn cache_all(place: &Place, saltenv: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    let mut kept = Vec::new();
+    for name in place.wait(place.get::<dyn Files>()?.list(saltenv))?.files.iter().filter(|name| is_wanted(name)) {
+        if let Some(from) = listed(place, saltenv, name)? {
+            kept.push(shown(&keep(place, saltenv, name, &from)?));
+        }
+    }
+    Ok(kept)
+}
+
+/// It is a copy, since whoever asks for it may change it.
+pub(super) fn keep(place: &Place, saltenv: &str, name: &str, from: &Path) -> Result<PathBuf> {
+    let to = place_of(place, "files", saltenv, name)?;
+    // On the master, a file may have taken the place of a folder, or a folder that of a file.
+    let top = place.get::<dyn Host>()?.cache_dir();
+    let in_the_way = to.ancestors().skip(1).take_while(|path| *path != top).find(|path| path.is_file());
+    in_the_way.map_or(Ok(()), fs::remove_file).map_err(cannot("replace", &to))?;
+    if to.is_dir() {
+        fs::remove_dir_all(&to).map_err(cannot("replace", &to))?;
+    }
+    put::has_folder(&to, true)?;
+    put::copy(from, &to, Mode::IfNew(0o600)).map(|()| to)
+}
+
+/// Makes the private folder `CACHEDIR/kind`.
+pub(super) fn place_of(place: &Place, kind: &str, saltenv: &str, name: &str) -> Result<PathBuf> {
+    let top = place.get::<dyn Host>()?.cache_dir().join(kind);
+    files::make_private_dir(&top).map_err(|error| error.to_string())?;
+    within(&top, saltenv, name).ok_or_else(|| format!("{name} in {saltenv} cannot name a file in the cache").into())
+}
+
+fn within(top: &Path, saltenv: &str, name: &str) -> Option<PathBuf> {
+    Some(Inside::new(name.trim_start_matches('/'))?.under(&Inside::new(saltenv)?.under(top)))
+}
+
+/// Whether any of the patterns matches; `None` if there are none.
+fn any_of(patterns: Option<Vec<String>>) -> Result<impl Fn(&str) -> Option<bool>> {
+    let (mut globs, mut regexes) = (Vec::new(), Vec::new());
+    for pattern in patterns.iter().flatten().filter(|it| !it.is_empty()) {
+        match pattern.strip_prefix("E@") {
+            Some(regex) => regexes.push(Regex::new(regex).map_err(|why| format!("{pattern}: {why}"))?),
+            None => globs.push(Glob::new(pattern)),
+        }
+    }
+    Ok(move |name: &str| {
+        let matches =
+            globs.iter().any(|it| it.matches(name)) || regexes.iter().any(|it| it.is_match(name).unwrap_or(false));
+        (globs.len() + regexes.len() > 0).then_some(matches)
+    })
+}

@@ -1,0 +1,85 @@
+//! The minion's end of `salt-cp`.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::read::MultiGzDecoder;
+use sylvite_common::function::{Function, Reply, Result};
+use sylvite_common::{Map, Value, functions};
+use sylvite_macros::function;
+
+use super::put::{self, Mode, ORDINARY};
+use super::{blocking, shown};
+
+pub const FUNCTIONS: &[Function] = functions![recv, recv_chunked];
+
+const MAX_CHUNK: u64 = 64 << 20;
+
+/// Writes the files that `salt-cp` sends, and returns whether each was written.
+#[function("cp.recv", example = "salt-cp '*' motd /etc/motd")]
+async fn recv(
+    /// The content of each, by its name where it came from.
+    files: Map,
+    dest: PathBuf,
+) -> Result<Reply> {
+    blocking(move || {
+        if !dest.is_dir() && !dest.parent().is_some_and(Path::is_dir) {
+            return Ok(Reply::new("Destination unavailable", 1));
+        }
+        let mut written = Map::new();
+        for (name, content) in &files {
+            let (name, content) = (name.py_str(), content.as_bytes().ok_or("the content of a file must be text")?);
+            let mut to = dest.clone();
+            to.extend(Path::new(&name).file_name().filter(|_| dest.is_dir()));
+            let result = put::write(content, &to, Mode::IfNew(ORDINARY));
+            let is_written =
+                result.inspect_err(|cause| tracing::error!("cannot write {}: {cause}", to.display())).is_ok();
+            written.insert(shown(&to).into(), is_written.into());
+        }
+        let retcode = i32::from(!written.values().all(Value::is_truthy));
+        Ok(Reply::new(written, retcode))
+    })
+    .await
+}
+
+/// Writes a part of a file that `salt-cp -C` sends. Returns True, or why it could not.
+#[function("cp.recv_chunked", example = "salt-cp -C '*' site /var/www/")]
+async fn recv_chunked(
+    dest: PathBuf,
+    /// In Base64. With None, `dest` is made a folder.
+    chunk: Value,
+    #[default(false)] append: bool,
+    /// Whether the chunk has been through gzip.
+    #[default(true)]
+    compressed: bool,
+    mode: Option<u32>,
+) -> Result<Reply> {
+    let write = move || {
+        if chunk == Value::Null {
+            return fs::create_dir_all(&dest);
+        }
+        let data = unpack(&chunk, compressed)?;
+        if append {
+            return File::options().append(true).open(&dest)?.write_all(&data);
+        }
+        dest.parent().map_or(Ok(()), fs::create_dir_all)?;
+        put::write(&data[..], &dest, mode.map_or(Mode::IfNew(ORDINARY), Mode::Exactly))
+    };
+    blocking(move || Ok(write().map_or_else(|cause| Reply::new(cause.to_string(), 1), |()| Reply::new(true, 0)))).await
+}
+
+fn unpack(chunk: &Value, compressed: bool) -> io::Result<Vec<u8>> {
+    let packed = chunk.as_bytes().and_then(|text| STANDARD.decode(text).ok());
+    let packed = packed.ok_or_else(|| io::Error::other("the chunk is not Base64"))?;
+    if !compressed {
+        return Ok(packed);
+    }
+    let mut data = Vec::new();
+    if MultiGzDecoder::new(&packed[..]).take(MAX_CHUNK + 1).read_to_end(&mut data)? as u64 > MAX_CHUNK {
+        return Err(io::Error::other(format!("the chunk holds more than {} MiB", MAX_CHUNK >> 20)));
+    }
+    Ok(data)
+}
