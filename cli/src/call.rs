@@ -139,7 +139,10 @@ impl Flags {
             config.files.roots = [("base".into(), vec![dir])].into();
         }
         if let Some(dir) = &self.pillar_root {
-            config.pillar_roots = [("base".into(), vec![dir.clone()])].into();
+            let dir = std::path::absolute(dir)?;
+            let roots = map! { "base" => vec![dir.to_string_lossy().into_owned()] };
+            config.opts.insert("pillar_roots".into(), roots.into());
+            config.pillar_roots = [("base".into(), vec![dir])].into();
         }
         if self.local {
             config.opts.insert("file_client".into(), "local".into());
@@ -175,7 +178,9 @@ impl Flags {
             crate::daemon::warn_if_uncached(config.cache_id());
         }
         let mut caller = Caller::new(config)?;
-        if !is_local {
+        if is_local {
+            caller.connect().await?;
+        } else {
             let connected = self.in_time(caller.connect()).await;
             connected.map_err(|failure| Failure::new(format!("{}\n--local needs no master.", failure.message)))?;
         }

@@ -53,9 +53,8 @@ impl Findings {
             findings.add("proxy", ProxyConfig::load(dir, &id));
         }
         findings.problems.extend(master.iter().flat_map(sylvite_master::check_inventories).map(|it| (it, true)));
-        let pillar =
-            master.iter().map(|it| sylvite_render::PillarTree::new(it.pillar_roots.clone(), it.nodegroups.clone()));
-        findings.problems.extend(pillar.flat_map(|tree| tree.warnings()).map(|it| (it, false)));
+        let pillar = master.iter().flat_map(|it| crate::migrate::pillar::warnings(&it.pillar_roots, &it.nodegroups));
+        findings.problems.extend(pillar.map(|it| (it, false)));
         // A master file that does not load cannot say whether it is a region's, but its text can.
         let names_one = || fs::read_to_string(dir.join("master")).is_ok_and(|it| it.lines().any(sets_syndic_master));
         if master.map_or_else(names_one, |master| master.is_region) {

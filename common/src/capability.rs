@@ -87,13 +87,21 @@ pub trait Pillar: Send + Sync + 'static {
 }
 
 /// How one call wants its pillar to differ from the one that the minion holds.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct PillarWish {
+    pub from: Environments,
+    /// It goes over the pillar on the minion. The master never sees it, so it cannot choose what the minion is given.
+    pub overrides: Map,
+}
+
+/// The environments that a pillar is asked for in.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Environments {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pillarenv: Option<String>,
-    /// The pillar's templates see it, and it goes over what they give.
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
-    pub overrides: Map,
+    /// It stands in for `pillarenv` where a source says `__env__`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub saltenv: Option<String>,
 }
 
 /// The other jobs that run on the minion.

@@ -31,9 +31,10 @@ pub(crate) struct Master {
 
 impl Master {
     pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, core: Core) -> Self {
+        let files = FileServer::new(&config);
         Self {
-            files: FileServer::new(&config),
-            pillars: Pillars::new(&config),
+            pillars: Pillars::new(&config, files.for_pillar()),
+            files,
             config,
             journal,
             gate,

@@ -2,39 +2,46 @@
 
 use std::sync::Arc;
 
+use sylvite_common::capability::{Capabilities, Environments, Files};
 use sylvite_common::config::MasterConfig;
 use sylvite_common::value::{mark_proxy_credentials, merge};
 use sylvite_common::{Map, Packed, map};
-use sylvite_render::PillarTree;
+use sylvite_modules::{LocalHost, OnHost};
+use sylvite_pillar::PillarTree;
+use sylvite_render::GivenGrains;
 use sylvite_transport::link::{LinkError, MAX_PILLAR};
 use tokio::sync::Semaphore;
 
 use crate::core::Peer;
 use crate::master::Master;
 
+/// For each core, since a pillar may wait for a command or a server.
+const AT_ONCE: usize = 4;
+
 pub(crate) struct Pillars {
     tree: Arc<PillarTree>,
+    /// Where the functions that its templates call are run.
+    place: Arc<dyn Capabilities>,
     /// A fleet that connects all at once takes only a few threads.
     compiling: Semaphore,
 }
 
 impl Pillars {
-    pub fn new(config: &MasterConfig) -> Self {
-        let tree = Arc::new(PillarTree::new(config.pillar_roots.clone(), config.nodegroups.clone()));
-        Self { tree, compiling: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)) }
+    pub fn new(config: &MasterConfig, files: Arc<dyn Files>) -> Self {
+        let tree = PillarTree::new(config.pillar.clone(), files, config.nodegroups.clone(), &config.node.cachedir);
+        let compiling = Semaphore::new(AT_ONCE * std::thread::available_parallelism().map_or(1, usize::from));
+        Self { tree: tree.into(), place: Arc::new(OnHost::new(LocalHost::of_master(config))), compiling }
     }
 }
 
 impl Master {
     /// `hold` says that the minion will hold it, so that pillar targets are to go by it.
-    pub async fn pillar(&self, peer: &Peer, grains: Map, hold: bool) -> Result<Packed, LinkError> {
-        let (tree, id) = (self.pillars.tree.clone(), peer.id().clone());
-        let mut pillar = Map::new();
-        if !tree.is_empty() {
-            let _turn = self.pillars.compiling.acquire().await;
-            let compiled = tokio::task::spawn_blocking(move || tree.compile(&id, &grains)).await;
-            pillar = compiled.map_err(std::io::Error::other)?;
-        }
+    pub async fn pillar(&self, peer: &Peer, grains: Map, from: Environments, hold: bool) -> Result<Packed, LinkError> {
+        let Pillars { tree, place, compiling } = &self.pillars;
+        let turn = compiling.acquire().await;
+        let minion = GivenGrains(peer.id().clone(), grains.into());
+        let mut pillar = tree.clone().compile(place.clone(), minion, from).await;
+        drop(turn);
         if let Some(settings) = self.with(|core| core.device_settings(peer.id())) {
             merge(&mut pillar, map! { "proxy" => Map::clone(&settings) });
         }

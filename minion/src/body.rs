@@ -41,7 +41,7 @@ pub(crate) struct ThisHost {
 
 impl ThisHost {
     pub fn new(config: &Arc<MinionConfig>) -> Arc<Self> {
-        Arc::new(Self { config: config.clone(), host: LocalHost::new(config.clone()) })
+        Arc::new(Self { config: config.clone(), host: LocalHost::new(config) })
     }
 }
 

@@ -19,7 +19,7 @@ use tokio::sync::mpsc;
 
 use crate::MinionError;
 use crate::body::ThisHost;
-use crate::home::{Home, Notice, local_pillar};
+use crate::home::{Home, Notice};
 use crate::requests::Requests;
 use crate::run::Running;
 
@@ -34,15 +34,12 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// Computes the grains. Without [`Self::connect`], the job is run with no master.
+    /// Computes the grains.
     pub fn new(config: MinionConfig) -> Result<Self, MinionError> {
         let core = sylvite_modules::grains::core(&config);
         let config = Arc::new(config);
         let (sender, notices) = mpsc::unbounded_channel();
         let home = Home::new(config.clone(), ThisHost::new(&config), &core, sender, false)?;
-        if config.local {
-            home.set_pillar(Arc::new(local_pillar(&config, &home.grains())));
-        }
         Ok(Self { home, dialer: None, link: None, notices })
     }
 
@@ -50,15 +47,20 @@ impl Caller {
         self.home.grains()
     }
 
-    /// Tries once, and fetches the pillar. It fails if the master cannot be reached or has not accepted the key.
+    /// Tries once, and fetches the pillar. It fails if the master cannot be reached or has not accepted the key. With
+    /// no master, it compiles the pillar here.
     pub async fn connect(&mut self) -> Result<(), MinionError> {
+        if self.home.config.local {
+            self.home.set_pillar(self.home.compile_pillar(None).await.unwrap_or_default());
+            return Ok(());
+        }
         let MinionConfig { node, upstream, id, .. } = &*self.home.config;
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         let dialer = self.dialer.insert(Dialer::new(node, upstream, id, Role::Caller, key));
         let link = self.link.insert(dial(dialer).await?);
         let grains = Packed::new(&Map::clone(&self.home.grains()).into());
         let fetch = async {
-            link.send(&Up::Pillar { number: 0, grains, hold: false })?;
+            link.send(&Up::Pillar { number: 0, grains, hold: false, from: Some(self.home.environments().into()) })?;
             loop {
                 if let Incoming::Message(Down::Pillar { pillar, .. }, _) = link.next().await? {
                     return Ok(pillar.unpack().into_map().unwrap_or_default());

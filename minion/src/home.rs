@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use sylvite_common::capability::PillarWish;
+use sylvite_common::capability::{Environments, PillarWish};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Outcome;
 use sylvite_common::served::{FileAnswer, FileRequest};
 use sylvite_common::value::mark_proxy_credentials;
-use sylvite_common::{Jid, Map, Packed};
-use sylvite_render::PillarTree;
+use sylvite_common::{Jid, Map, Packed, Value};
+use sylvite_modules::{LocalHost, OnHost};
+use sylvite_pillar::PillarTree;
+use sylvite_render::GivenGrains;
 use sylvite_transport::link::MAX_GRAINS;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
@@ -38,7 +40,7 @@ pub struct Home {
 pub(crate) enum Notice {
     Grains,
     /// The reply is dropped if there is no link. With `true`, the minion will hold the pillar.
-    WantPillar(bool, oneshot::Sender<Map>),
+    WantPillar(bool, Option<Box<Environments>>, oneshot::Sender<Map>),
     WantFile(Box<FileRequest>, oneshot::Sender<FileAnswer>),
     /// The pillar has come over the link of this number, so jobs may follow.
     Ready(u64),
@@ -139,24 +141,45 @@ impl Home {
 
     /// With no wish, it is for the minion to hold. `salt-call` has just been given its pillar, and does not ask again.
     pub(crate) async fn compile_pillar(&self, wish: Option<PillarWish>) -> Result<Arc<Map>, String> {
-        let (hold, wish) = (wish.is_none(), wish.unwrap_or_default());
-        let mut pillar = if !self.is_agent() && !hold {
+        let (hold, PillarWish { from, overrides }) = (wish.is_none(), wish.unwrap_or_default());
+        let own = self.environments();
+        let from = Environments {
+            pillarenv: from.pillarenv.or(own.pillarenv.clone()),
+            saltenv: from.saltenv.or(own.saltenv.clone()),
+        };
+        let mut pillar = if !self.is_agent() && !hold && from == own {
             Map::clone(&self.pillar())
         } else if self.config.local {
-            let (config, grains) = (self.config.clone(), self.grains());
-            blocking(move || Ok(local_pillar(&config, &grains))).await?
+            Box::pin(self.local_pillar(from)).await
         } else {
             let (reply, pillar) = oneshot::channel();
-            self.tell(Notice::WantPillar(hold && self.is_agent, reply));
+            let from = (from != Environments::default()).then(|| from.into());
+            self.tell(Notice::WantPillar(hold && self.is_agent, from, reply));
             pillar.await.map_err(|_| "there is no link to the master, which has the pillar")?
         };
-        sylvite_common::value::merge(&mut pillar, wish.overrides);
+        self.config.pillar.merging.merge(&mut pillar, overrides);
         Ok(Arc::new(pillar))
     }
-}
 
-pub(crate) fn local_pillar(config: &MinionConfig, grains: &Map) -> Map {
-    mark_proxy_credentials(PillarTree::new(config.pillar_roots.clone(), Default::default()).compile(&config.id, grains))
+    /// Those of its config.
+    pub(crate) fn environments(&self) -> Environments {
+        let set = |name: &str| self.config.opts.get(name).filter(|it| it.is_truthy()).map(Value::py_str);
+        Environments {
+            pillarenv: self.config.pillar.environment.clone(),
+            saltenv: set("saltenv").or(set("environment")),
+        }
+    }
+
+    async fn local_pillar(&self, from: Environments) -> Map {
+        let config = &*self.config;
+        // As in Salt, the patterns of files to ignore do not apply to pillar.
+        let mut options = config.opts.clone();
+        options.retain(|name, _| !name.py_str().starts_with("file_ignore_"));
+        let files = Arc::new(sylvite_files::Roots::new(config.pillar_roots.clone(), options.into()));
+        let tree = PillarTree::new(config.pillar.clone(), files, Default::default(), &config.node.cachedir);
+        let (place, minion) = (OnHost::new(LocalHost::new(config)), GivenGrains(config.id.clone(), self.grains()));
+        mark_proxy_credentials(Arc::new(tree).compile(Arc::new(place), minion, from).await)
+    }
 }
 
 fn complete(core: &Map, config: &MinionConfig) -> Result<Arc<Map>, MinionError> {

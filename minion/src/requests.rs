@@ -32,9 +32,9 @@ impl Requests {
         self.number += 1;
         let number = self.number;
         let (message, reply) = match notice {
-            Notice::WantPillar(hold, reply) => {
+            Notice::WantPillar(hold, from, reply) => {
                 let grains = Packed::new(&Map::clone(&home.grains()).into());
-                (Up::Pillar { number, grains, hold }, Reply::Pillar(reply))
+                (Up::Pillar { number, grains, hold, from }, Reply::Pillar(reply))
             }
             Notice::WantFile(request, reply) => (Up::File { number, request }, Reply::File(reply)),
             _ => return None,

@@ -1,8 +1,10 @@
 //! `pillar.*`: the data that the master holds for this minion alone.
 
-use sylvite_common::capability::Pillar;
-use sylvite_common::function::{Error, Function, Rest, Result, Unsupported};
-use sylvite_common::value::traverse;
+use std::sync::Arc;
+
+use sylvite_common::capability::{Environments, Host, Pillar, PillarWish};
+use sylvite_common::function::{Error, Function, Rest, Result};
+use sylvite_common::value::{Strategy, traverse};
 use sylvite_common::{Map, Value, functions};
 use sylvite_macros::function;
 
@@ -10,21 +12,25 @@ pub const FUNCTIONS: &[Function] = functions![get, items, item, ls, raw, keys, r
 
 /// Returns one value of the pillar that the minion holds, or `default`. A key such as `a:b:0` looks into maps and lists.
 #[function("pillar.get", alias = "pillar.fetch", example = "salt '*' pillar.get proxy:host", read_only)]
-fn get(
+async fn get(
     pillar: &dyn Pillar,
+    host: Option<&dyn Host>,
     key: String,
     #[default("")] default: Value,
     /// Merge the value into `default`, if both are maps or both are lists.
     #[default(false)]
     merge: bool,
-    #[default(())] _merge_nested_lists: Unsupported,
+    /// Join the lists within those maps too. By default the `pillar_merge_lists` option says.
+    merge_nested_lists: Option<bool>,
     #[default(":")] delimiter: String,
-    #[default(())] _pillarenv: Unsupported,
-    #[default(())] _saltenv: Unsupported,
-) -> Value {
-    match (traverse(&pillar.current(), &key, &delimiter).cloned(), default) {
+    pillarenv: Option<String>,
+    saltenv: Option<String>,
+) -> Result<Value> {
+    let is_on = |name: &str| host.and_then(|host| host.opts().get(name)).is_some_and(Value::is_truthy);
+    let all = held_or_from(pillar, Environments { pillarenv, saltenv }).await?;
+    Ok(match (traverse(&all, &key, &delimiter).cloned(), default) {
         (Some(Value::Map(found)), Value::Map(mut default)) if merge => {
-            sylvite_common::value::merge(&mut default, *found);
+            Strategy::Recurse.merge(&mut default, *found, merge_nested_lists.unwrap_or(is_on("pillar_merge_lists")));
             Value::Map(default)
         }
         (Some(Value::List(mut found)), Value::List(default)) if merge => {
@@ -32,7 +38,14 @@ fn get(
             [default, found].concat().into()
         }
         (found, default) => found.unwrap_or(default),
+    })
+}
+
+async fn held_or_from(pillar: &dyn Pillar, from: Environments) -> Result<Arc<Map>> {
+    if from == Environments::default() {
+        return Ok(pillar.current());
     }
+    Ok(pillar.compile(PillarWish { from, overrides: Map::new() }).await?)
 }
 
 /// Returns the whole pillar as the master compiles it now, or the named keys of the one that the minion holds.
@@ -40,33 +53,34 @@ fn get(
 async fn items(
     held: &dyn Pillar,
     keys: Rest<String>,
-    #[default(())] _pillar: Unsupported,
-    #[default(())] _pillarenv: Unsupported,
-    #[default(())] _saltenv: Unsupported,
+    /// Data to go over it.
+    pillar: Option<Map>,
+    pillarenv: Option<String>,
+    saltenv: Option<String>,
 ) -> Result<Map> {
+    let from = Environments { pillarenv, saltenv };
     if keys.0.is_empty() {
-        Ok(Map::clone(&*held.compile(Default::default()).await?))
+        Ok(Map::clone(&*held.compile(PillarWish { from, overrides: pillar.unwrap_or_default() }).await?))
     } else {
-        Ok(pick(held, &keys.0, &"".into(), ":"))
+        Ok(pick(&*held_or_from(held, from).await?, &keys.0, &"".into(), ":"))
     }
 }
 
 /// Returns a map of the named keys of the pillar that the minion holds.
 #[function("pillar.item", example = "salt '*' pillar.item role proxy:host", read_only)]
-fn item(
+async fn item(
     pillar: &dyn Pillar,
     keys: Rest<String>,
     #[default("")] default: Value,
     #[default(":")] delimiter: String,
-    #[default(())] _pillarenv: Unsupported,
-    #[default(())] _saltenv: Unsupported,
-) -> Map {
-    pick(pillar, &keys.0, &default, &delimiter)
+    pillarenv: Option<String>,
+    saltenv: Option<String>,
+) -> Result<Map> {
+    Ok(pick(&*held_or_from(pillar, Environments { pillarenv, saltenv }).await?, &keys.0, &default, &delimiter))
 }
 
-fn pick(pillar: &dyn Pillar, keys: &[String], default: &Value, delimiter: &str) -> Map {
-    let all = pillar.current();
-    keys.iter().map(|key| (key.into(), traverse(&all, key, delimiter).unwrap_or(default).clone())).collect()
+fn pick(all: &Map, keys: &[String], default: &Value, delimiter: &str) -> Map {
+    keys.iter().map(|key| (key.into(), traverse(all, key, delimiter).unwrap_or(default).clone())).collect()
 }
 
 /// Lists the top keys of the pillar as the master compiles it now.

@@ -2,25 +2,21 @@
 
 mod error;
 mod gpg;
+mod memo;
 mod overlay;
-mod pillar;
 mod pipeline;
 mod place;
 mod renderer;
 mod secrets;
 mod settings;
-mod sls;
-#[cfg(test)]
-mod tests;
-mod top;
+mod stateconf;
 mod tops;
 mod tree;
 
+pub use memo::Memo;
 pub use overlay::{GivenGrains, Overlay};
-pub use pillar::{PillarTree, includes};
 pub use place::{Place, STACK};
 pub use secrets::Secrets;
 pub use tops::{Rule, Top};
 pub use tree::{Sls, SlsFiles, name_of, resolve_include};
-pub use {error::RenderError, pipeline::Rendered, renderer::Renderer, renderer::Source};
-pub use {sls::render, top::parse as parse_top};
+pub use {error::RenderError, pipeline::RENDERERS, pipeline::Rendered, renderer::Renderer, renderer::Source};

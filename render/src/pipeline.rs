@@ -5,6 +5,8 @@ use sylvite_common::{Map, Value};
 
 use crate::{RenderError, Renderer, Source};
 
+pub const RENDERERS: [&str; 5] = ["jinja", "yaml", "json", "gpg", "stateconf"];
+
 /// Data if the last renderer reads a format, and text if not.
 #[derive(Default)]
 pub struct Rendered {
@@ -51,10 +53,12 @@ impl Renderer {
             "json_jinja" => "jinja|json",
             pipeline => pipeline,
         };
+        self.stages(pipeline, source, context).map_err(|error| self.masked(error))
+    }
+
+    pub(crate) fn stages(&self, pipeline: &str, source: &Source, context: &Map) -> Result<Rendered, RenderError> {
         let first = Rendered { value: source.text.into(), ..Rendered::default() };
-        let rendered =
-            pipeline.split('|').try_fold(first, |input, stage| self.stage(stage.trim(), input, source, context));
-        rendered.map_err(|error| self.masked(error))
+        pipeline.split('|').try_fold(first, |input, stage| self.stage(stage.trim(), input, source, context))
     }
 
     fn stage(&self, stage: &str, input: Rendered, source: &Source, context: &Map) -> Result<Rendered, RenderError> {
@@ -63,9 +67,11 @@ impl Renderer {
             |why: String| RenderError::new(source.path, source.text, usize::from(source.text.starts_with("#!")), why);
         match (name, input.value.as_str()) {
             _ if !settings.allows(name) => Err(refusal(format!("the config does not allow the renderer `{name}`"))),
-            _ if !["jinja", "yaml", "json", "gpg"].contains(&name) => {
-                Err(refusal(format!("the renderer `{name}` is not supported; there are jinja, yaml, json and gpg")))
-            }
+            _ if !RENDERERS.contains(&name) => Err(refusal(format!(
+                "the renderer `{name}` is not supported; there are jinja, yaml, json, gpg and stateconf"
+            ))),
+            ("stateconf", Some(text)) if text == source.text => self.stateconf(argument, source, context),
+            ("stateconf", _) => Err(refusal("the renderer `stateconf` must come first".into())),
             _ if !argument.is_empty() => Err(refusal(format!("the renderer `{name}` takes no argument"))),
             ("gpg", _) => {
                 let value = self.decrypted(input.value, source)?;

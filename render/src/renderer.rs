@@ -12,6 +12,7 @@ use sylvite_common::{Map, Value, map};
 use sylvite_jinja::{Engine, Output, Request, Syntax};
 
 use crate::settings::Settings;
+use crate::stateconf::Parameters;
 use crate::{Place, RenderError, Secrets};
 
 /// Renders for one place, on one thread. It keeps what it has parsed, fetched and converted.
@@ -25,6 +26,7 @@ pub struct Renderer {
     /// Imported texts, by environment and path.
     texts: RefCell<HashMap<[String; 2], Option<Rc<str>>>>,
     secrets: RefCell<BTreeSet<String>>,
+    pub(crate) parameters: RefCell<Parameters>,
 }
 
 #[derive(Clone, Copy)]
@@ -38,8 +40,8 @@ pub struct Source<'a> {
 
 impl Renderer {
     pub fn new(place: Place) -> Self {
-        let (engine, settings, modules, shared, texts, secrets) = Default::default();
-        Self { place, engine, settings, modules, shared, texts, secrets }
+        let (engine, settings, modules, shared, texts, secrets, parameters) = Default::default();
+        Self { place, engine, settings, modules, shared, texts, secrets, parameters }
     }
 
     pub fn place(&self) -> &Place {

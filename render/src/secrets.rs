@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use sylvite_common::Value;
 use sylvite_common::capability::Pillar;
 use sylvite_common::value::MASK;
+use sylvite_common::{Map, Value};
 
 use crate::Place;
 
@@ -23,8 +23,11 @@ impl Secrets {
     }
 
     pub fn add_pillar(&mut self, place: &Place) {
-        let pillar = place.get::<dyn Pillar>().map(Pillar::current).unwrap_or_default();
-        pillar.values().for_each(|value| self.add_within(value, false));
+        self.add_marked(&place.get::<dyn Pillar>().map(Pillar::current).unwrap_or_default());
+    }
+
+    pub fn add_marked(&mut self, data: &Map) {
+        data.values().for_each(|value| self.add_within(value, false));
     }
 
     pub fn add<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) {
@@ -35,7 +38,8 @@ impl Secrets {
         }
     }
 
-    fn add_within(&mut self, value: &Value, is_secret: bool) {
+    /// Adds the secrets in a value, or all of it if it `is_secret`.
+    pub fn add_within(&mut self, value: &Value, is_secret: bool) {
         match value {
             Value::Secret(secret) => self.add_within(secret.expose(), true),
             Value::List(items) => items.iter().for_each(|item| self.add_within(item, is_secret)),

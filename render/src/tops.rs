@@ -1,9 +1,11 @@
 //! A top file: which SLS files are for which minions.
 
+use std::sync::Arc;
+
 use sylvite_common::target::{Matcher, Nodegroups, Subject, Target};
 use sylvite_common::{Map, Value};
 
-use crate::{Sls, SlsFiles};
+use crate::SlsFiles;
 
 const MAX_INCLUDES: usize = 1000;
 
@@ -24,11 +26,17 @@ pub struct Top;
 
 impl Top {
     /// The rules of a top file and of those that it includes; none if there is no such file.
-    pub fn read(files: &SlsFiles, saltenv: &str, path: &str, nodegroups: &Nodegroups) -> Result<Vec<Rule>, String> {
+    pub fn read(files: &SlsFiles, saltenv: &str, path: &str, nodegroups: &Nodegroups) -> Result<Arc<[Rule]>, String> {
         let (mut rules, mut included) = (Vec::new(), Vec::<String>::new());
         let (mut next, mut done) = (files.render_path(saltenv, path, None, &Map::new())?, 0);
         while let Some(top) = next {
-            rules.extend(Self::parse(&top, nodegroups)?);
+            rules.push(match top.parsed.rules.get() {
+                Some(known) => known.clone(),
+                None => {
+                    let parsed: Arc<[_]> = Self::parse(top.value(), nodegroups, &|path| top.at(path))?.into();
+                    top.parsed.rules.get_or_init(|| parsed).clone()
+                }
+            });
             for pattern in top.value().get("include").and_then(Value::as_list).unwrap_or_default() {
                 let names = files.expand(saltenv, &pattern.py_str())?;
                 included.extend(names.into_iter().filter(|name| !included.contains(name)).collect::<Vec<_>>());
@@ -41,13 +49,14 @@ impl Top {
             let missing = || format!("there is no SLS '{name}' to include {}", top.at(&["include"]));
             next = Some(files.render(saltenv, name, &Map::new())?.ok_or_else(missing)?);
         }
-        Ok(rules)
+        Ok(if rules.len() == 1 { rules.remove(0) } else { rules.concat().into() })
     }
 
-    fn parse(top: &Sls, nodegroups: &Nodegroups) -> Result<Vec<Rule>, String> {
-        let Some(environments) = top.value().as_map() else {
-            let wrong = || Err(format!("expected a map of environments {}", top.at(&[])));
-            return if top.value().is_truthy() { wrong() } else { Ok(Vec::new()) };
+    /// `at` says where a path of keys is in the source, to end a message with.
+    pub fn parse(top: &Value, nodegroups: &Nodegroups, at: &dyn Fn(&[&str]) -> String) -> Result<Vec<Rule>, String> {
+        let Some(environments) = top.as_map() else {
+            let wrong = || Err(format!("expected a map of environments {}", at(&[])));
+            return if top.is_truthy() { wrong() } else { Ok(Vec::new()) };
         };
         let mut rules = Vec::new();
         for (environment, targets) in environments.iter().map(|(name, it)| (name.py_str(), it)) {
@@ -57,10 +66,10 @@ impl Top {
                 Value::Map(targets) => {
                     for (target, items) in targets.iter().map(|(target, items)| (target.py_str(), items)) {
                         let rule = Rule::parse(&environment, &target, items, nodegroups);
-                        rules.push(rule.map_err(|why| format!("{why} {}", top.at(&[&environment, &target])))?);
+                        rules.push(rule.map_err(|why| format!("{why} {}", at(&[&environment, &target])))?);
                     }
                 }
-                _ => return Err(format!("expected targets under `{environment}` {}", top.at(&[&environment]))),
+                _ => return Err(format!("expected targets under `{environment}` {}", at(&[&environment]))),
             }
         }
         Ok(rules)

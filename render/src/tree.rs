@@ -1,16 +1,20 @@
 //! SLS files by name, in whatever files a place has.
 
-use sylvite_common::capability::Files;
+use std::sync::Arc;
+
+use sylvite_common::capability::{Files, Host};
 use sylvite_common::files::read_text;
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, Value};
 
-use crate::{Place, Rendered, Renderer, Source};
+use crate::memo::Parsed;
+use crate::{Memo, Place, Renderer, Source};
 
 #[derive(Clone, Copy)]
 pub struct SlsFiles<'a> {
     place: &'a Place,
     renderer: &'a Renderer,
+    memo: Option<&'a Memo>,
 }
 
 /// One file, rendered.
@@ -19,12 +23,19 @@ pub struct Sls {
     pub saltenv: String,
     /// Within the roots.
     pub path: String,
-    rendered: Rendered,
+    pub(crate) parsed: Arc<Parsed>,
 }
 
 impl<'a> SlsFiles<'a> {
     pub fn new(place: &'a Place, renderer: &'a Renderer) -> Self {
-        Self { place, renderer }
+        Self { place, renderer, memo: None }
+    }
+
+    /// Where the options give Jinja other marks, no file is known to be free of it.
+    pub fn remembering(self, memo: &'a Memo) -> Self {
+        let opts = self.place.capabilities.host().map(Host::opts);
+        let is_set = |name: &&str| opts.and_then(|opts| opts.get(*name)).is_some_and(Value::is_truthy);
+        Self { memo: (!["jinja_env", "jinja_sls_env"].iter().any(is_set)).then_some(memo), ..self }
     }
 
     /// The names that match a glob, in order; the pattern itself if it is no glob or matches nothing.
@@ -61,14 +72,17 @@ impl<'a> SlsFiles<'a> {
     ) -> Result<Option<Sls>, String> {
         let Some(fetched) = self.place.wait(self.files()?.fetch(saltenv, path))? else { return Ok(None) };
         let text = read_text(&fetched.path).map_err(|why| format!("cannot read {path}: {why}"))?;
-        let rendered =
-            self.renderer.sls(&Source { text: &text, saltenv, path, sls }, context).map_err(|it| it.to_string())?;
-        Ok(Some(Sls {
-            name: sls.unwrap_or_default().to_owned(),
-            saltenv: saltenv.to_owned(),
-            path: path.to_owned(),
-            rendered,
-        }))
+        let parsed = match self.memo.and_then(|memo| memo.get(&fetched.path, &text)) {
+            Some(known) => known,
+            None => {
+                let rendered = self.renderer.sls(&Source { text: &text, saltenv, path, sls }, context);
+                let parsed = Arc::new(rendered.map_err(|error| error.to_string())?.into());
+                self.memo.inspect(|memo| memo.offer(fetched.path, text, &parsed));
+                parsed
+            }
+        };
+        let (name, saltenv, path) = (sls.unwrap_or_default().to_owned(), saltenv.to_owned(), path.to_owned());
+        Ok(Some(Sls { name, saltenv, path, parsed }))
     }
 
     fn files(&self) -> Result<&dyn Files, String> {
@@ -78,16 +92,12 @@ impl<'a> SlsFiles<'a> {
 
 impl Sls {
     pub fn value(&self) -> &Value {
-        &self.rendered.value
-    }
-
-    pub fn into_value(self) -> Value {
-        self.rendered.value
+        &self.parsed.rendered.value
     }
 
     /// Where an item is in the source, to end a message with.
     pub fn at(&self, path: &[&str]) -> String {
-        format!("({}, line {})", self.path, self.rendered.line_of(path))
+        format!("({}, line {})", self.path, self.parsed.rendered.line_of(path))
     }
 }
 
@@ -98,8 +108,8 @@ pub fn name_of(path: &str) -> Option<String> {
 }
 
 /// A name that starts with dots is relative to the folder of the file that includes it.
-pub fn resolve_include(name: &str, from: &Sls) -> Result<String, String> {
-    let (rest, own) = (name.trim_start_matches('.'), from.path.split('/').collect::<Vec<_>>());
+pub fn resolve_include(name: &str, from_path: &str) -> Result<String, String> {
+    let (rest, own) = (name.trim_start_matches('.'), from_path.split('/').collect::<Vec<_>>());
     let dots = name.len() - rest.len();
     let kept = if dots == 0 { 0 } else { own.len().checked_sub(dots).ok_or("it goes beyond the top level")? };
     let parts = own[..kept].iter().copied().chain((!rest.is_empty()).then_some(rest));

@@ -5,7 +5,7 @@ mod keys;
 mod minions;
 mod options;
 mod outline;
-mod pillar;
+pub mod pillar;
 mod report;
 mod states;
 mod tree;

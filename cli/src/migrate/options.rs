@@ -12,8 +12,6 @@ use super::{pillar, uses};
 const VITAL: &[(&str, &str)] = &[
     ("cluster_id", "this master would leave its cluster"),
     ("decrypt_pillar", "minions would get secrets still encrypted"),
-    ("ext_pillar", "minions would lose that part of their pillar"),
-    ("gitfs_remotes", "minions would lose those files"),
     ("keys.cache_driver", "only keys in `pki_dir` are known"),
     ("renderer", "SLS files would be read in another way"),
     ("startup_states", "this minion would start without them"),

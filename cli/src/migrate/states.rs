@@ -9,7 +9,7 @@ use sylvite_common::files::read_text;
 use sylvite_common::{Map, Value};
 
 use super::report::Topic::States;
-use super::report::Verdict::{Blocks, Differs, Missing};
+use super::report::Verdict::Blocks;
 use super::report::{Finding, Report};
 use super::tree;
 use super::uses::{self, Kind, Use};
@@ -26,7 +26,6 @@ struct Needs {
     uses: BTreeMap<(Kind, String), BTreeSet<(PathBuf, usize)>>,
     /// The Python files of each kind, such as `modules`.
     custom: BTreeMap<String, BTreeSet<PathBuf>>,
-    sls: BTreeSet<PathBuf>,
 }
 
 /// The `file_roots` of a master, or of a minion that has none.
@@ -69,7 +68,6 @@ impl Needs {
             self.custom.entry(kind.to_owned()).or_default().insert(path.to_owned());
             Vec::new()
         } else if within.ends_with(".sls") {
-            self.sls.insert(path.to_owned());
             uses::in_sls(&read_text(path)?, pipeline, within == "top.sls")
         } else if fs::metadata(path)?.len() <= MAX_TEMPLATE_BYTES {
             uses::in_template(&String::from_utf8_lossy(&fs::read(path)?))
@@ -83,12 +81,6 @@ impl Needs {
     }
 
     fn judge(self, report: &mut Report) {
-        let has_engine = uses::is_function("state.apply");
-        if let Some(first) = self.sls.first().filter(|_| !has_engine) {
-            let message =
-                format!("there is no `state.apply` to run this tree of {}", count(self.sls.len(), "SLS file"));
-            report.add(States.finding(Blocks, message, KEEP_SALT).at(first, None));
-        }
         let mut present: BTreeMap<Kind, Vec<&str>> = BTreeMap::new();
         for ((kind, name), places) in &self.uses {
             let Some((file, line)) = places.first() else { continue };
@@ -96,11 +88,9 @@ impl Needs {
             let finding = match kind {
                 Kind::Function if uses::is_function(name) => None,
                 Kind::Renderer if uses::is_renderer(name) => None,
-                Kind::Templating if uses::has_jinja() => None,
-                // The registry lists execution functions, and a state of the same name is another thing.
-                Kind::State if has_engine => Some(States.finding(Differs, used, "Try it with `test=True`.")),
-                // With no engine the whole tree blocks already, and the rest is a list of what it would take.
-                _ => Some(States.finding(if has_engine { Blocks } else { Missing }, used, KEEP_SALT)),
+                Kind::State if uses::is_state(name) => None,
+                Kind::Templating => None,
+                _ => Some(States.finding(Blocks, used, KEEP_SALT)),
             };
             match finding {
                 Some(finding) => report.add(finding.at(file, Some(*line))),

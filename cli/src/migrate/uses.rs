@@ -1,7 +1,5 @@
 //! Finds what one file of a state tree uses, without running its templates, and says what this release has.
 
-use sylvite_render::render;
-
 use super::outline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,13 +33,14 @@ pub fn is_function(name: &str) -> bool {
     sylvite_modules::registry().get(name).is_some() || of_devices.flatten().any(|it| it.names.contains(&name))
 }
 
-pub fn is_renderer(name: &str) -> bool {
-    render(&format!("#!{name}\n")).is_ok()
+/// `module.*` is one that a template chooses.
+pub fn is_state(name: &str) -> bool {
+    let glob = sylvite_common::glob::Glob::new(name);
+    sylvite_modules::STATES.all().any(|state| state.names.iter().any(|name| glob.matches(name)))
 }
 
-/// The renderer `jinja` passes on text that has no template in it, so only a template can tell.
-pub fn has_jinja() -> bool {
-    render("a: {{ 1 }}\n").is_ok()
+pub fn is_renderer(name: &str) -> bool {
+    sylvite_render::RENDERERS.contains(&name)
 }
 
 /// The names in `jinja|yaml`, or in the older `yaml_jinja`, without their arguments.
@@ -75,7 +74,7 @@ pub fn in_template(text: &str) -> Vec<Use> {
     if first_template(text).is_some() { calls(text) } else { Vec::new() }
 }
 
-fn first_template(text: &str) -> Option<usize> {
+pub fn first_template(text: &str) -> Option<usize> {
     text.lines().position(|line| ["{{", "{%", "{#"].iter().any(|mark| line.contains(mark))).map(|index| index + 1)
 }
 

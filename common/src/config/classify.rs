@@ -41,6 +41,8 @@ pub(super) fn report(options: &mut Options) {
             Some(Class::Restricting) => refuse_if_set(options, name),
             Some(Class::Unsupported) => options.warn(&[name], "it is not supported, and has no effect"),
             Some(Class::Dormant) => options.warn(&[name], "it has no effect, as what it limits is not supported"),
+            // A profile of `sdb` has a name of its owner's choosing.
+            None if options.written.get(name.as_str()).is_some_and(|it| it.get("driver").is_some()) => {}
             None => options.warn(&[name], unknown(name, role)),
         }
     }

@@ -165,13 +165,13 @@ impl std::fmt::Debug for GitOrigin {
 }
 
 /// A list of maps, as one map.
-fn settings(value: &Value) -> Result<Map, String> {
+pub(super) fn settings(value: &Value) -> Result<Map, String> {
     let items = if value.is_truthy() { value.as_list().unwrap_or(std::slice::from_ref(value)) } else { &[] };
     let maps: Option<Vec<_>> = items.iter().map(Value::as_map).collect();
     Ok(maps.ok_or("expected a list of `name: value`")?.into_iter().flat_map(Map::clone).collect())
 }
 
-fn folder(value: &Value) -> Result<String, String> {
+pub(super) fn folder(value: &Value) -> Result<String, String> {
     let text = parse::text(value)?;
     let parts: Vec<_> = text.trim_start_matches("salt://").split('/').filter(|it| !["", "."].contains(it)).collect();
     if parts.contains(&"..") { Err(parse::expected("a path without `..`", value)) } else { Ok(parts.join("/")) }

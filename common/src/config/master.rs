@@ -40,6 +40,7 @@ pub struct MasterConfig {
     pub nodegroups: Nodegroups,
     pub files: FileServerConfig,
     pub pillar_roots: Roots,
+    pub pillar: super::PillarConfig,
     pub proxy_pools: BTreeMap<String, PoolConfig>,
     pub timeout: Duration,
     /// None is for ever.
@@ -87,6 +88,7 @@ impl MasterConfig {
             syndics: scope::read_all(options),
             nodegroups: nodegroups(options),
             files: FileServerConfig::read(options, &node),
+            pillar: super::PillarConfig::read(options),
             pillar_roots: roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar")),
             proxy_pools: proxy::read_pools(options),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),

@@ -24,6 +24,7 @@ pub struct MinionConfig {
     pub local: bool,
     /// Where its pillar comes from when it does.
     pub pillar_roots: Roots,
+    pub pillar: super::PillarConfig,
     pub files: FileServerConfig,
     pub grains_refresh_every: Option<Duration>,
     pub enable_fqdns_grains: bool,
@@ -68,6 +69,7 @@ impl MinionConfig {
             grains,
             local,
             pillar_roots,
+            pillar: super::PillarConfig::read(options),
             files,
             grains_refresh_every: refresh.filter(|every| !every.is_zero()),
             enable_fqdns_grains,

@@ -25,15 +25,23 @@ impl Options {
         // A daemon changes its folder after it has read its config.
         let conf_dir = std::path::absolute(conf_dir).unwrap_or_else(|_| conf_dir.to_owned());
         let (files, written) = Files::load(&conf_dir, role, id);
-        Self { role, conf_dir, written, files }
+        let mut options = Self { role, conf_dir, written: Map::new(), files };
+        for (name, mut value) in written.clone() {
+            crate::sdb::resolve(&mut value, &written).unwrap_or_else(|why| options.error(&[&name.py_str()], why));
+            options.written.insert(name, value);
+        }
+        options
     }
 
     /// The option's value, or None if it is absent, null or bad.
     pub fn get<T>(&mut self, name: &str, parse: impl FnOnce(&Value) -> Result<T, String>) -> Option<T> {
         debug_assert!(classify::is_honoured(name, self.role), "{name} is not listed as honoured");
-        let parsed = match self.written.get(name)? {
+        let parsed = match &self.written.get(name)?.exposed() {
             Value::Null => return None,
-            Value::Str(text) if text.starts_with("sdb://") => Err("sdb:// values are not supported".into()),
+            Value::Str(text) if text.starts_with("sdb://") => {
+                Err("it is needed at start, so its sdb:// profile must be in the config, with the driver env or yaml"
+                    .into())
+            }
             value => parse(value),
         };
         parsed.map_err(|why| self.error(&[name], why)).ok()

@@ -139,8 +139,14 @@ impl<'a> Served<'a> {
                 self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
                 Ok(())
             }
-            Up::Pillar { number, grains, hold } => {
-                let pillar = Box::pin(self.master.pillar(self.peer, unpack_grains(&grains)?, hold)).await?;
+            Up::Pillar { number, grains, hold, from } => {
+                let pillar = Box::pin(self.master.pillar(
+                    self.peer,
+                    unpack_grains(&grains)?,
+                    from.map(|it| *it).unwrap_or_default(),
+                    hold,
+                ))
+                .await?;
                 self.link.send(&Down::Pillar { number, pillar })
             }
             Up::File { number, request } => self

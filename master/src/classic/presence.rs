@@ -126,7 +126,7 @@ impl Classic {
         let peer = self.attach(who, Role::Minion)?;
         if is_new {
             tracing::info!("minion {} is listening on Salt's wire", who.id());
-            self.master.pillar(&peer, unpacked, true).await?;
+            self.master.pillar(&peer, unpacked, Default::default(), true).await?;
         }
         self.master.with(|core| core.handle_report(&peer, Up::Grains(grains)))
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sylvite_common::capability::Environments;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Call, Job, Return};
 use sylvite_common::target::Target;
@@ -68,14 +69,16 @@ impl Classic {
     }
 
     async fn pillar(&self, who: &Verified, load: &Value) -> Result<Value, LinkError> {
-        let is_given = |name: &&str| load.get(name).is_some_and(Value::is_truthy);
+        let given = |name: &str| load.get(name).filter(|value| value.is_truthy()).map(Value::py_str);
         let caller = self.as_caller(who)?;
-        if let Some(name) = ["pillarenv", "ext"].into_iter().find(is_given) {
-            return Ok(map! { "_errors" => vec![format!("This master does not support `{name}`")] }.into());
+        if given("ext").is_some() {
+            return Ok(map! { "_errors" => vec!["This master does not support `ext`"] }.into());
         }
+        let from = Environments { pillarenv: given("pillarenv"), saltenv: given("saltenv") };
         let packed = Packed::new(load.get("grains").unwrap_or(&Value::Null));
         let (grains, minion) = (unpack_grains(&packed)?, self.present(who.id()));
-        let pillar = self.master.pillar(minion.as_ref().unwrap_or(&caller.peer), grains, minion.is_some()).await?;
+        let pillar =
+            self.master.pillar(minion.as_ref().unwrap_or(&caller.peer), grains, from, minion.is_some()).await?;
         match minion {
             Some(minion) => self.master.with(|core| core.handle_report(&minion, Up::Grains(packed)))?,
             None => drop(self.keyring().swap_grains(who.id(), Some(packed))),

@@ -72,6 +72,12 @@ impl FileServer {
         }
     }
 
+    /// Its own `pillar_roots`, then those of the master above under `pillar_from_above`. Its options are all of this
+    /// master's.
+    pub fn for_pillar(&self) -> Arc<dyn Files> {
+        self.pillar.clone()
+    }
+
     /// Some of the backends, in the order of the config.
     pub fn only(&self, wanted: &[Backend]) -> Stack {
         let sources = self.backends.iter().filter(|it| wanted.contains(&it.0)).map(|it| it.1.clone());
@@ -96,12 +102,6 @@ impl FileServer {
 }
 
 impl Master {
-    /// Its own `pillar_roots`, then those of the master above under `pillar_from_above`. Its options are all of this
-    /// master's.
-    pub fn pillar_files(&self) -> Arc<dyn Files> {
-        self.files.pillar.clone()
-    }
-
     /// Notes what a region needs in order to say, while its link is down, that a file is not above.
     pub async fn survey_files_above(self: Arc<Self>) {
         let survey = async {

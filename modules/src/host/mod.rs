@@ -4,30 +4,44 @@ mod account;
 mod capture;
 mod environment;
 mod grains_file;
+mod place;
 mod process;
 mod spawn;
 
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use sylvite_common::capability::{BoxFuture, Command, Finished, GrainsEdit, Host, ThisJob};
-use sylvite_common::config::MinionConfig;
+use sylvite_common::config::{MasterConfig, MinionConfig, NodeConfig};
 use sylvite_common::function::{Error, Result};
 use sylvite_common::{Map, Value};
 
 pub(crate) use account::find_user;
 pub(crate) use environment::default_shell;
 
+pub use place::OnHost;
+
 pub struct LocalHost {
-    config: Arc<MinionConfig>,
     opts: Map,
+    cachedir: PathBuf,
+    /// A master has none.
+    grains_file: Option<PathBuf>,
 }
 
 impl LocalHost {
-    pub fn new(config: Arc<MinionConfig>) -> Self {
-        let (node, mut opts) = (&config.node, config.opts.clone());
+    pub fn new(config: &MinionConfig) -> Self {
+        let mut host = Self::of_node(&config.node, config.opts.clone(), "minion");
+        host.opts.extend(config.local.then(|| ("file_client".into(), "local".into())));
+        Self { grains_file: Some(crate::grains::file_of(config)), ..host }
+    }
+
+    pub fn of_master(config: &MasterConfig) -> Self {
+        Self::of_node(&config.node, config.opts.clone(), "master")
+    }
+
+    fn of_node(node: &NodeConfig, mut opts: Map, role: &str) -> Self {
         let paths = [
             ("config_dir", &node.conf_dir),
-            ("conf_file", &node.conf_dir.join("minion")),
+            ("conf_file", &node.conf_dir.join(role)),
             ("root_dir", &node.root_dir),
             ("pki_dir", &node.pki_dir),
             ("cachedir", &node.cachedir),
@@ -36,8 +50,8 @@ impl LocalHost {
             ("log_file", &node.log_file),
         ];
         opts.extend(paths.map(|(name, path)| (name.into(), path.display().to_string().into())));
-        opts.extend(config.local.then(|| ("file_client".into(), "local".into())));
-        Self { config, opts }
+        opts.insert("__role".into(), role.into());
+        Self { opts, cachedir: node.cachedir.clone(), grains_file: None }
     }
 }
 
@@ -47,7 +61,7 @@ impl Host for LocalHost {
     }
 
     fn cache_dir(&self) -> &std::path::Path {
-        &self.config.node.cachedir
+        &self.cachedir
     }
 
     fn run<'a>(&'a self, command: Command, job: Option<&'a dyn ThisJob>) -> BoxFuture<'a, Result<Finished>> {
@@ -58,8 +72,8 @@ impl Host for LocalHost {
     }
 
     fn edit_grains_file(&self, edit: GrainsEdit) -> BoxFuture<'_, Result<Value>> {
-        let path = crate::grains::file_of(&self.config);
-        Box::pin(blocking(move || grains_file::edit(&path, edit)))
+        let path = self.grains_file.clone().ok_or_else(|| Error::new("A master has no grains to change"));
+        Box::pin(blocking(move || grains_file::edit(&path?, edit)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Host, Pillar, PillarWish, ThisJob};
+use sylvite_common::capability::{Capabilities, Environments, Host, Pillar, PillarWish, ThisJob};
 use sylvite_common::function::{Error, Reply, Result, Unsupported, require};
 use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
@@ -110,11 +110,11 @@ impl Options {
             (asked, configured) => asked.or(configured),
         };
         let pillarenv = self.pillarenv.or_else(|| saltenv.clone().filter(|_| is_on("pillarenv_from_saltenv")));
-        opts.extend(map! { "test" => self.test.unwrap_or_else(|| is_on("test")), "saltenv" => saltenv });
+        opts.extend(map! { "test" => self.test.unwrap_or_else(|| is_on("test")), "saltenv" => saltenv.clone() });
         opts.extend(pillarenv.iter().map(|name| ("pillarenv".into(), name.into())));
         opts.extend(self.failhard.map(|failhard| ("failhard".into(), failhard.into())));
 
-        let wish = PillarWish { pillarenv, overrides: self.pillar.unwrap_or_default() };
+        let wish = PillarWish { from: Environments { pillarenv, saltenv }, overrides: self.pillar.unwrap_or_default() };
         let pillar = require::<dyn Pillar>(base)?.compile(wish.clone()).await?;
         if let Some(errors) = pillar.get("_errors").and_then(Value::as_list).filter(|_| self.force != Some(true)) {
             let heading = Value::from("Pillar failed to render with the following messages:");

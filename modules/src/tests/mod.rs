@@ -34,7 +34,7 @@ impl Minion {
         std::fs::write(folder.path().join("minion"), text).unwrap();
         let config = Arc::new(MinionConfig::load(folder.path(), String::new).unwrap().config);
         let grains = Mutex::new(Arc::new(grains::complete(&core(), &config).unwrap()));
-        Self { folder, host: LocalHost::new(config.clone()), config, grains, told: Mutex::default() }
+        Self { folder, host: LocalHost::new(&config), config, grains, told: Mutex::default() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -44,7 +44,7 @@ impl Tree<'_> {
         }
         let read = |environment: String| {
             let rules = Top::read(&self.files, &environment, file.trim_start_matches("salt://"), &nodegroups)?;
-            Ok((environment, rules))
+            Ok((environment, rules.to_vec()))
         };
         environments.into_iter().map(read).collect()
     }

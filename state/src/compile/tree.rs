@@ -100,5 +100,5 @@ fn include(item: &Value, from: &Sls) -> Result<(String, String), String> {
         Some((saltenv, name)) => (saltenv.py_str(), name),
         None => (from.saltenv.clone(), item),
     };
-    Ok((saltenv, resolve_include(name.as_str().ok_or("it is not a name")?, from)?))
+    Ok((saltenv, resolve_include(name.as_str().ok_or("it is not a name")?, &from.path)?))
 }

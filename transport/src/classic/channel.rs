@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use sylvite_common::capability::Environments;
 use sylvite_common::config::{ClassicUpstream, PROTOCOL_VERSION, RsaHash, Upstream};
 use sylvite_common::value::unpack_salt;
 use sylvite_common::{Map, MinionId, Value, map};
@@ -70,9 +71,8 @@ impl Channel {
         .await
     }
 
-    pub async fn pillar(&mut self, grains: Value) -> Result<Map, DialError> {
-        let mut load =
-            map! { "cmd" => "_pillar", "ver" => "2", "grains" => grains, "saltenv" => (), "pillarenv" => () };
+    pub async fn pillar(&mut self, grains: Value, from: Environments) -> Result<Map, DialError> {
+        let mut load = map! { "cmd" => "_pillar", "ver" => "2", "grains" => grains, "saltenv" => from.saltenv, "pillarenv" => from.pillarenv };
         load.extend(map! { "pillar_override" => Map::new(), "extra_minion_data" => Map::new() });
         let pillar = self.ask(load, Self::open_pillar).await?;
         Ok(pillar.into_map().ok_or(ClassicError::Declined)?)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use sylvite_common::capability::Environments;
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
 use sylvite_common::job::{Job, Output};
@@ -89,6 +90,8 @@ pub enum Up {
         number: u64,
         grains: Packed,
         hold: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        from: Option<Box<Environments>>,
     },
     /// From anyone. Answers come in any order.
     File {

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use bytes::Bytes;
+use sylvite_common::capability::Environments;
 use sylvite_common::entry::Entry;
 use sylvite_common::event::start_events;
 use sylvite_common::job::{Job, Outcome, Return};
@@ -29,6 +30,7 @@ pub(super) struct Voice<'a> {
     ready: watch::Sender<bool>,
     /// A Salt master learns grains only from a request for the pillar.
     told_grains: Option<Packed>,
+    held_from: Environments,
 }
 
 impl<'a> Voice<'a> {
@@ -40,15 +42,19 @@ impl<'a> Voice<'a> {
         down: &'a Downward,
         ready: watch::Sender<bool>,
     ) -> Self {
-        Self { id, hello, channel, jobs, down, ready, told_grains: None }
+        Self { id, hello, channel, jobs, down, ready, told_grains: None, held_from: Environments::default() }
     }
 
     pub async fn run(mut self, mut to_say: mpsc::UnboundedReceiver<Up>) -> Result<Infallible, DialError> {
         let mut files = SaltFiles::new(self.channel);
         loop {
             match to_say.recv().await.ok_or(LinkError::Closed)? {
-                Up::Pillar { number, grains, .. } => {
-                    let pillar = Packed::new(&mark_proxy_credentials(self.pillar(grains).await?).into());
+                Up::Pillar { number, grains, hold, from } => {
+                    let from = from.map(|it| *it).unwrap_or_default();
+                    if hold {
+                        self.held_from = from.clone();
+                    }
+                    let pillar = Packed::new(&mark_proxy_credentials(self.pillar(grains, from).await?).into());
                     _ = self.down.send((Down::Pillar { number, pillar }, Bytes::new())).await;
                 }
                 Up::File { number, request } => {
@@ -57,7 +63,7 @@ impl<'a> Voice<'a> {
                 }
                 Up::Grains(grains) => {
                     if self.told_grains.as_ref() != Some(&grains) {
-                        self.pillar(grains).await?;
+                        self.pillar(grains, self.held_from.clone()).await?;
                     }
                     self.announce().await?;
                 }
@@ -73,8 +79,8 @@ impl<'a> Voice<'a> {
         }
     }
 
-    async fn pillar(&mut self, grains: Packed) -> Result<Map, DialError> {
-        self.channel.lock().await.pillar(self.told_grains.insert(grains).unpack()).await
+    async fn pillar(&mut self, grains: Packed, from: Environments) -> Result<Map, DialError> {
+        self.channel.lock().await.pillar(self.told_grains.insert(grains).unpack(), from).await
     }
 
     /// A syndic does so on every connection, since nothing else tells a master that its key is a syndic's.
