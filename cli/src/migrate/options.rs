@@ -12,6 +12,7 @@ use super::{pillar, uses};
 const VITAL: &[(&str, &str)] = &[
     ("cluster_id", "this master would leave its cluster"),
     ("decrypt_pillar", "minions would get secrets still encrypted"),
+    ("fileserver_backend", "minions would lose those files"),
     ("keys.cache_driver", "only keys in `pki_dir` are known"),
     ("renderer", "SLS files would be read in another way"),
     ("startup_states", "this minion would start without them"),
@@ -68,9 +69,9 @@ pub fn behaviour(installation: &Installation, report: &mut Report) {
             let message = format!("this master also listens on port {}, for Sylvite's nodes", master.link_port);
             report.add(Topic::Network.finding(Differs, message, "Open that port wherever `ret_port` is open."));
         }
-        if !["cp.list_master", "mine.get"].into_iter().all(uses::is_function) {
-            let message = "Salt's minions get no files and no mine from this master";
-            let next = "Do not run `saltutil.sync_all` on them after the swap: it would remove their synced modules.";
+        if !uses::is_function("mine.get") {
+            let message = "Salt's minions get no mine from this master";
+            let next = "Keep Salt on this node if a state or a pillar calls `mine.get`.";
             report.add(Topic::Minions.finding(Missing, message, next));
         }
         for Problem { file, line, message } in sylvite_master::check_inventories(master) {
