@@ -23,7 +23,7 @@ pub use error::{Error, Site};
 pub use filters::wrap;
 use object::Object;
 pub use output::Output;
-pub use salt::normalize_path;
+pub use salt::{format_time, normalize_path};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value};
 pub use syntax::Syntax;

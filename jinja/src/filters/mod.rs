@@ -43,3 +43,8 @@ fn find(table: &Table, kind: &str, name: &str) -> Result<&'static Builtin, Strin
     let advice = || did_you_mean(name, table.all().map(|(name, _)| name));
     table.get(name).ok_or_else(|| format!("there is no {kind} `{name}`{}", advice()))
 }
+
+#[cfg(test)]
+pub fn names() -> impl Iterator<Item = &'static str> {
+    FILTERS.all().map(|(name, _)| name)
+}

@@ -73,7 +73,7 @@ fn pillar_get(it: &Input) -> Result<Object> {
         }
         (Some(found), _) => Ok(found),
         (None, Some(default)) if merges => default.deep_copy(),
-        (None, None) if option(it, "pillar_raise_on_missing")? => by_value(it),
+
         (None, _) => Ok(it.or("default", "")),
     }
 }

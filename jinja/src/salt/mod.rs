@@ -13,7 +13,7 @@ pub mod text;
 pub use formats::read;
 pub use patterns::Patterns;
 use sylvite_common::job::Call;
-pub use text::normalize_path;
+pub use text::{format_time, normalize_path};
 
 use crate::builtin::Args;
 use crate::error::Result;

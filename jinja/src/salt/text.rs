@@ -1,7 +1,7 @@
 //! Salt's filters for text and single values.
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, fmt::strtime};
+use jiff::{Timestamp, ZonedDateTime, fmt::strtime};
 
 use crate::builtin::{Builtin, Input, ok};
 use crate::error::Result;
@@ -24,7 +24,7 @@ pub const FILTERS: &[Builtin] = &[
         ok(words.map(|(at, word)| if at > 0 || is_upper { capitalize(word) } else { word.into() }).collect::<String>())
     }),
     Builtin("human_to_bytes", "default_unit handle_metric", human_to_bytes),
-    Builtin("strftime date_format", "format", format_time),
+    Builtin("strftime date_format", "format", date),
     Builtin("mysql_to_dict", "key", mysql_table),
     Builtin("method_call", "f_name * **", |it| {
         match it.run.python_attribute(it.this.defined()?, it.str("f_name")?)? {
@@ -107,7 +107,7 @@ fn human_to_bytes(it: &Input) -> Result<Object> {
 }
 
 /// It takes seconds since 1970, or `None` for now, and a date in ISO form, which Salt reads only with `timelib`.
-fn format_time(it: &Input) -> Result<Object> {
+fn date(it: &Input) -> Result<Object> {
     let zone = TimeZone::system();
     let time = match (&it.this, it.this.as_str().map_or(it.this.as_float(), parse_float)) {
         (Object::None, _) => Ok(Timestamp::now().to_zoned_datetime(zone)),
@@ -115,15 +115,15 @@ fn format_time(it: &Input) -> Result<Object> {
         (other, None) if other.str()? == "now" => Ok(Timestamp::now().to_zoned_datetime(zone)),
         (other, None) => other.str()?.parse::<jiff::civil::DateTime>().and_then(|it| it.to_zoned_datetime(zone)),
     };
-    let format = it
-        .str_or("format", "%Y-%m-%d")?
-        .split("%%")
-        .map(|part| part.replace("%f", "%6f"))
-        .collect::<Vec<_>>()
-        .join("%%");
+    ok(format_time(&time.map_err(|why| format!("this is not a time: {why}"))?, it.str_or("format", "%Y-%m-%d")?)?)
+}
+
+/// Python's `strftime`.
+pub fn format_time(time: &ZonedDateTime, format: &str) -> Result<String, String> {
+    let format = format.split("%%").map(|part| part.replace("%f", "%6f")).collect::<Vec<_>>().join("%%");
     let config = strtime::Config::new().custom(strtime::PosixCustom::new()).lenient(true);
-    let text = time.and_then(|time| strtime::BrokenDownTime::from(&time).to_string_with_config(&config, format));
-    ok(text.map_err(|why| format!("cannot format this time: {why}"))?)
+    let text = strtime::BrokenDownTime::from(time).to_string_with_config(&config, format);
+    text.map_err(|why| format!("cannot format this time: {why}"))
 }
 
 fn mysql_table(it: &Input) -> Result<Object> {

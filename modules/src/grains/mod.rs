@@ -25,6 +25,7 @@ pub(crate) const FUNCTIONS: &[Function] = functions![
     read::has_value,
     read::equals,
     read::filter_by,
+    read::filter_by_pillar,
     write::set,
     write::setval,
     write::setvals,

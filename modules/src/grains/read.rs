@@ -1,6 +1,6 @@
 //! The `grains` functions that only look.
 
-use sylvite_common::capability::Grains;
+use sylvite_common::capability::{Grains, Pillar};
 use sylvite_common::function::{Error, Rest, Result};
 use sylvite_common::glob::Glob;
 use sylvite_common::value::traverse;
@@ -85,10 +85,31 @@ pub fn filter_by(
     /// The key of a map to merge the result over.
     base: Option<Value>,
 ) -> Result<Value> {
-    let all = grains.current();
-    let candidates = traverse(&all, &grain, ":").map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
-    let matched = candidates.into_iter().flatten().find_map(|candidate| entry_for(&lookup_dict, &candidate.py_str()));
-    let mut result = matched.or(lookup_dict.get(&default)).cloned().unwrap_or_default();
+    choose(&lookup_dict, traverse(&grains.current(), &grain, ":"), merge, &default, base)
+}
+
+/// Returns the first entry of a map whose key, which may be a glob, matches a pillar value.
+#[function("pillar.filter_by", example = "salt '*' pillar.filter_by '{web: 80, default: 22}' role", read_only)]
+pub fn filter_by_pillar(
+    held: &dyn Pillar,
+    lookup_dict: Map,
+    pillar: String,
+    /// A map to merge over the result.
+    #[default(())]
+    merge: Value,
+    /// The key to use if none matches.
+    #[default("default")]
+    default: Value,
+    /// The key of a map to merge the result over.
+    base: Option<Value>,
+) -> Result<Value> {
+    choose(&lookup_dict, traverse(&held.current(), &pillar, ":"), merge, &default, base)
+}
+
+fn choose(lookup_dict: &Map, by: Option<&Value>, merge: Value, default: &Value, base: Option<Value>) -> Result<Value> {
+    let candidates = by.map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
+    let matched = candidates.into_iter().flatten().find_map(|candidate| entry_for(lookup_dict, &candidate.py_str()));
+    let mut result = matched.or(lookup_dict.get(default)).cloned().unwrap_or_default();
     match base.and_then(|base| lookup_dict.get(&base)).cloned() {
         Some(base) if result == Value::Null => result = base,
         Some(base @ Value::Map(_)) => {

@@ -9,6 +9,7 @@ use sylvite_state::{Others, Planned, Report, Stage, State, StateFunction, states
 
 pub const STATES: &[StateFunction] = states![
     Nop,
+    Parameters,
     SucceedWithoutChanges,
     FailWithoutChanges,
     SucceedWithChanges,
@@ -53,6 +54,7 @@ macro_rules! pretending {
 
 pretending! {
     Nop, "test.nop", Named, Taken, |_, _| Ok(Report::done("Success!", Map::new()).into());
+    Parameters, "stateconf.set", Named, Taken, |_, _| Ok(Report::done("", Map::new()).into());
     SucceedWithoutChanges, "test.succeed_without_changes", Commented, Taken, |_, args| {
         Ok(Report::done(args.or("Success!"), Map::new()).into())
     };

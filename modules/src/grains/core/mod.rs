@@ -43,7 +43,13 @@ pub fn core(config: &MinionConfig) -> Map {
 
 /// The grains that say which software answers.
 pub fn of_release() -> Map {
-    map! { "saltversion" => SALT_VERSION, "saltversioninfo" => numbered(SALT_VERSION), "sylviteversion" => VERSION }
+    map! {
+        "saltversion" => SALT_VERSION,
+        "saltversioninfo" => numbered(SALT_VERSION),
+        // That of the Python which this release of Salt comes with, since formulas branch on it.
+        "pythonversion" => numbered("3.11.7.final.0"),
+        "sylviteversion" => VERSION,
+    }
 }
 
 /// The parts of a version, as numbers where they are numbers.
