@@ -10,6 +10,7 @@ mod failure;
 mod flags;
 mod key;
 mod link;
+mod lint;
 mod log;
 mod migrate;
 mod output;
@@ -43,6 +44,7 @@ const COMMANDS: &[Command] = &[
     ("salt-proxy", "Run minions for devices that cannot run their own", daemon::proxy),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
+    ("lint", "Render and compile a state tree, with no fleet", lint::main),
     ("migrate", "Say how a Salt installation would fare under Sylvite", migrate::main),
     ("link", "Open the way back to Salt for a node", link::main),
     ("aliases", "Write symlinks under Salt's names", aliases::main),

@@ -1,18 +1,38 @@
-use sylvite_common::{Value, map, yaml};
+use std::sync::Arc;
+
+use sylvite_common::capability::{Capabilities, Environments};
+use sylvite_common::config::{PillarConfig, Roots};
+use sylvite_common::{Map, Value, map, yaml};
+use sylvite_render::GivenGrains;
 
 use crate::PillarTree;
+
+struct Nowhere;
+
+impl Capabilities for Nowhere {}
+
+fn tree(roots: Roots) -> Arc<PillarTree> {
+    let files = Arc::new(sylvite_files::Roots::new(roots, Arc::default()));
+    Arc::new(PillarTree::new(PillarConfig::default(), files, Default::default(), "/nonexistent".as_ref()))
+}
+
+fn compile(tree: &Arc<PillarTree>, grains: Map) -> Map {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let minion = GivenGrains("web1".parse().unwrap(), grains.into());
+    runtime.block_on(tree.clone().compile(Arc::new(Nowhere), minion, Environments::default()))
+}
 
 /// Writes the files, and compares the pillar of `web1`, whose role is `spine`.
 fn check(files: &[(&str, &str)], expected: &str) {
     let dir = tempfile::tempdir().unwrap();
-    let tree = PillarTree::new([("base".into(), vec![dir.path().join("root")])].into(), Default::default());
+    let tree = tree([("base".into(), vec![dir.path().join("root")])].into());
     for _ in ["first", "from the cache"] {
         for (name, text) in files {
             let path = dir.path().join("root").join(name);
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        let pillar = tree.compile(&"web1".parse().unwrap(), &map! { "role" => "spine" });
+        let pillar = compile(&tree, map! { "role" => "spine", "sly" => "{{ 6 * 7 }}" });
         assert_eq!(Value::from(pillar), yaml::load(expected).unwrap());
     }
 }
@@ -74,20 +94,44 @@ fn a_file_that_is_included_again_overrides_again() {
 }
 
 #[test]
-fn a_later_top_file_replaces_a_target_and_grains_that_choose_secrets_are_warned_of() {
+fn a_later_top_file_replaces_a_target() {
     let dir = tempfile::tempdir().unwrap();
     let roots = ["base", "dev"].map(|name| (name.to_owned(), vec![dir.path().join(name)]));
     roots.iter().for_each(|(_, root)| std::fs::create_dir(&root[0]).unwrap());
     for (name, text) in [
-        ("base/top.sls", "base: {'*': [a], 'G@role:db': [b, login], db1: [login]}"),
+        ("base/top.sls", "base: {'*': [a]}"),
         ("dev/top.sls", "base: {'*': [b]}"),
         ("base/a.sls", "a: 1"),
         ("base/b.sls", "proxy: {host: h}"),
-        ("base/login.sls", "proxy: {password: x}"),
     ] {
         std::fs::write(dir.path().join(name), text).unwrap();
     }
-    let tree = PillarTree::new(roots.into(), Default::default());
-    assert_eq!(tree.compile(&"web1".parse().unwrap(), &map! {}), map! { "proxy" => map! { "host" => "h" } });
-    assert_eq!(tree.warnings().iter().map(|it| &it.file).collect::<Vec<_>>(), [&dir.path().join("base/login.sls")]);
+    let tree = tree(roots.into());
+    assert_eq!(compile(&tree, map! {}), map! { "proxy" => map! { "host" => "h" } });
+}
+
+#[test]
+fn grains_are_data_and_includes_have_an_end() {
+    let top = ("top.sls", "base: {'*': [a]}");
+    check(&[top, ("a.sls", "x: {{ grains.sly | json }}")], "x: '{{ 6 * 7 }}'");
+    let twice = "include: [{b: {key: one, defaults: {n: 1}}}, {b: {key: two, defaults: {n: 2}}}]";
+    check(&[top, ("a.sls", twice), ("b.sls", "n: {{ n }}")], "{one: {n: 1}, two: {n: 2}}");
+    check(&[top, ("a.sls", "include: [{a: {defaults: {n: 1}}}]\nx: 1")], "x: 1");
+    let names: Vec<_> = (0..70).map(|n| (format!("f{n}.sls"), format!("include: [f{}]", n + 1))).collect();
+    let mut chain: Vec<_> = names.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
+    chain.push(("top.sls", "base: {'*': [f0]}"));
+    check(&chain, "_errors: [Rendering SLS 'f64' failed. Please see master log for details.]");
+}
+
+#[test]
+fn a_file_that_is_remembered_is_read_again_when_it_changes() {
+    let dir = tempfile::tempdir().unwrap();
+    let tree = tree([("base".into(), vec![dir.path().into()])].into());
+    for (top, a, expected) in
+        [("a", "x: 1", map! { "x" => 1 }), ("a", "x: 2", map! { "x" => 2 }), ("", "x: 2", map! {})]
+    {
+        std::fs::write(dir.path().join("top.sls"), format!("base: {{'*': [{top}]}}")).unwrap();
+        std::fs::write(dir.path().join("a.sls"), a).unwrap();
+        assert_eq!(compile(&tree, map! {}), expected);
+    }
 }

@@ -7,6 +7,9 @@ use sylvite_common::job::Call;
 use sylvite_common::{Map, Value};
 use sylvite_render::{Place, Renderer};
 
+use crate::Chunk;
+use crate::compile::{Kind, Node};
+
 pub struct Stage<'a> {
     /// Its pillar and options are those of this run.
     pub place: &'a Place,
@@ -16,6 +19,8 @@ pub struct Stage<'a> {
     /// Where its `salt://` files are, unless they say otherwise.
     pub saltenv: &'a str,
     pub(crate) notes: &'a Mutex<Map>,
+    pub(crate) chunk: &'a Chunk,
+    pub(crate) nodes: &'a [Node],
 }
 
 impl Stage<'_> {
@@ -26,6 +31,14 @@ impl Stage<'_> {
     /// What states leave for later ones of the same run, each kind under a key of its own.
     pub fn notes(&self) -> MutexGuard<'_, Map> {
         self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The declarations of the states that this one has as a `require`.
+    pub fn required(&self) -> impl Iterator<Item = &Map> {
+        let is_own =
+            |low: &Map| ["state", "__id__", "name"].iter().all(|key| low.get(*key) == self.chunk.low.get(*key));
+        let requisites = self.nodes.iter().filter(move |node| is_own(&node.chunk.low)).flat_map(|it| &it.requisites);
+        requisites.filter(|it| it.0 == Kind::Require).flat_map(|it| &it.1).map(|at| &self.nodes[*at].chunk.low)
     }
 
     /// The arguments that are not the engine's.

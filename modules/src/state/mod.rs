@@ -1,5 +1,6 @@
 //! `state.*`: applies state trees, and shows what they come to.
 
+mod lint;
 mod session;
 mod show;
 mod turn;
@@ -13,7 +14,7 @@ use sylvite_state::{High, Matches};
 
 pub use show::FUNCTIONS as SHOW;
 
-pub const FUNCTIONS: &[Function] = functions![apply, dry_run, highstate, top, sls, sls_id, single];
+pub const FUNCTIONS: &[Function] = functions![apply, dry_run, highstate, top, sls, sls_id, single, lint::lint];
 
 /// Applies the named SLS files, or else all that the top file gives this minion.
 #[function("state.apply", example = "salt '*' state.apply nginx,users test=True", out = "highstate")]

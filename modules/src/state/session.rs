@@ -45,7 +45,7 @@ pub(super) struct Session {
     /// The job's own, of which `place` hides that it is followed.
     outer: Place,
     place: Place,
-    renderer: Renderer,
+    pub renderer: Renderer,
     pub settings: Settings,
     excludes: Vec<Value>,
 }
@@ -156,6 +156,10 @@ impl Session {
     }
 
     pub fn high(&self, matches: &Matches) -> Result<High, Stop> {
+        Ok(self.compile(matches)?)
+    }
+
+    pub fn compile(&self, matches: &Matches) -> Result<High, Errors> {
         let mut high = self.tree().high(matches)?;
         high.exclude(self.excludes.clone());
         Ok(high)
@@ -177,7 +181,7 @@ impl Session {
         Tree::new(&self.place, &self.renderer, &self.settings)
     }
 
-    fn secrets(&self) -> Secrets {
+    pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::of_pillar(&self.place);
         secrets.add(&self.renderer.secrets());
         secrets

@@ -124,6 +124,11 @@ impl Plan {
         self.steps.iter().filter(|step| matches!(step, Step::Run(_))).count()
     }
 
+    /// Each with where it is written.
+    pub fn chunks(&self) -> impl Iterator<Item = (&Chunk, &str)> {
+        self.nodes.iter().map(|node| (&node.chunk, node.at.as_str()))
+    }
+
     /// What would fail on any host, and what would be warned of.
     pub fn lint(&self, states: States) -> (Errors, Errors) {
         let (mut errors, mut warnings) = (Errors::new(), Errors::new());

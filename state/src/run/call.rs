@@ -10,7 +10,7 @@ use sylvite_common::{Map, Value, map};
 use sylvite_render::Renderer;
 
 use super::{Runner, conditions, slots};
-use crate::compile::one_or_many;
+use crate::compile::{Node, one_or_many};
 use crate::{Chunk, Report, Stage, StateFunction};
 
 pub(super) const PANICKED: &str = "An exception occurred in this state: the log has its message";
@@ -19,6 +19,7 @@ pub(super) struct Caller<'a> {
     pub runner: &'a Runner<'a>,
     pub renderer: &'a Renderer,
     pub notes: &'a Mutex<Map>,
+    pub nodes: &'a [Node],
 }
 
 #[derive(Clone)]
@@ -129,8 +130,10 @@ impl Caller<'_> {
         let saltenv =
             chosen.or(chunk.low.get("__env__")).map(Value::py_str).or_else(|| self.runner.settings.text("saltenv"));
         let (low, saltenv) = (filled.as_ref().unwrap_or(&chunk.low), saltenv.as_deref().unwrap_or("base"));
-        let mut report =
-            function.run(&Stage { place, renderer: self.renderer, low, saltenv, notes: self.notes }, is_test);
+        let mut report = function.run(
+            &Stage { place, renderer: self.renderer, low, saltenv, notes: self.notes, chunk, nodes: self.nodes },
+            is_test,
+        );
         // A dry run has done nothing that the command could find.
         if let Some(commands) =
             low.get("check_cmd").filter(|it| it.is_truthy() && !is_test && !function.takes("check_cmd"))

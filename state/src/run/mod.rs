@@ -99,7 +99,7 @@ impl Running<'_, '_> {
     }
 
     fn caller(&self) -> Caller<'_> {
-        Caller { runner: self.runner, renderer: &self.renderer, notes: self.notes }
+        Caller { runner: self.runner, renderer: &self.renderer, notes: self.notes, nodes: self.nodes }
     }
 
     fn verdict(&self, at: usize, is_dry: bool) -> Verdict {
@@ -119,10 +119,10 @@ impl Running<'_, '_> {
     fn run_apart(&mut self, at: usize, number: usize, changed: Vec<String>) {
         let most = self.runner.settings.get("state_max_parallel").and_then(Value::as_int).filter(|most| *most > 0);
         while self.apart.len() as i128 >= most.unwrap_or(MAX_PARALLEL as i128) && self.join_oldest() {}
-        let (runner, notes, chunk) = (self.runner, self.notes, &self.nodes[at].chunk);
+        let (runner, notes, nodes, chunk) = (self.runner, self.notes, self.nodes, &self.nodes[at].chunk);
         let work = move || {
             let renderer = Renderer::new(runner.place.clone());
-            let ended = Caller { runner, renderer: &renderer, notes }.run(chunk, changed);
+            let ended = Caller { runner, renderer: &renderer, notes, nodes }.run(chunk, changed);
             Ended { secrets: renderer.secrets(), ..ended }
         };
         match std::thread::Builder::new().stack_size(STACK).spawn_scoped(self.scope, work) {

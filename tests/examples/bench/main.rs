@@ -2,7 +2,9 @@
 
 mod cases;
 mod classic;
+mod files;
 mod proxies;
+mod states;
 mod table;
 
 use std::num::NonZero;
@@ -40,6 +42,10 @@ enum Case {
     Proxy,
     /// How soon a pool of three takes over from a member; Sylvite only
     Pool,
+    /// What a large file for 20 minions of a region costs the link above it; Sylvite only
+    Files,
+    /// A run of templated `file.managed` states with nothing to change, and one ten times as large
+    States,
     /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
     Classic,
 }
@@ -55,6 +61,12 @@ struct Size {
     /// Switches in `proxy` and `pool`
     #[arg(long, default_value = "1000")]
     devices: NonZero<usize>,
+    /// Megabytes of the file in `files`
+    #[arg(long, default_value = "100")]
+    megabytes: NonZero<usize>,
+    /// States in `states`
+    #[arg(long, default_value = "200")]
+    states: NonZero<usize>,
     /// Commands behind each figure
     #[arg(long, default_value = "15")]
     runs: NonZero<usize>,
@@ -105,6 +117,14 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
             rows.push(Row::new(format!("Takeover from a proxy that is {what}"), "s", time, Target::AtMost(10.0)));
         }
     }
+    if wants(Case::States) {
+        rows.extend(state_rows(&sides, &size));
+    }
+    if wants(Case::Files) {
+        let sent = measure("files", &alone, |commands| files::upper_link_mb(commands, &size));
+        let what = format!("{} MB to {} minions of a region, on the link above", size.megabytes, files::MINIONS);
+        rows.push(Row::new(what, "MB", sent, Target::AtMost((size.megabytes.get() * 101) as f64 / 100.0)));
+    }
     if let Some(salt) = sides.salt.as_ref().filter(|_| wants(Case::Classic)) {
         let minions = classic::SaltMinions::start(salt, &size);
         let cpu = measure("classic", &sides, |commands| minions.master_cpu_ms(commands, &size));
@@ -128,6 +148,18 @@ fn minion_rows(sides: &Pair<Commands>, size: &Size, with_tiers: bool) -> Vec<Row
     rows.push(Row::new("Idle minion, PSS", "MiB", flat.map(|it| it.minion_mib), Target::Ratio(20.0)));
     rows.push(Row::new("Master of those minions, PSS", "MiB", flat.map(|it| it.master_mib), Target::Ratio(15.0)));
     rows
+}
+
+fn state_rows(sides: &Pair<Commands>, size: &Size) -> [Row; 3] {
+    let count = size.states.get();
+    let masterless = measure("states", sides, |commands| states::masterless_ms(commands, count, size));
+    let served = measure("states from a master", sides, |commands| states::from_master_ms(commands, count, size));
+    let growth = states::masterless_ms(sides.sylvite.clone(), 10 * count, size) / masterless.sylvite;
+    [
+        Row::new(format!("{count} templated states, masterless"), "ms", masterless, Target::Ratio(40.0)),
+        Row::new("The same from a master", "ms", served, Target::Ratio(60.0)),
+        Row::new("Ten times the states", "times", Pair { sylvite: growth, salt: None }, Target::AtMost(12.0)),
+    ]
 }
 
 fn measure<T>(case: &str, sides: &Pair<Commands>, run: impl Fn(Commands) -> T) -> Pair<T> {

@@ -198,10 +198,10 @@ fn pillar_files_block_only_if_a_minion_can_get_them() {
         .has("works", "2 pillar files")
         .has("missing srv/pillar/old.sls:1", "`py`")
         .has("missing srv/pillar/common/init.sls:3", "`esxi`");
-    top.write("srv/pillar/common/users.sls", "a: 1\nb: {{ grains.id }\n");
-    top.write("srv/pillar/apps/db.sls", "a: 1\ninclude:\n  - b: {key: c}\n");
+    top.write("srv/pillar/common/users.sls", "a: {{ grains.id }}\nb: {{ salt['no.such']() }}\n");
+    top.write("srv/pillar/apps/db.sls", "a: 1\ninclude: b\n");
     Findings::of(&top, 1)
-        .has("blocks srv/pillar/common/users.sls:2", "")
+        .has("blocks srv/pillar/common/users.sls:2", "`no.such`")
         .has("blocks srv/pillar/apps/db.sls:2", "`include`")
         .blockers(2);
     top.write("srv/pillar/top.sls", "base:\n  'R@range': [common]\n");
@@ -213,7 +213,7 @@ fn a_state_tree_is_held_against_the_functions_that_there_are() {
     let fleet = Fleet::sylvite();
     let top = master(&fleet, "");
     top.set_options("master", &format!("file_roots: {{base: ['{}/formulas/*']}}", top.root.display()));
-    let sls = "{% set v = salt['grains.get']('os') %}\nweb.conf:\n  nosuch.managed:\n    - a: {{ salt.no.such() }}\n";
+    let sls = "{% set v = salt['grains.get']('os') %}\nweb.conf:\n  nosuch.managed:\n    - a: {{ salt.no.such() }}\n  cmd.run: []\n";
     top.write("formulas/a/web/init.sls", sls);
     top.write("formulas/a/web/files/conf.j2", "\n{{ salt['no.such']() }} {{ salt['net.arp']() }}\n");
     top.write("formulas/a/web/files/blob", [0xff, 0, 0xfe]);
@@ -221,7 +221,8 @@ fn a_state_tree_is_held_against_the_functions_that_there_are() {
     top.write("formulas/b/_nosuch/own.py", "");
     Findings::of(&top, 1)
         .has("works", "2 execution functions in use: grains.get, net.arp")
-        .has("", "formulas/a/web/init.sls:3: the state `nosuch.managed`")
+        .has("blocks formulas/a/web/init.sls:3", "the state `nosuch.managed`")
+        .has("works", "1 state in use: cmd.run")
         .has("", "formulas/a/web/files/conf.j2:2: the execution function `no.such`, used in 2 places")
         .has("", "formulas/b/other.sls:1: the renderer `nosuch`")
         .has("blocks formulas/b/_nosuch/own.py", "would not be loaded");

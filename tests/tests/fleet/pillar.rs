@@ -32,7 +32,7 @@ fn a_minion_holds_its_own_pillar_until_it_is_refreshed() {
     top.write("srv/pillar/one.sls", "password: [hunter2");
     let errors = json!(["Rendering SLS 'one' failed. Please see master log for details."]);
     assert_eq!(top.data("salt m1 pillar.items")["m1"]["_errors"], errors);
-    top.daemon("salt-master").wait_for("srv/pillar/one.sls:");
+    top.daemon("salt-master").wait_for("cannot render one.sls");
 }
 
 #[test]

@@ -2,7 +2,9 @@
 
 mod calls;
 mod commands;
+mod engine;
 mod keys;
+mod pillar;
 
 use crate::support::*;
 

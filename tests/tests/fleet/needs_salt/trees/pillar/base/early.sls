@@ -1,0 +1,3 @@
+app:
+  tags: [early]
+  early: yes

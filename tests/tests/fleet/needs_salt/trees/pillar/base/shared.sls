@@ -1,0 +1,4 @@
+app:
+  port: 1
+  tags: [shared]
+  mode: 0644

@@ -1,0 +1,3 @@
+app:
+  tags: [dev]
+  debug: true
