@@ -53,6 +53,10 @@ pub fn registry() -> &'static Registry {
         cp::CACHE,
         cp::PUSH,
         cp::RECEIVE,
+        file::CHANGING,
+        file::EDITING,
+        file::LOOKING,
+        file::NAMING,
         state::FUNCTIONS,
         state::SHOW,
     ];

@@ -1,6 +1,6 @@
 //! `cmd.script`: fetches a script and runs a private copy of it.
 
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -83,7 +83,7 @@ impl Script {
         let mut file = tempfile::Builder::new().prefix("sylvite.").suffix(&suffix).tempfile_in(self.folder(owner))?;
         match text {
             Some(text) => file.write_all(text.as_bytes())?,
-            None => drop(io::copy(&mut File::open(&found.path)?, &mut file)?),
+            None => drop(io::copy(&mut found.open().map_err(io::Error::other)?, &mut file)?),
         }
         file.as_file().set_permissions(Permissions::from_mode(0o500))?;
         fchown(file.as_file(), Some(owner.as_raw()), None)?;

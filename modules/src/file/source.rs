@@ -1,5 +1,7 @@
 //! Where content comes from: a `salt://` URL or a file of this host, perhaps through a template.
 
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +9,9 @@ use sylvite_common::capability::Files;
 use sylvite_common::function::{FromArg, Result};
 use sylvite_common::{Map, Value};
 use sylvite_render::{Place, Renderer, Source};
+
+use super::spot::{Failing, Last, Spot};
+use super::text::MAX_BYTES;
 
 /// A source that exists.
 pub struct Found {
@@ -51,8 +56,26 @@ impl Found {
         Ok(metadata.map(|it| found(name.into(), it.mode(), name, saltenv)))
     }
 
+    /// The file server has its own rules for links.
+    pub fn open(&self) -> Result<File> {
+        match self.url.starts_with("salt://") {
+            true => File::open(&self.path).or_cannot("read", self.url.as_ref()),
+            false => Spot::at(&self.path, Last::Target)?.open(),
+        }
+    }
+
+    pub fn text(&self) -> Result<String> {
+        let mut text = String::new();
+        if self.open()?.take(MAX_BYTES + 1).read_to_string(&mut text).or_cannot("read", self.url.as_ref())? as u64
+            > MAX_BYTES
+        {
+            return Err(format!("Cannot read {}: it is larger than {} MiB", self.url, MAX_BYTES >> 20).into());
+        }
+        Ok(text)
+    }
+
     pub fn render(&self, renderer: &Renderer, context: &Map) -> Result<String> {
-        let text = std::fs::read_to_string(&self.path).map_err(|why| format!("cannot read {}: {why}", self.url))?;
+        let text = self.text()?;
         let source = Source { text: &text, saltenv: &self.saltenv, path: &self.name, sls: None };
         Ok(renderer.template(&source, context).map_err(|why| why.to_string())?)
     }

@@ -1,6 +1,7 @@
 //! Every state of a host.
 
 mod cmd;
+mod file;
 mod grains;
 mod module;
 mod stateful;
@@ -9,7 +10,7 @@ mod test;
 use sylvite_common::Map;
 use sylvite_state::{Stage, States};
 
-pub const STATES: States = States(&[cmd::STATES, grains::STATES, module::STATES, test::STATES]);
+pub const STATES: States = States(&[cmd::STATES, file::STATES, grains::STATES, module::STATES, test::STATES]);
 
 /// The arguments that are neither the engine's nor among `own`.
 fn others(stage: &Stage, own: &[sylvite_common::function::Param]) -> Map {
