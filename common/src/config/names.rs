@@ -25,19 +25,21 @@ impl Names {
 
 /// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
-    both: "cachedir color default_include default_top env_order environment ext_pillar ext_pillar_first failhard
-        file_cache_size file_ignore_glob file_ignore_regex file_roots fileserver_backend fileserver_followsymlinks
-        fileserver_ignoresymlinks git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback
-        git_pillar_includes git_pillar_password git_pillar_privkey git_pillar_root git_pillar_ssl_verify
-        git_pillar_update_interval git_pillar_user gitfs_base gitfs_mountpoint gitfs_password gitfs_privkey
-        gitfs_remotes gitfs_root gitfs_saltenv gitfs_saltenv_blacklist gitfs_saltenv_whitelist gitfs_ssl_verify
-        gitfs_update_interval gitfs_user hash_type include ipv6 keysize link link_heartbeat link_port lock_saltenv
+    both: "allow_undefined cachedir color default_include default_top env_order environment ext_pillar ext_pillar_first
+        failhard file_cache_size file_ignore_glob file_ignore_regex file_roots fileserver_backend
+        fileserver_followsymlinks fileserver_ignoresymlinks git_pillar_base git_pillar_branch git_pillar_env
+        git_pillar_fallback git_pillar_includes git_pillar_password git_pillar_privkey git_pillar_root
+        git_pillar_ssl_verify git_pillar_update_interval git_pillar_user gitfs_base gitfs_mountpoint gitfs_password
+        gitfs_privkey gitfs_remotes gitfs_root gitfs_saltenv gitfs_saltenv_blacklist gitfs_saltenv_whitelist
+        gitfs_ssl_verify gitfs_update_interval gitfs_user gpg_decrypt_must_succeed gpg_keydir hash_type include ipv6
+        jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks keysize link link_heartbeat link_port lock_saltenv
         log_dir log_file log_level log_level_logfile master_sign_key_name output output_indent pidfile
         pillar_includes_override_sls pillar_merge_lists pillar_roots pillar_safe_render_error
-        pillar_source_merging_strategy pillarenv pki_dir publish_port root_dir saltenv sign_pub_messages sock_dir
-        state_auto_order state_output state_output_diff state_output_exclude state_output_profile state_output_terse
-        state_top state_top_saltenv state_verbose syndic_finger syndic_link_port syndic_log_file syndic_master
-        syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport user vault zmq_filtering",
+        pillar_source_merging_strategy pillarenv pki_dir publish_port renderer renderer_blacklist renderer_whitelist
+        root_dir saltenv sign_pub_messages sock_dir state_auto_order state_output state_output_diff state_output_exclude
+        state_output_profile state_output_terse state_top state_top_saltenv state_verbose syndic_finger syndic_link_port
+        syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport
+        user vault zmq_filtering",
     master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
         drop_messages_signature_fail file_recv file_recv_max_size gather_job_timeout interface keep_jobs
         keep_jobs_seconds master_pubkey_signature master_sign_pubkey master_use_pubkey_signature max_minions
@@ -89,8 +91,7 @@ pub(super) const FUNCTION_LIMITS: Names = Names {
 /// They restrict a feature that does not exist here, so nothing gets past them. Whoever adds the feature must honour
 /// them or move them to [`RESTRICTING`].
 pub(super) const DORMANT: Names = Names {
-    both: "decrypt_pillar_renderers extmod_blacklist extmod_whitelist on_demand_ext_pillar renderer_blacklist
-        renderer_whitelist",
+    both: "decrypt_pillar_renderers extmod_blacklist extmod_whitelist on_demand_ext_pillar",
     master: "allow_minion_key_revoke eauth_acl_module event_return_blacklist event_return_whitelist
         hgfs_saltenv_blacklist hgfs_saltenv_whitelist mine_get minionfs_blacklist minionfs_whitelist
         svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
@@ -101,11 +102,11 @@ pub(super) const DORMANT: Names = Names {
 pub(super) const UNSUPPORTED: Names = Names {
     both: "azurefs_update_interval cache clean_dynamic_modules cluster_* decrypt_pillar* discovery enable_lspci engines
         event_match_type ext_job_cache extension_modules features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_*
-        jinja_* keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_* master_tops_first
-        max_event_size metrics minionfs_* module_dirs open_mode output_file outputter_dirs pillar.cache_driver
-        pillar_cache* pillar_mask_output pillar_opts pillar_raise_on_missing range_server reactor reactor_* renderer
-        s3fs_update_interval schedule ssh_* state_aggregate state_compress_ids state_events state_output_pct
-        state_tabular svnfs_* thorium* tracing transport_opts use_os_truststore utils_dirs winrepo_*",
+        keys.cache_driver local log_datefmt* log_fmt_* log_granular_levels log_rotate_* master_tops_first max_event_size
+        metrics minionfs_* module_dirs open_mode output_file outputter_dirs pillar.cache_driver pillar_cache*
+        pillar_mask_output pillar_opts pillar_raise_on_missing range_server reactor reactor_* s3fs_update_interval
+        schedule ssh_* state_aggregate state_compress_ids state_events state_output_pct state_tabular svnfs_* thorium*
+        tracing transport_opts use_os_truststore utils_dirs winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
         django_auth_* dummy_pub eauth_tokens* enable_gpu_grains enable_ssh_minions enforce_mine_cache event_return*

@@ -190,7 +190,7 @@ fn options_that_are_not_read_are_classified() {
     check("master", "syndic_wait: 1\nzmq_backlog: 5\nssl:\npublisher_acl_blacklist: {users: []}", "");
     check("minion", "disable_modules: []\nsudo_user: ''\nmodule_executors: [direct_call]", "");
     check("master", "hgfs_remotes: [x]", "warning master:1: `hgfs_remotes`: it is not supported");
-    check("master", "renderer_blacklist: [py]", "warning master:1: `renderer_blacklist`: it has no effect");
+    check("master", "extmod_blacklist: [py]", "warning master:1: `extmod_blacklist`: it has no effect");
     check("master", "auto_acept: 1", "warning master:1: `auto_acept`: unknown option; did you mean `auto_accept`?");
     check("minion", "order_masters: True", "warning minion:1: `order_masters`: it is a master option");
     check("minion", "mysql.host: db", "warning minion:1: `mysql.host`: unknown option");
