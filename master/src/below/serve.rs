@@ -1,10 +1,11 @@
 //! One session with a node below.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use sylvite_common::capability::BoxFuture;
 use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
 use sylvite_transport::link::{Receipts, Role, Side, Terms, Time, Up};
 use tokio::sync::{mpsc, oneshot};
@@ -19,6 +20,9 @@ const MAX_QUEUED: usize = 64 << 20;
 
 /// With this many deliveries unacknowledged, a link is not read until the disk has caught up.
 const MAX_OWED: usize = 4096;
+
+/// With this many requests for a pillar unanswered, a link is not read.
+const MAX_PILLARS: usize = 16;
 
 pub(super) async fn run(
     master: Arc<Master>,
@@ -53,6 +57,8 @@ struct Served<'a> {
     asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
     questions: u64,
     desk: Desk,
+    /// Compiled one at a time, while the link goes on: one may wait for a command, a server or the master above.
+    pillars: VecDeque<BoxFuture<'a, Result<Down, LinkError>>>,
 }
 
 impl<'a> Served<'a> {
@@ -69,6 +75,7 @@ impl<'a> Served<'a> {
             asked: HashMap::new(),
             questions: 0,
             desk: Desk::default(),
+            pillars: VecDeque::new(),
         }))
     }
 
@@ -82,6 +89,11 @@ impl<'a> Served<'a> {
                 }
                 journal.durable(seq).await;
             };
+            let may_read = self.receipts.owed() < MAX_OWED && self.pillars.len() < MAX_PILLARS;
+            let compiled = async {
+                let Some(pillar) = self.pillars.front_mut() else { return std::future::pending().await };
+                pillar.await
+            };
             tokio::select! {
                 biased;
                 order = orders.recv() => match order {
@@ -89,11 +101,16 @@ impl<'a> Served<'a> {
                     None => return Ok(()),
                 },
                 answer = self.desk.next(self.peer) => self.link.send_loose(&answer?, Bytes::new())?,
+                pillar = compiled => {
+                    self.pillars.pop_front();
+                    self.pillars.shrink_to_fit();
+                    self.link.send(&pillar?)?;
+                }
                 () = committed => self.acknowledge()?,
                 () = async { tokio::time::sleep(MAX_WAIT_FOR_DISK).await }, if self.receipts.owed() >= MAX_OWED => {
                     return Err(disk_is_behind());
                 }
-                incoming = self.link.next(), if self.receipts.owed() < MAX_OWED => {
+                incoming = self.link.next(), if may_read => {
                     if let Incoming::Message(message, _) = incoming? {
                         self.handle(message).await?;
                     }
@@ -140,14 +157,10 @@ impl<'a> Served<'a> {
                 Ok(())
             }
             Up::Pillar { number, grains, hold, from } => {
-                let pillar = Box::pin(self.master.pillar(
-                    self.peer,
-                    unpack_grains(&grains)?,
-                    from.map(|it| *it).unwrap_or_default(),
-                    hold,
-                ))
-                .await?;
-                self.link.send(&Down::Pillar { number, pillar })
+                let (master, peer, grains) = (self.master, self.peer, unpack_grains(&grains)?);
+                let pillar = master.pillar(peer, grains, from.map(|it| *it).unwrap_or_default(), hold);
+                self.pillars.push_back(Box::pin(async move { Ok(Down::Pillar { number, pillar: pillar.await? }) }));
+                Ok(())
             }
             Up::File { number, request } => self
                 .desk
