@@ -14,6 +14,8 @@ mod reader;
 mod remote;
 mod roots;
 mod stack;
+#[cfg(test)]
+mod tests;
 mod uploads;
 mod walk;
 

@@ -12,6 +12,9 @@ use crate::{Cache, Inside, Upstream, blocking, remote};
 
 const NOT_KEPT: &str = "the link to the master above is down, and this region has no copy of what was asked for";
 
+/// A minion must not be able to make a request that the link above cannot carry.
+const MAX_REQUEST: usize = 8192;
+
 /// It asks above every time, and notes each answer for when the link is down.
 pub struct Mirror {
     client: Client,
@@ -27,6 +30,9 @@ impl Mirror {
     /// A file that it answers with is in the cache.
     async fn ask(&self, request: FileRequest) -> Result<FileAnswer, String> {
         let key = key_of(&request);
+        if key.len() > MAX_REQUEST {
+            return Err("the name of the environment is too long".into());
+        }
         let work = async {
             let answer = match self.client.upstream.ask(request.clone()).await {
                 None => return self.recall(&request).await.ok_or_else(|| NOT_KEPT.to_owned()),

@@ -1,20 +1,25 @@
 //! Where a job's `salt://` files come from.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use sylvite_common::capability::Files;
 use sylvite_common::config::{Backend, MinionConfig};
 use sylvite_files::{Cache, Gitfs, Remote, Roots, Stack};
 
-use crate::home::Home;
+use crate::home::{Home, lock};
+
+/// The agents of a proxy share a folder. With a cache each, every one that waits for a file would take a thread.
+static CACHES: Mutex<BTreeMap<PathBuf, Arc<Cache>>> = Mutex::new(BTreeMap::new());
 
 pub(crate) fn for_job(home: &Arc<Home>) -> Arc<dyn Files> {
     let config = &home.config;
     if config.local {
         return local(config);
     }
-    let cache = home.file_cache.get_or_init(|| Arc::new(Cache::new(&config.node.cachedir, config.files.cache_size)));
-    Arc::new(Remote::new(home.clone(), cache.clone()))
+    let new = || Arc::new(Cache::new(&config.node.cachedir, config.files.cache_size));
+    Arc::new(Remote::new(home.clone(), lock(&CACHES).entry(config.node.cachedir.clone()).or_insert_with(new).clone()))
 }
 
 /// Each job that uses `gitfs` fetches its remotes, since no master does.

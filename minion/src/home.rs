@@ -1,7 +1,7 @@
 //! What an agent's jobs share: its grains, its pillar and each other.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sylvite_common::capability::{Environments, PillarWish};
 use sylvite_common::config::MinionConfig;
@@ -33,7 +33,6 @@ pub struct Home {
     pub(crate) is_linked: watch::Sender<bool>,
     /// Turns at asking the master for files.
     pub(crate) asking: Semaphore,
-    pub(crate) file_cache: OnceLock<Arc<sylvite_files::Cache>>,
 }
 
 /// What an agent is told. A job has at most one `Output` on its way.
@@ -68,7 +67,6 @@ impl Home {
             is_agent,
             is_linked: watch::Sender::new(false),
             asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
-            file_cache: OnceLock::new(),
         }))
     }
 

@@ -35,6 +35,7 @@ struct Shared {
 struct State {
     mode: Mode,
     traffic: Traffic,
+    freeze_at: Option<usize>,
     sockets: Vec<TcpStream>,
 }
 
@@ -65,6 +66,11 @@ impl Relay {
     /// Keeps the connections, and holds every byte until [`Self::heal`].
     pub fn freeze(&self) {
         self.shared.set(Mode::Frozen);
+    }
+
+    /// Freezes it, once, when this many bytes in all have come down.
+    pub fn freeze_at(&self, down: usize) {
+        self.shared.lock().freeze_at = Some(down);
     }
 
     pub fn heal(&self) {
@@ -140,6 +146,9 @@ impl Shared {
             let count = from.read(&mut buffer).unwrap_or(0);
             let mut state = self.lock();
             *if is_up { &mut state.traffic.up } else { &mut state.traffic.down } += count;
+            if state.freeze_at.is_some_and(|bytes| state.traffic.down >= bytes) {
+                (state.mode, state.freeze_at) = (Mode::Frozen, None);
+            }
             drop(self.changed.wait_while(state, |state| state.mode == Mode::Frozen));
             if count == 0 || to.write_all(&buffer[..count]).is_err() {
                 _ = to.shutdown(Shutdown::Both);

@@ -77,7 +77,7 @@ impl Gitfs {
             _ if !remote.serves(saltenv) => return Ok(None),
             Some(reference) => reference,
             // A peer names only branches and tags, and not a commit with a file that has since been removed.
-            None if saltenv != remote.base && repository.references().iter().any(|it| it == saltenv) => saltenv,
+            None if saltenv != remote.base && repository.has(saltenv) => saltenv,
             None => return Ok(None),
         };
         Ok(repository.checkout(reference).await?.map(|checkout| Mount {

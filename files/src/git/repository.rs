@@ -76,6 +76,10 @@ impl Repository {
         lock(&self.references).keys().cloned().collect()
     }
 
+    pub fn has(&self, branch_or_tag: &str) -> bool {
+        lock(&self.references).contains_key(branch_or_tag)
+    }
+
     /// A folder with the files of a branch, a tag or a full commit id, or `None` if there is none of that name. It
     /// never changes, and lasts an hour. Its symlinks may point anywhere, so read it through [`super::confined`].
     pub async fn checkout(&self, reference: &str) -> Result<Option<PathBuf>, String> {

@@ -87,9 +87,12 @@ async fn is_cached(place: &dyn Capabilities, path: String, saltenv: Option<Strin
 }
 
 fn cache_one(place: &Place, url: &str, saltenv: &str) -> Result<Value> {
-    let Some(found) = Found::at(place, url, saltenv)? else { return Ok(false.into()) };
-    let kept = in_roots(url, saltenv).map(|(name, saltenv)| keep(place, saltenv, name, &found.path)).transpose()?;
-    Ok(shown(&kept.unwrap_or(found.path)).into())
+    let Some((name, saltenv)) = in_roots(url, saltenv) else {
+        let is_here = Found::at(place, url, saltenv)?.is_some();
+        return Ok(if is_here { url.trim_start_matches("file://").into() } else { false.into() });
+    };
+    let Some(from) = listed(place, saltenv, name)? else { return Ok(false.into()) };
+    Ok(shown(&keep(place, saltenv, name, &from)?).into())
 }
 
 fn cache_all(place: &Place, saltenv: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {

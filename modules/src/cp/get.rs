@@ -1,6 +1,6 @@
 //! The master's files, put where the caller says.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use sylvite_common::capability::{Capabilities, Files, Host};
@@ -122,7 +122,7 @@ async fn get_template(
 async fn get_file_str(place: &dyn Capabilities, path: String, saltenv: Option<String>) -> Result<Value> {
     with(place, saltenv, move |place, saltenv| {
         let Some(found) = Found::at(place, &path, saltenv)? else { return Ok(false.into()) };
-        Ok(sylvite_common::files::read_text(&found.path).map_err(cannot("read", path.as_ref()))?.into())
+        Ok(found.text()?.replace("\r\n", "\n").into())
     })
     .await
 }
@@ -134,8 +134,7 @@ async fn hash_file(place: &dyn Capabilities, path: String, saltenv: Option<Strin
         let Some(found) = Found::at(place, &path, saltenv)? else { return Ok("".into()) };
         let named = place.get::<dyn Host>()?.opts().get("hash_type").and_then(Value::as_str);
         let kind: HashType = named.map_or(Ok(HashType::default()), str::parse)?;
-        let hash =
-            File::open(&found.path).and_then(|file| digest(kind, file)).map_err(cannot("read", path.as_ref()))?;
+        let hash = digest(kind, found.open()?).map_err(cannot("read", path.as_ref()))?;
         Ok(map! { "hash_type" => kind.name(), "hsum" => hash.hex() }.into())
     })
     .await

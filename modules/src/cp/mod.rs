@@ -42,7 +42,7 @@ fn served<'a>(url: &'a str, saltenv: &'a str) -> Result<(&'a str, &'a str)> {
     in_roots(url, saltenv).ok_or_else(|| Error::new("Unsupported path: it must start with salt://"))
 }
 
-/// A name from a listing, which may hold what would otherwise be a query.
+/// Where a file of the master's can be read. A `?` is part of the name.
 fn listed(place: &Place, saltenv: &str, name: &str) -> Result<Option<PathBuf>> {
     Ok(place.wait(place.get::<dyn Files>()?.fetch(saltenv, name))?.map(|it| it.path))
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use sylvite_common::entry::Entry;
 use sylvite_common::job::Job;
+use sylvite_common::served::{FileAnswer, FileRequest};
 use sylvite_transport::keys::{KeyPair, KeyPool};
 use sylvite_transport::link::{
     Delivery, Down, Greeting, Hello, Incoming, Link, LinkError, Outbound, Role, Side, Time, Up,
@@ -103,6 +104,16 @@ impl Peer<'_> {
         self.sent += 1;
         self.say(Up::Deliver(Delivery { seq: self.sent, entries, urgent: true }));
         while !matches!(self.hear().unwrap(), Incoming::Message(Down::Ack(seqs), _) if seqs.contains(&self.sent)) {}
+    }
+
+    #[track_caller]
+    pub fn ask_for_file(&mut self, request: FileRequest) -> FileAnswer {
+        self.say(Up::File { number: 0, request: Box::new(request) });
+        loop {
+            if let Incoming::Message(Down::File { answer, .. }, _) = self.hear().unwrap() {
+                return *answer;
+            }
+        }
     }
 
     #[track_caller]

@@ -17,6 +17,8 @@ fn a_device_is_a_full_minion_whose_password_is_stored_nowhere() {
     );
     assert_eq!(top.data("salt -I asn:65000 net.connected"), json!({"sw1": {"out": true}}));
     assert_eq!(top.data("salt sw1 net.interfaces")["sw1"]["result"], true);
+    east.write("srv/salt/switch.sls", "");
+    assert_eq!(top.data("salt sw1 cp.list_states"), json!({"sw1": ["switch"]}));
     top.run("salt sw1 grains.setval rack b7").ok();
     assert_eq!(top.data("salt -G rack:b7 test.ping"), json!({"sw1": true}));
     for (call, refusal) in [

@@ -60,7 +60,10 @@ fn a_minion_gets_no_pillar_but_its_own() {
     assert!(site.refuses(forged.clone()) && site.refuses(with(forged, "id", "honest")));
     assert!(site.refuses(with(rogue.seal(request), "id", "honest")));
     for (member, password) in [(&mut rogue, "none"), (&mut honest, "hunter2")] {
-        assert_eq!(site.wait(member.channel.pillar(grains.clone().into())).unwrap(), map! { "password" => password });
+        assert_eq!(
+            site.wait(member.channel.pillar(grains.clone().into(), Default::default())).unwrap(),
+            map! { "password" => password }
+        );
     }
 }
 

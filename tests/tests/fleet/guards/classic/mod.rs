@@ -1,5 +1,6 @@
 //! Peers that break the rules of Salt's wire.
 
+mod files;
 mod forgeries;
 mod malformed;
 mod mock_master;

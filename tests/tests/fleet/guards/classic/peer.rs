@@ -65,7 +65,7 @@ impl Site {
         let (id, config) = (id.parse().unwrap(), upstream.classic.as_ref().unwrap());
         let mut channel = self.wait(Channel::open(requester, &id, &key, &trust, config)).unwrap();
         let subscriber = self.wait(channel.subscribe(&upstream, false)).unwrap();
-        self.wait(channel.pillar(map! { "id" => &id }.into())).unwrap();
+        self.wait(channel.pillar(map! { "id" => &id }.into(), Default::default())).unwrap();
         let mut member = Member { site: self, reader: channel.reader(), channel, subscriber };
         member.ask(map! { "cmd" => "_minion_event", "tag" => "minion_start" });
         member

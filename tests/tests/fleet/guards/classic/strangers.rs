@@ -84,7 +84,8 @@ fn no_id_jid_or_path_reads_or_writes_a_file() {
             load.extend(["path", "jid", "saltenv", "prefix", "token", "arg"].map(|name| (name.into(), path.into())));
             load.insert("return".into(), map! { path => map! { "return" => true } }.into());
             let reply = if command == "_pillar" {
-                let pillar = site.wait(member.channel.pillar(map! { "id" => path }.into())).unwrap();
+                let pillar =
+                    site.wait(member.channel.pillar(map! { "id" => path }.into(), Default::default())).unwrap();
                 assert_eq!(pillar, map! { "word" => "welcome" });
                 site.exchange(member.seal(load))
             } else {
