@@ -14,7 +14,6 @@ const VITAL: &[(&str, &str)] = &[
     ("decrypt_pillar", "minions would get secrets still encrypted"),
     ("fileserver_backend", "minions would lose those files"),
     ("keys.cache_driver", "only keys in `pki_dir` are known"),
-    ("renderer", "SLS files would be read in another way"),
     ("startup_states", "this minion would start without them"),
     ("transport", "no Salt node could reach this one"),
 ];
@@ -22,6 +21,11 @@ const VITAL: &[(&str, &str)] = &[
 pub fn loaded(role: &str, written: &Map, warnings: &[Problem], report: &mut Report) {
     report.add(Topic::Options.works(format!("salt-{role} accepts its config")));
     warnings.iter().for_each(|warning| report.add(of_warning(warning, written)));
+    let pipeline = written.get("renderer").and_then(Value::as_str).unwrap_or_default();
+    for name in uses::renderers(pipeline).into_iter().filter(|name| !uses::is_renderer(name)) {
+        let message = format!("`renderer`: there is no renderer `{name}`, so no SLS file could be read");
+        report.add(Topic::Options.finding(Blocks, message, "Keep Salt on this node, or do without that renderer."));
+    }
 }
 
 pub fn refused(role: &str, error: &ConfigError, report: &mut Report) {
@@ -58,7 +62,6 @@ fn of_warning(Problem { file, line, message }: &Problem, written: &Map) -> Findi
 fn is_in_use(name: &str, value: &Value) -> bool {
     match (name, value.as_str()) {
         ("keys.cache_driver", Some(driver)) => driver != "localfs_key",
-        ("renderer", Some(pipeline)) => !uses::renderers(pipeline).iter().all(|name| uses::is_renderer(name)),
         _ => value.is_truthy(),
     }
 }

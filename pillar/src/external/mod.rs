@@ -20,7 +20,7 @@ pub(crate) struct Source {
 impl Source {
     pub fn new(config: &External, cachedir: &Path) -> Self {
         let remotes = if let External::Git(git) = config { &git.remotes[..] } else { &[] };
-        Self { config: config.clone(), repositories: git::Kept::all(remotes, &cachedir.join("git_pillar")) }
+        Self { config: config.clone(), repositories: git::Kept::all(remotes, &cachedir.join("sylvite/git_pillar")) }
     }
 
     pub fn name(&self) -> &'static str {

@@ -124,8 +124,8 @@ fn options_are_judged_by_what_is_lost() {
     Findings::of(&top, 0)
         .has("differs conf/master.d/options.conf:1", "did you mean `auto_accept`?")
         .has("missing conf/master.d/options.conf:2", "`reactor`");
-    top.set_options("master", "ext_pillar: [{git: []}]\nrenderer: jinja|yaml|gpg\ntransport: ws");
-    Findings::of(&top, 1).has("blocks conf/master.d/options.conf:1", "lose that part of their pillar").blockers(3);
+    top.set_options("master", "decrypt_pillar: [a]\nrenderer: mako|yaml\ntransport: ws");
+    Findings::of(&top, 1).has("blocks conf/master.d/options.conf:1", "secrets still encrypted").blockers(3);
     top.set_options("master", "timeout: 1\nsudo_acl: True");
     Findings::of(&top, 1).has("blocks conf/master.d/options.conf:2", "`sudo_acl`").has("blocks", "are not checked");
 }

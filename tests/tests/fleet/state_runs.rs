@@ -101,5 +101,5 @@ fn secrets_reach_the_file_and_neither_the_output_nor_the_job_cache() {
     top.stop("salt-master");
     let store = std::fs::read(top.root.join("var/cache/salt/master/sylvite/master.db")).unwrap();
     let holds = |text: &[u8]| store.windows(text.len()).any(|window| window == text);
-    assert!(holds(b"+dsn = ***") && !holds(b"hunter2-new") && !holds(b"hunter2-old"));
+    assert_eq!([&b"+dsn = ***"[..], b"hunter2-new", b"hunter2-old"].map(holds), [true, false, false]);
 }

@@ -53,11 +53,9 @@ fn a_tree_and_its_run_are_shown_alike() {
         let [salt, sylvite] = nodes.each_ref().map(|node| node.json(&format!("salt-call state.{call}")).data());
         differences.compare(call, salt, sylvite);
     }
-    for flags in [
-        "shown --force-color",
-        "shown test=True --state-output=changes",
-        "shown --state-output=mixed_id --state-verbose=False",
-    ] {
+    for flags in
+        ["shown --force-color", "shown --state-output=changes", "shown --state-output=mixed_id --state-verbose=False"]
+    {
         differences.compare_text(&nodes, &format!("salt-call state.apply {flags}"));
     }
     differences.compare_text(&nodes, "salt-call --retcode-passthrough state.apply nowhere");

@@ -23,9 +23,11 @@ fn environments_includes_strategies_and_external_sources_give_the_same_pillar() 
         let roots = format!("pillar_roots: {{base: [{TREES}/base], dev: [{TREES}/dev]}}");
         let all = format!("file_client: local\ngrains: {{role: web}}\n{roots}\n{options}");
         nodes.iter().for_each(|node| node.set_options("minion", &all));
-        let [salt, sylvite] =
-            nodes.each_ref().map(|node| node.run(&format!("salt-call pillar.items {arguments}")).ok().out);
-        assert!(salt.contains("tags:") && !salt.contains("_errors"), "{salt}");
+        let [salt, sylvite] = nodes.each_ref().map(|node| node.json(&format!("salt-call pillar.items {arguments}")));
+        // Salt's JSON has a file's content as Python writes bytes.
+        let salt = salt.ok().out.replace("\"b'", "\"").replace("'\"", "\"").replace("\\\\n", "\\n");
+        let (salt, sylvite) = (serde_json::from_str::<Value>(&salt).unwrap(), sylvite.ok().data());
+        assert!(salt["local"]["app"].is_object() && salt["local"]["_errors"].is_null(), "{salt}");
         differences.compare(options, salt, sylvite);
     }
     differences.expect_none();
