@@ -68,7 +68,10 @@ impl FromArg for Flags {
 
 impl Pattern {
     pub fn new(pattern: &str, flags: Flags) -> Result<Self> {
-        let mut builder = RegexBuilder::new(&respell(pattern, flags));
+        let respelt = pattern
+            .strip_prefix("(?a)")
+            .map_or_else(|| respell(pattern, flags), |rest| respell(rest, flags.and(Flags::ASCII)));
+        let mut builder = RegexBuilder::new(&respelt);
         builder.case_insensitive(flags.has(Flags::IGNORECASE)).multi_line(flags.has(Flags::MULTILINE));
         builder.dot_matches_new_line(flags.has(Flags::DOTALL)).ignore_whitespace(flags.has(Flags::VERBOSE));
         let regex = builder.backtrack_limit(MAX_BACKTRACKS).build();
@@ -139,13 +142,11 @@ impl Pattern {
 
     /// What follows a backslash, with its length.
     fn escape(&self, text: &str) -> Result<(Piece, usize), String> {
-        let leading = |most, radix| &text[..text.chars().take(most).take_while(|it| it.is_digit(radix)).count()];
-        let (octal, decimal) = (leading(3, 8), leading(2, 10));
+        let decimal = digits(text, 2, 10);
         if let Some((name, _)) = text.strip_prefix("g<").and_then(|rest| rest.split_once('>')) {
             return Ok((self.group(name)?, name.len() + 3));
-        } else if octal.starts_with('0') || octal.len() == 3 {
-            let code = u8::from_str_radix(octal, 8).map_err(|_| format!("\\{octal} is more than \\377"))?;
-            return Ok((Piece::Text(code.into()), octal.len()));
+        } else if let Some((code, length)) = octal(text) {
+            return Ok((Piece::Text(code.into()), length));
         } else if !decimal.is_empty() {
             return Ok((self.group(decimal)?, decimal.len()));
         }
@@ -176,6 +177,16 @@ pub fn escape(text: &str) -> String {
     text.chars().map(|it| if is_special(it) { format!("\\x{:02x}", u32::from(it)) } else { it.into() }).collect()
 }
 
+fn digits(text: &str, most: usize, radix: u32) -> &str {
+    &text[..text.chars().take(most).take_while(|it| it.is_digit(radix)).count()]
+}
+
+/// After a backslash, a zero or three digits are a character's code and not a group. With their length.
+fn octal(text: &str) -> Option<(u8, usize)> {
+    let digits = Some(digits(text, 3, 8)).filter(|it| it.starts_with('0') || it.len() == 3)?;
+    Some((u8::from_str_radix(digits, 8).ok()?, digits.len()))
+}
+
 fn gave_up(why: fancy_regex::Error) -> Error {
     format!("The regular expression is too costly for this text: {why}").into()
 }
@@ -188,6 +199,11 @@ fn respell(pattern: &str, flags: Flags) -> String {
     let mut characters = respelt.chars();
     while let Some(character) = characters.next() {
         match character {
+            '\\' if octal(characters.as_str()).is_some() => {
+                let (code, length) = octal(characters.as_str()).unwrap_or_default();
+                out += &format!("\\x{code:02x}");
+                characters.nth(length - 1);
+            }
             '\\' => match characters.next() {
                 Some(class @ ('w' | 'W' | 'd' | 'D' | 's' | 'S')) if flags.has(Flags::ASCII) => out += &ascii(class),
                 escaped => out.extend(['\\'].into_iter().chain(escaped)),
@@ -210,4 +226,28 @@ fn ascii(class: char) -> String {
         _ => r"\x09-\x0d\x20",
     };
     format!("[{}{members}]", if class.is_ascii_uppercase() { "^" } else { "" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replaces_as_python_does() {
+        for (pattern, with, text, expected) in [
+            ("x*", "-", "abxd", "-a-b--d-"),
+            ("|a", r"<\g<0>>", "a", "<><a><>"),
+            ("b$", "-", "b\nb\n", "b\n-\n"),
+            (r"\040", r"\101\0", "a b", "aA\0b"),
+            (r"(?a)[\w.]+", "-", "café.x", "-é-"),
+            (r"(a)|(?P<n>b)", r"\1\g<n>\&", "ab", r"a\&b\&"),
+        ] {
+            let compiled = Pattern::new(pattern, Flags::NONE).unwrap();
+            assert_eq!(
+                compiled.replace(text, &compiled.replacement(with).unwrap(), 0).unwrap().0,
+                expected,
+                "{pattern}"
+            );
+        }
+    }
 }

@@ -64,7 +64,7 @@ impl Setting {
 }
 
 fn set(key: &str, value: impl Into<Value>, force: bool) -> Call {
-    Call { fun: "grains.set".into(), args: vec![key.into(), value.into()], kwargs: map! { "force" => force } }
+    Call { fun: "grains.set".into(), args: vec![key.into(), value.into().exposed()], kwargs: map! { "force" => force } }
 }
 
 fn not_a_list(key: &str) -> String {

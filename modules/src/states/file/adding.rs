@@ -9,7 +9,7 @@ use super::{FileState, Plan, arguments, carry_out, change, presence};
 use crate::file::diff;
 use crate::file::edit::Words;
 use crate::file::path::FilePath;
-use crate::file::pattern::{Flags, Pattern, escape};
+use crate::file::pattern::{Flags, Pattern};
 use crate::file::source::{Found, Template, variables};
 use crate::file::text::{Backup, Text, Utf8, terminated};
 
@@ -152,8 +152,13 @@ fn ended(lines: &[&str]) -> String {
 
 /// Whether whole lines have the text's words, however they are spaced.
 fn holds_words(content: &str, text: &str) -> Result<bool> {
-    let words: Vec<String> = text.split_ascii_whitespace().map(escape).collect();
-    Pattern::new(&format!(r"^\s*{}\s*$", words.join(r"\s*")), Flags::MULTILINE.and(Flags::ASCII))?.is_in(content)
+    let is_blank = |rest: &str| rest.split('\n').next().unwrap_or_default().trim_ascii().is_empty();
+    let holds = |rest: &str| {
+        let mut words = text.split_ascii_whitespace();
+        words.try_fold(rest, |rest, word| rest.trim_ascii_start().strip_prefix(word)).is_some_and(is_blank)
+    };
+    let from_each_line = [0].into_iter().chain(content.match_indices('\n').map(|it| it.0 + 1)).map(|at| &content[at..]);
+    Ok(from_each_line.filter(|rest| text.trim_ascii().is_empty() || !is_blank(rest)).any(holds))
 }
 
 /// Salt takes the text for a regular expression here, and trees may count on that.

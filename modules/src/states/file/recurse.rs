@@ -83,9 +83,8 @@ impl FileState for Recurse {
         }
         let doomed: Vec<String> = litter.all.iter().map(|path| FilePath::of(path).0).collect();
         dry.changes.extend((!doomed.is_empty()).then(|| ("removed".into(), doomed.into())));
-        dry.result = dry.result.filter(|is_fine| !is_fine);
-        if dry.comment.ends_with("is in the correct state") {
-            dry.comment = format!("The directory {name} is set to be changed");
+        if dry.result == Some(true) {
+            dry = Report::would(format!("The directory {name} is set to be changed"), dry.changes);
         }
         let work = Box::new(move |stage: &Stage| {
             make_folders(&name, top.resolve()?, umask(stage))?;

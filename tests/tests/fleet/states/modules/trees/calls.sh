@@ -1,0 +1,5 @@
+mkdir -p folder/sub; ln -s text link; touch folder/sub/a
+for name in text f1 f2 f3 f4 f5; do printf 'one\ntwo\n' > $name; done
+printf '#!/bin/sh\necho "$#:$1:$WHO"\n' > ../roots/args.sh
+printf '#!/bin/sh\necho {{ word }}; exit 3\n' > ../roots/templated.sh
+echo 'racks: [a]' > ../conf/grains
