@@ -67,7 +67,7 @@ enum Role {
 impl Proxied {
     pub fn new(config: &Arc<MinionConfig>, proxy_id: &MinionId, around: Arc<Surroundings>, fence: Fence) -> Self {
         let state = Mutex::new(State::new(None, Err("it has no `proxy` map in its pillar or config".into())));
-        let (id, host) = (config.id.clone(), LocalHost::new(&config));
+        let (id, host) = (config.id.clone(), LocalHost::new(config));
         Self {
             id,
             proxy_id: proxy_id.clone(),

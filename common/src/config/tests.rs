@@ -238,7 +238,12 @@ fn a_syndic_draws_on_both_files() {
 
 #[test]
 fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
-    let docs = include_str!("../../../docs/configuration.md");
+    let docs = concat!(
+        include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/pillar.md"),
+        include_str!("../../../docs/states.md"),
+        include_str!("../../../docs/templates.md"),
+    );
     for names in [&names::HONOURED, &names::NEEDLESS, &names::RESTRICTING, &names::FUNCTION_LIMITS] {
         for name in names.of(Role::Master).chain(names.of(Role::Minion)) {
             assert!(docs.contains(&format!("`{name}`")), "{name}");

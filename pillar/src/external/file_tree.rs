@@ -93,7 +93,7 @@ impl Walk<'_> {
         }
         let text = match String::from_utf8(bytes) {
             Ok(text) if self.config.is_template => text,
-            plain => return Ok(plain.map_or_else(|it| Value::Bytes(it.into_bytes().into()), Value::from)),
+            plain => return Ok(plain.map_or_else(|it| Value::Bytes(it.into_bytes()), Value::from)),
         };
         let source = Source { text: &text, saltenv: "base", path: &path.to_string_lossy(), sls: None };
         let rendered = match &self.config.renderer {

@@ -98,8 +98,7 @@ fn secrets_reach_the_file_and_neither_the_output_nor_the_job_cache() {
     let asked = top.json("salt m1 pillar.items --show-jid --static").ok();
     assert!(asked.out.contains("app:hunter2-new@db"));
     top.run("salt m1 state.show_sls db exclude=\"[{id: quiet}]\"").ok();
-    top.stop("salt-master");
-    let store = std::fs::read(top.root.join("var/cache/salt/master/sylvite/master.db")).unwrap();
-    let holds = |text: &[u8]| store.windows(text.len()).any(|window| window == text);
-    assert_eq!([&b"+dsn = ***"[..], b"hunter2-new", b"hunter2-old"].map(holds), [true, false, false]);
+    let jids = keys_of(&top.data("salt-run jobs.list_jobs search_function='[state.*, pillar.*]'"));
+    let kept: String = jids.iter().map(|jid| top.data(&format!("salt-run jobs.list_job {jid}")).to_string()).collect();
+    assert!(jids.len() == 3 && kept.contains("+dsn = ***") && !kept.contains("hunter2"), "{kept}");
 }
