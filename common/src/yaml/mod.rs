@@ -5,6 +5,7 @@ mod dump;
 mod explain;
 mod file;
 mod indent;
+mod respell;
 mod scalar;
 
 pub use dump::{Dumper, Layout, dump, dump_as};
@@ -45,7 +46,7 @@ struct Lines {
 impl Document {
     pub fn parse(text: &str) -> Result<Self, YamlError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        indent::parse_loosely(text).map_err(|error| explain::in_plain_words(error, text))
+        respell::parse(text).map_err(|error| explain::in_plain_words(error, text))
     }
 
     /// The line of the item at a path of keys and list indexes, or of its nearest ancestor that exists.
