@@ -28,6 +28,7 @@ mod proxies;
 mod runners;
 mod salt_command;
 mod state_runs;
+mod states;
 mod support;
 mod targets;
 mod tiers;

@@ -1,0 +1,3 @@
+//! State trees, applied.
+
+mod modules;
