@@ -46,7 +46,7 @@ pub const DICT: &[Builtin] = &[
     Builtin("popitem", "", pop_entry),
     Builtin("setdefault", "key default", set_default),
     Builtin("copy", "", |it| ok(Object::Dict(Dict::new(entries(it)?, it.this.dict()?.is_ordered)))),
-    Builtin("clear", "", |it| it.this.dict().map(|dict| dict.clear().into())),
+    Builtin("clear", "", |it| it.this.dict().map(|dict| dict.clear()).map(Object::from)),
     Builtin("fromkeys", "keys value", from_keys),
 ];
 

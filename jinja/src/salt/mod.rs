@@ -21,8 +21,19 @@ use crate::eval::Run;
 use crate::limits::spend;
 use crate::object::Object;
 
+/// As in Salt, these use no shell in a template unless they are told to, since their words are often made of data.
+const COMMANDS: [&str; 5] = ["cmd.run", "cmd.run_all", "cmd.run_stdout", "cmd.run_stderr", "cmd.retcode"];
+/// How many arguments come before their `python_shell`.
+const BEFORE_SHELL: usize = 6;
+
 /// Calls an execution function.
-pub fn call(run: &Run, name: &str, args: Args) -> Result<Object> {
+pub fn call(run: &Run, name: &str, mut args: Args) -> Result<Object> {
+    if COMMANDS.contains(&name)
+        && args.positional.len() <= BEFORE_SHELL
+        && args.named("python_shell").is_none_or(Object::is_none)
+    {
+        args.named.push(("python_shell".into(), false.into()));
+    }
     match in_place::find(name, &args).filter(|_| run.host.has(name)) {
         Some(function) => function.call(run, name.into(), args),
         None => call_host(run, name, &args),

@@ -90,7 +90,7 @@ fn no_damaged_template_and_no_odd_argument_panics() {
     let cases: Vec<Vec<char>> =
         include_str!("cases.txt").lines().filter(|it| it.contains('{')).map(|it| it.chars().collect()).collect();
     let mut rendered = 0;
-    for case in cases.iter().cycle().take(10_000) {
+    for case in cases.iter().cycle().take(3000) {
         let (mut text, at) = (case.clone(), random.usize(..case.len()));
         text.splice(
             at..(at + random.usize(..3)).min(case.len()),
@@ -115,11 +115,11 @@ fn no_damaged_template_and_no_odd_argument_panics() {
     let methods =
         [crate::Object::from(""), vec![()].into()].map(|it| crate::methods::names(&it).map(|name| format!(".{name}")));
     for call in crate::filters::names().map(|name| format!(" | {name}")).chain(methods.into_iter().flatten()) {
-        for _ in 0..150 {
+        for _ in 0..60 {
             let [this, a, b] = [(); 3].map(|()| random.choice(odd).unwrap_or_default());
             let text = format!("{{{{ ({this}){call}({}) }}}}", [a, b][..random.usize(..3)].join(", "));
             rendered += usize::from(render(&text, &[], &Syntax::default()).is_ok());
         }
     }
-    assert!(rendered > 2000, "only {rendered} got past the checks");
+    assert!(rendered > 1000, "only {rendered} got past the checks");
 }

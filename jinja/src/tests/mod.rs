@@ -73,8 +73,16 @@ fn printed_lines_lead_back_to_the_source() {
 }
 
 #[test]
+fn ifelse_takes_the_first_that_holds() {
+    assert_eq!(outcome("{{ ifelse(false, 1, true, 2, 3) }}{{ ifelse(false, 1, 3) }}", &[]), "23");
+}
+
+#[test]
 fn undefined_names_can_be_allowed() {
     let mut syntax = Syntax::default();
     syntax.allow_undefined = true;
-    assert_eq!(render("[{{ a }}{{ pillar.b }}{% for i in c %}{% endfor %}{{ not d }}]", &[], &syntax).unwrap().text, "[True]");
+    assert_eq!(
+        render("[{{ a }}{{ pillar.b }}{% for i in c %}{% endfor %}{{ not d }}]", &[], &syntax).unwrap().text,
+        "[True]"
+    );
 }

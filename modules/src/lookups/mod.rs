@@ -24,7 +24,9 @@ pub const FUNCTIONS: &[Function] = functions![
     system::environment,
     system::mine,
     system::package_version,
+    system::compare_versions,
     system::time,
+    system::zone_serial,
 ];
 
 /// A name service or a mount may take its time.
@@ -39,7 +41,7 @@ mod tests {
     #[tokio::test]
     async fn the_host_answers() {
         let minion = Minion::new(
-            "file_client: local\ngrains: {ip4_interfaces: {lo: [127.0.0.1], a: [10.0.0.9, 8.8.4.4], b: [10.0.0.10]}}\n",
+            "file_client: local\ngrains: {dnsserial_z: 2999010105, ip4_interfaces: {lo: [127.0.0.1], a: [10.0.0.9, 8.8.4.4], b: [10.0.0.10]}}\n",
         );
         for (line, expected) in [
             ("cmd.which /bin/sh", "/bin/sh"),
@@ -49,6 +51,8 @@ mod tests {
             ("alternatives.show_current no-such-link", "False"),
             ("environ.get NO_SUCH_VARIABLE d", "d"),
             ("status.time %%", "%"),
+            ("dnsutil.serial z", "2999010105"),
+            ("dnsutil.serial z update=True", "2999010106"),
             ("mine.get '*' network.ip_addrs", "{}"),
             ("user.info root", "{'gid': 0, 'groups': [..."),
             ("user.info no-such-user", "{}"),

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use sylvite_common::capability::{Command, End, Grains, Host, Program};
-use sylvite_common::function::{Error, Rest, Result};
+use jiff::ZonedDateTime;
+use sylvite_common::capability::{Capabilities, Command, End, Functions, Grains, Host, Program};
+use sylvite_common::function::{Error, Rest, Result, require};
+use sylvite_common::job::Call;
 use sylvite_common::target::Target;
 use sylvite_common::{Map, Value};
+use sylvite_jinja::format_time;
 use sylvite_macros::function;
 
 use super::blocking;
@@ -35,6 +38,29 @@ pub async fn package_version(host: &dyn Host, grains: &dyn Grains, names: Rest<S
     Ok(if versions.len() > 1 { versions.into() } else { versions.pop().map_or("".into(), |(_, version)| version) })
 }
 
+/// Returns -1, 0 or 1 as the first version is older than the second, the same or newer. It asks dpkg.
+#[function("pkg.version_cmp", example = "salt '*' pkg.version_cmp 1.2-1 1.10-1", read_only)]
+pub async fn compare_versions(
+    host: &dyn Host,
+    pkg1: String,
+    pkg2: String,
+    #[default(false)] ignore_epoch: bool,
+) -> Result<Option<i32>> {
+    let compared = |version: &'_ str| {
+        version.split_once(':').filter(|_| ignore_epoch).map_or(version, |(_, rest)| rest).to_owned()
+    };
+    for (relation, order) in [("lt", -1), ("eq", 0), ("gt", 1)] {
+        let words =
+            ["dpkg", "--compare-versions", "--", &compared(&pkg1), relation, &compared(&pkg2)].map(String::from);
+        if host.run(Command { program: Program::Words(words.into()), ..Command::default() }, None).await?.end
+            == End::Exited(0)
+        {
+            return Ok(Some(order));
+        }
+    }
+    Ok(None)
+}
+
 /// Returns what an alternative points to, or False if there is no such alternative.
 #[function("alternatives.show_current", example = "salt '*' alternatives.show_current editor", read_only)]
 pub async fn alternative(_host: &dyn Host, name: String) -> Result<Value> {
@@ -51,7 +77,29 @@ pub fn environment(_host: &dyn Host, key: String, #[default("")] default: Value)
 /// Returns the local time, in a format of `strftime`.
 #[function("status.time", example = "salt '*' status.time %s", read_only)]
 pub fn time(#[default("%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
-    Ok(sylvite_jinja::format_time(&jiff::ZonedDateTime::now(), &format)?)
+    Ok(format_time(&ZonedDateTime::now(), &format)?)
+}
+
+/// Returns the serial number of a DNS zone, which is kept in a grain and starts each day at `YYYYMMDD01`.
+#[function("dnsutil.serial", example = "salt '*' dnsutil.serial example.com update=True")]
+pub async fn zone_serial(
+    place: &dyn Capabilities,
+    #[default("")] zone: String,
+    /// Raise it first.
+    #[default(false)]
+    update: bool,
+) -> Result<Value> {
+    let key = if zone.is_empty() { "dnsserial".into() } else { format!("dnsserial_{zone}") };
+    let stored = require::<dyn Grains>(place)?.current().get(key.as_str()).filter(|it| it.is_truthy()).cloned();
+    let first = format_time(&ZonedDateTime::now(), "%Y%m%d01")?;
+    if !update {
+        return Ok(stored.unwrap_or(first.into()));
+    }
+    let next =
+        stored.map(|it| it.py_str()).filter(|it| *it >= first).and_then(|it| it.parse::<u64>().ok()?.checked_add(1));
+    let serial = Value::from(next.map_or(first, |it| it.to_string()));
+    let call = Call { args: vec![key.into(), serial.clone()], ..Call::new("grains.setval") };
+    require::<dyn Functions>(place)?.try_call(place, &call).await.map(|_| serial)
 }
 
 /// Returns what minions have sent to the mine. Without a master that is nothing, and with one it is not supported.

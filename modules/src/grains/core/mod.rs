@@ -37,6 +37,12 @@ pub fn core(config: &MinionConfig) -> Map {
     grains.extend(resolver::grains(root));
     grains.extend(process::grains(root));
     grains.extend(names.grains());
+    // As in Salt, a name has no address of a version that the host has none of.
+    for (own, named) in [("ipv4", "fqdn_ip4"), ("ipv6", "fqdn_ip6")] {
+        if !grains.get(own).is_some_and(Value::is_truthy) {
+            grains.insert(named.into(), Value::List(Vec::new()));
+        }
+    }
     grains.extend(of_release());
     grains
 }

@@ -5,6 +5,7 @@ mod commands;
 mod engine;
 mod keys;
 mod pillar;
+mod templates;
 
 use crate::support::*;
 
