@@ -21,6 +21,7 @@ use std::rc::Rc;
 
 pub use error::{Error, Site};
 pub use filters::wrap;
+pub use limits::stop_when;
 use object::Object;
 pub use output::Output;
 pub use salt::{format_time, normalize_path};

@@ -21,9 +21,15 @@ const MAX_DROP_DEPTH: usize = 100;
 
 thread_local! {
     static STEPS: Cell<usize> = const { Cell::new(0) };
+    static IS_STOPPED: RefCell<Box<dyn Fn() -> bool>> = RefCell::new(Box::new(|| false));
     static HELD: Cell<usize> = const { Cell::new(0) };
     static DROP_DEPTH: Cell<usize> = const { Cell::new(0) };
     static TO_DROP: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Has every render on this thread ask now and then whether it is to give up.
+pub fn stop_when(is_stopped: impl Fn() -> bool + 'static) {
+    IS_STOPPED.set(Box::new(is_stopped));
 }
 
 /// Starts the count of steps anew.
@@ -33,7 +39,9 @@ pub fn reset() {
 
 pub fn spend(steps: usize) -> Result<()> {
     let spent = STEPS.get().saturating_add(steps);
-    STEPS.set(spent);
+    if STEPS.replace(spent) >> 16 != spent >> 16 && IS_STOPPED.with_borrow(|is_stopped| is_stopped()) {
+        fail!("the job was told to end");
+    }
     if spent > MAX_STEPS {
         fail!("the template takes more than {MAX_STEPS} steps");
     }

@@ -143,7 +143,7 @@ impl Home {
         let own = self.environments();
         let from = Environments {
             pillarenv: from.pillarenv.or(own.pillarenv.clone()),
-            saltenv: from.saltenv.or(own.saltenv.clone()),
+            saltenv: from.saltenv.or(own.saltenv.clone()).filter(|name| name != "base"),
         };
         let mut pillar = if !self.is_agent() && !hold && from == own {
             Map::clone(&self.pillar())
@@ -164,7 +164,7 @@ impl Home {
         let set = |name: &str| self.config.opts.get(name).filter(|it| it.is_truthy()).map(Value::py_str);
         Environments {
             pillarenv: self.config.pillar.environment.clone(),
-            saltenv: set("saltenv").or(set("environment")),
+            saltenv: set("saltenv").or(set("environment")).filter(|name| name != "base"),
         }
     }
 

@@ -1,5 +1,6 @@
 //! A place where functions run, as code that blocks sees it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use sylvite_common::capability::Capabilities;
@@ -11,17 +12,26 @@ use tokio::sync::oneshot;
 /// Templates and requisites recurse, up to limits that are set for a stack of this size.
 pub const STACK: usize = 256 << 20;
 
+/// A template or a state may call a function that renders or runs others.
+const MAX_NESTING: usize = 16;
+
+thread_local! {
+    /// That of the place that this thread waits for.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
+
 /// Templates and states run on a thread of their own, and wait there for whatever the runtime does for them.
 #[derive(Clone)]
 pub struct Place {
     pub capabilities: Arc<dyn Capabilities>,
     runtime: Handle,
+    depth: usize,
 }
 
 impl Place {
     /// It must be made within a runtime, which must keep running.
     pub fn new(capabilities: Arc<dyn Capabilities>) -> Self {
-        Self { capabilities, runtime: Handle::current() }
+        Self { capabilities, runtime: Handle::current(), depth: DEPTH.get() + 1 }
     }
 
     pub fn of(place: &dyn Capabilities) -> Result<Self> {
@@ -29,11 +39,14 @@ impl Place {
     }
 
     pub fn with(&self, capabilities: Arc<dyn Capabilities>) -> Self {
-        Self { capabilities, runtime: self.runtime.clone() }
+        Self { capabilities, runtime: self.runtime.clone(), depth: self.depth }
     }
 
     /// Does the work on a new thread, which goes on if the future is dropped.
     pub async fn run<T: Send + 'static>(self, work: impl FnOnce(Self) -> T + Send + 'static) -> Result<T> {
+        if self.depth > MAX_NESTING {
+            return Err(format!("templates and state runs call each other more than {MAX_NESTING} deep").into());
+        }
         let (reply, result) = oneshot::channel();
         let thread = std::thread::Builder::new().name("render".into()).stack_size(STACK);
         thread
@@ -43,6 +56,7 @@ impl Place {
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        DEPTH.set(self.depth);
         self.runtime.block_on(work)
     }
 

@@ -41,6 +41,8 @@ pub struct Source<'a> {
 impl Renderer {
     pub fn new(place: Place) -> Self {
         let (engine, settings, modules, shared, texts, secrets, parameters) = Default::default();
+        let watched = place.capabilities.clone();
+        sylvite_jinja::stop_when(move || watched.this_job().is_some_and(capability::ThisJob::is_ended));
         Self { place, engine, settings, modules, shared, texts, secrets, parameters }
     }
 
@@ -98,7 +100,7 @@ impl Renderer {
         }
     }
 
-    pub(crate) fn note_secrets(&self, value: &Value, is_secret: bool) {
+    pub fn note_secrets(&self, value: &Value, is_secret: bool) {
         match value {
             Value::Secret(secret) => self.note_secrets(secret.expose(), true),
             Value::List(items) => items.iter().for_each(|item| self.note_secrets(item, is_secret)),
@@ -110,7 +112,7 @@ impl Renderer {
         }
     }
 
-    pub(crate) fn known_secrets(&self) -> Secrets {
+    pub fn known_secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         secrets.add(&*self.secrets.borrow());
         secrets

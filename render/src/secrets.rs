@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use sylvite_common::capability::Pillar;
+use sylvite_common::json::{Escape, Json};
 use sylvite_common::value::MASK;
 use sylvite_common::{Map, Value};
 
@@ -33,7 +34,7 @@ impl Secrets {
     pub fn add<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) {
         for line in texts.into_iter().flat_map(|text| text.lines()).map(str::trim) {
             if line.len() >= MIN_LEN && !self.0.contains(line) {
-                self.0.insert(line.to_owned());
+                self.0.extend(spellings(line));
             }
         }
     }
@@ -88,6 +89,19 @@ impl Secrets {
     }
 }
 
+/// As it is, and as JSON, YAML and Python write it between quotes.
+fn spellings(text: &str) -> [String; 5] {
+    let inner = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+    let json = |escape| inner(Json { indent: None, sort_keys: false, escape, separators: None }.dump(&text.into()));
+    [
+        text.to_owned(),
+        json(Escape::Required),
+        json(Escape::NonAscii),
+        text.replace('\'', "''"),
+        inner(Value::from(text).py_repr()),
+    ]
+}
+
 #[cfg(test)]
 mod tests {
     use sylvite_common::map;
@@ -102,6 +116,10 @@ mod tests {
         let masked = secrets.mask(map! { "diff" => diff, "marked" => Value::secret(1), "other" => "-on" }.into());
         let expected = "--- \n+++ \n@@ -1,2 +1,2 @@\n user: on\n-**********\n+pw: **********\n+  **********\n";
         assert_eq!(masked, map! { "diff" => expected, "marked" => MASK, "other" => "-on" }.into());
+        secrets.add(&[r#"pa"s'é\w"#.to_owned()]);
+        for spelt in [r#"pa\"s'é\\w"#, r#"pa\"s'\u00e9\\w"#, r#"pa"s''é\w"#, r#"pa"s\'é\\w"#] {
+            assert_eq!(secrets.mask(spelt.into()), MASK.into(), "{spelt}");
+        }
         assert_eq!(secrets.mark(vec!["a hunter2", "b"].into()), vec![Value::secret("a hunter2"), "b".into()].into());
     }
 }

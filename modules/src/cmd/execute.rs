@@ -85,8 +85,9 @@ impl Ran {
     fn log(&self, options: &Options) {
         let level = options.output_loglevel.unwrap_or(LogLevel::Debug);
         if self.job_retcode != 0 && level != LogLevel::Quiet {
-            // The rest of the line may hold secrets.
+            // The rest of the line may hold secrets, and so may a variable that it starts with.
             let program = options.cmd.first().and_then(|line| line.split_whitespace().next()).unwrap_or("");
+            let program = program.split_inclusive('=').next().unwrap_or_default();
             tracing::error!("Command '{}' failed with return code: {}", program.escape_debug(), self.job_retcode);
         }
         for (label, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {

@@ -63,7 +63,8 @@ impl Script {
             return Ok(Reply::new(missed, 1));
         };
         let context = variables(options.clone(), self.defaults.clone(), self.context.clone());
-        let text = self.template.0.then(|| found.render(&Renderer::new(place.clone()), &context)).transpose()?;
+        let renderer = Renderer::new(place.clone());
+        let text = self.template.0.then(|| found.render(&renderer, &context)).transpose()?;
         let user = self.runas.as_deref().filter(|name| !name.is_empty());
         let owner = user.map(find_user).transpose()?.map_or_else(Uid::effective, |user| user.uid);
         let copy = self.copy(&found, text, owner).map_err(|why| format!("Cannot make a copy of the script: {why}"))?;
@@ -74,7 +75,7 @@ impl Script {
         if self.bg {
             copy.keep().map_err(|why| why.to_string())?;
         }
-        Ok(reply)
+        Ok(Reply { value: renderer.known_secrets().mark(reply.value), ..reply })
     }
 
     fn copy(&self, found: &Found, text: Option<String>, owner: Uid) -> io::Result<TempPath> {

@@ -19,7 +19,7 @@ pub const FUNCTIONS: &[Function] = functions![recv, recv_chunked];
 const MAX_CHUNK: u64 = 64 << 20;
 
 /// Writes the files that `salt-cp` sends, and returns whether each was written.
-#[function("cp.recv", example = "salt-cp '*' motd /etc/motd")]
+#[function("cp.recv", example = "salt '*' cp.recv '{motd: Welcome}' /etc/motd")]
 async fn recv(
     /// The content of each, by its name where it came from.
     files: Map,
@@ -46,7 +46,7 @@ async fn recv(
 }
 
 /// Writes a part of a file that `salt-cp -C` sends. Returns True, or why it could not.
-#[function("cp.recv_chunked", example = "salt-cp -C '*' site /var/www/")]
+#[function("cp.recv_chunked", example = "salt '*' cp.recv_chunked /etc/motd V2VsY29tZQo= compressed=False")]
 async fn recv_chunked(
     dest: PathBuf,
     /// In Base64. With None, `dest` is made a folder.

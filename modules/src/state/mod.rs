@@ -19,12 +19,10 @@ pub const FUNCTIONS: &[Function] = functions![apply, dry_run, highstate, top, sl
 /// Applies the named SLS files, or else all that the top file gives this minion.
 #[function("state.apply", example = "salt '*' state.apply nginx,users test=True", out = "highstate")]
 async fn apply(place: &dyn Capabilities, mods: Option<Vec<String>>, #[flatten] options: Options) -> Result<Reply> {
-    options
-        .run(place, move |session| match mods.filter(|mods| !mods.is_empty()) {
-            Some(mods) => session.apply(session.high(&session.named(&mods))?, None),
-            None => apply_top(session),
-        })
-        .await
+    match mods.filter(|mods| !mods.is_empty()) {
+        Some(mods) => sls(place, mods, options).await,
+        None => highstate(place, options).await,
+    }
 }
 
 /// `state.apply` with `test=True`.
@@ -52,7 +50,7 @@ async fn sls(
     mods: Vec<String>,
     #[flatten(test, exclude, queue)] options: Options,
 ) -> Result<Reply> {
-    options.run(place, move |session| session.apply(session.high(&session.named(&mods))?, None)).await
+    options.run_named(place, move |session| session.apply(session.high(&session.named(&mods))?, None)).await
 }
 
 /// Applies the states of one id in the named SLS files, after those that they require.
@@ -63,7 +61,7 @@ async fn sls_id(
     mods: Vec<String>,
     #[flatten(test, queue)] options: Options,
 ) -> Result<Reply> {
-    options.run(place, move |session| session.apply(session.high(&session.named(&mods))?, Some(&id_))).await
+    options.run_named(place, move |session| session.apply(session.high(&session.named(&mods))?, Some(&id_))).await
 }
 
 /// Applies one state, whose arguments are the remaining named ones.

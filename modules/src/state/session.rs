@@ -77,13 +77,17 @@ impl Options {
         self.run_with(place, Map::new(), true, work).await
     }
 
+    pub async fn run_named(self, place: &dyn Capabilities, work: impl Work<Reply>) -> Result<Reply> {
+        self.run_with(place, of_named(), true, work).await
+    }
+
     /// It takes no turn, since it changes nothing.
     pub async fn show(self, place: &dyn Capabilities, work: impl Work<Value>) -> Result<Reply> {
-        let show = |session: &mut Session| {
-            let value = work(session)?;
-            Ok(Reply::new(session.secrets().mark(value), 0))
-        };
-        self.run_with(place, Map::new(), false, show).await
+        self.run_with(place, Map::new(), false, shown(work)).await
+    }
+
+    pub async fn show_named(self, place: &dyn Capabilities, work: impl Work<Value>) -> Result<Reply> {
+        self.run_with(place, of_named(), false, shown(work)).await
     }
 
     pub async fn run_with(
@@ -107,7 +111,7 @@ impl Options {
             (Some(asked), Some(locked)) if is_on("lock_saltenv") && asked != locked => {
                 return Err(Error::new(format!("lock_saltenv is enabled, saltenv cannot be changed from {locked}")));
             }
-            (asked, configured) => asked.or(configured),
+            (asked, configured) => asked.or(configured).or(opts.get("saltenv").map(Value::py_str)),
         };
         let pillarenv = self.pillarenv.or_else(|| saltenv.clone().filter(|_| is_on("pillarenv_from_saltenv")));
         opts.extend(map! { "test" => self.test.unwrap_or_else(|| is_on("test")), "saltenv" => saltenv.clone() });
@@ -133,6 +137,18 @@ impl Options {
             }
         };
         place.run(on_thread).await?
+    }
+}
+
+/// SLS files that a call names are in `base` by default, where a top file's may be in any environment.
+fn of_named() -> Map {
+    map! { "saltenv" => "base" }
+}
+
+fn shown(work: impl Work<Value>) -> impl Work<Reply> {
+    |session: &mut Session| {
+        let value = work(session)?;
+        Ok(Reply::new(session.secrets().mark(value), 0))
     }
 }
 

@@ -18,7 +18,7 @@ async fn show_sls(
     mods: Vec<String>,
     #[flatten(test, queue)] options: Options,
 ) -> Result<Reply> {
-    options.show(place, move |session| Ok(session.high(&session.named(&mods))?.into())).await
+    options.show_named(place, move |session| Ok(session.high(&session.named(&mods))?.into())).await
 }
 
 /// Returns the states of the named SLS files in order, as they are written.
@@ -28,7 +28,7 @@ async fn show_low_sls(
     mods: Vec<String>,
     #[flatten(test, queue)] options: Options,
 ) -> Result<Reply> {
-    options.show(place, move |session| Ok(listed(session.high(&session.named(&mods))?.chunks()))).await
+    options.show_named(place, move |session| Ok(listed(session.high(&session.named(&mods))?.chunks()))).await
 }
 
 /// Returns as data all that the top file gives this minion.
@@ -66,7 +66,7 @@ async fn sls_exists(
     mods: Vec<String>,
     #[flatten(test, queue)] options: Options,
 ) -> Result<Reply> {
-    options.show(place, move |session| Ok(session.high(&session.named(&mods)).is_ok().into())).await
+    options.show_named(place, move |session| Ok(session.high(&session.named(&mods)).is_ok().into())).await
 }
 
 fn of_top(session: &Session) -> Result<High, Stop> {

@@ -1,6 +1,6 @@
 //! Requisites that change the states which they name: the `_in` forms, `use` and `prereq`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use sylvite_common::{Map, Value, map};
 
@@ -15,6 +15,8 @@ struct Linking<'a> {
     index: Index,
     added: HashSet<(usize, &'static str, Reference)>,
     errors: Errors,
+    /// How many arguments a chunk had before it was lent any.
+    own_arguments: HashMap<usize, usize>,
 }
 
 impl High {
@@ -29,7 +31,8 @@ impl High {
         }
         let is_kept: Vec<bool> = chunks.iter().map(|it| !self.is_excluded(Some(it.id()), it.text("__sls__"))).collect();
         let index = Index::new(&chunks);
-        let mut linking = Linking { high: self, chunks, index, added: HashSet::new(), errors };
+        let mut linking =
+            Linking { high: self, chunks, index, added: HashSet::new(), errors, own_arguments: HashMap::new() };
         let kept = || (0..is_kept.len()).filter(|at| is_kept[*at]);
         kept().for_each(|at| linking.link(at));
         kept().for_each(|at| linking.give(at, "prereq", "prerequired"));
@@ -78,10 +81,13 @@ impl Linking<'_> {
         all
     }
 
-    /// Copies the arguments that `to` lacks, but for requisites.
+    /// Copies the arguments that `to` lacks, but for requisites and for what `from` has been lent itself.
     fn lend(&mut self, from: usize, to: usize) {
         let is_lent = |name: &str| !is_requisite(name) && name != "use" && name != "use_in";
-        let lent: Map = self.chunks[from].low.clone().into_iter().filter(|(name, _)| is_lent(&name.py_str())).collect();
+        let own = *self.own_arguments.get(&from).unwrap_or(&usize::MAX);
+        let arguments = self.chunks[from].low.clone().into_iter().take(own);
+        let lent: Map = arguments.filter(|(name, _)| is_lent(&name.py_str())).collect();
+        self.own_arguments.entry(to).or_insert(self.chunks[to].low.len());
         lent.into_iter().for_each(|(name, value)| _ = self.chunks[to].low.entry(name).or_insert(value));
     }
 }

@@ -126,6 +126,7 @@ impl Caller<'_> {
             });
         }
         let filled = slots::fill(place, &chunk.low)?;
+        filled.iter().flat_map(Map::values).for_each(|value| self.renderer.note_secrets(value, false));
         let chosen = chunk.low.get("saltenv").filter(|_| !self.runner.settings.flag("lock_saltenv", false));
         let saltenv =
             chosen.or(chunk.low.get("__env__")).map(Value::py_str).or_else(|| self.runner.settings.text("saltenv"));

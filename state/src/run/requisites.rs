@@ -53,7 +53,11 @@ pub(super) fn judge(
     } else if none(of(&[Kind::Onchanges, Kind::OnchangesAny]), has_changed) {
         Verdict::Stay(Ended::skipped("State was not run because none of the onchanges reqs changed"))
     } else {
-        Verdict::Go(changed(of(&[Kind::Watch, Kind::WatchAny]).iter().map(|(at, _)| at), nodes, ended))
+        Verdict::Go(changed(
+            of(&[Kind::Watch, Kind::WatchAny]).iter().filter(|it| !it.1.has_failed()).map(|(at, _)| at),
+            nodes,
+            ended,
+        ))
     }
 }
 
@@ -67,7 +71,7 @@ pub(super) fn changed<'a>(
     nodes: &[Node],
     ended: &[Option<Ended>],
 ) -> Vec<String> {
-    let changed = among.filter(|at| ended[**at].as_ref().is_some_and(|it| has_changed(&it.report)));
+    let changed = among.filter(|at| ended[**at].as_ref().is_some_and(|it| !it.report.changes.is_empty()));
     changed.map(|at| format!("{}: {}", nodes[*at].chunk.module(), nodes[*at].chunk.id())).collect()
 }
 

@@ -49,6 +49,7 @@ fn evaluate(place: &Place, slot: &str) -> Result<Value, String> {
     match (value, more) {
         (value, None) => Ok(value),
         (Value::Str(text), Some(more)) => Ok((text + more).into()),
+        (Value::Secret(text), Some(more)) => Ok(Value::secret(text.expose().py_str() + more)),
         _ => Err("text can be added only to text".into()),
     }
 }

@@ -63,6 +63,7 @@ fn nothing_is_applied_from_a_tree_or_a_pillar_that_does_not_compile() {
             "a: {test.nop: [require: [b]]}\nb: {test.nop: [onchanges: [c]]}\nc: {test.nop: [require: [a]]}",
             "second.sls, line 3",
         ),
+        ("{{ salt['state.show_sls']('second') }}", "SLS second does not render to a dictionary"),
         ("a:\n  test.nop: 5", "(second.sls, line 1)"),
         ("extend: {nobody: {test.nop: []}}", "Cannot extend ID 'nobody'"),
     ] {
@@ -97,8 +98,38 @@ fn secrets_reach_the_file_and_neither_the_output_nor_the_job_cache() {
     assert_eq!(minion.read("db.conf"), "dsn = app:hunter2-new@db\n");
     let asked = top.json("salt m1 pillar.items --show-jid --static").ok();
     assert!(asked.out.contains("app:hunter2-new@db"));
-    top.run("salt m1 state.show_sls db exclude=\"[{id: quiet}]\"").ok();
+    top.run("salt m1 state.show_sls db").ok();
     let jids = keys_of(&top.data("salt-run jobs.list_jobs search_function='[state.*, pillar.*]'"));
     let kept: String = jids.iter().map(|jid| top.data(&format!("salt-run jobs.list_job {jid}")).to_string()).collect();
-    assert!(jids.len() == 3 && kept.contains("+dsn = ***") && !kept.contains("hunter2"), "{kept}");
+    assert!(jids.len() == 3 && kept.contains("+dsn = ***"), "{kept}");
+    assert!(!kept.contains("hunter2-new") && !kept.contains("hunter2-old"), "{kept}");
+}
+
+#[test]
+fn a_run_that_is_killed_while_it_renders_gives_up_its_turn() {
+    let fleet = Fleet::sylvite();
+    let (top, [minion]) = flat(&fleet, "");
+    let endless = "{% do salt.log.error('begun') %}{% for a in range(99999) %}{% for b in range(200) %}{% endfor %}{% endfor %}\
+                   {% do salt.log.error('rendered') %}";
+    top.write("srv/salt/endless.sls", endless);
+    top.write("srv/salt/quick.sls", "only: test.nop");
+    let jid = top.run("salt m1 state.apply endless --async").ok().jid();
+    minion.daemon("salt-minion").wait_for("begun");
+    top.run(&format!("salt m1 saltutil.kill_job {jid}")).ok();
+    top.run("salt m1 state.apply quick queue=True").ok();
+    assert!(!minion.daemon("salt-minion").err().contains("rendered"));
+}
+
+#[test]
+fn a_secret_from_a_slot_or_a_script_is_masked_and_none_is_logged() {
+    let fleet = Fleet::sylvite();
+    let solo = fleet.lone_minion("solo", "osenv: {driver: env}");
+    solo.write("srv/salt/script", "echo {{ salt['sdb.get']('sdb://osenv/B') }}");
+    let sls = "cat: {cmd.run: [stdin: '__slot__:salt:sdb.get(sdb://osenv/A)']}\n\
+               salt://script: {cmd.script: [template: jinja]}\n\
+               login: {cmd.run: [name: PW=hunter2-c false, no_log: True]}";
+    solo.write("srv/salt/a.sls", sls);
+    let run = solo.run_with("salt-call --local state.apply a", |it| _ = it.env("A", "hunter2-a").env("B", "hunter2-b"));
+    assert!(run.out.contains("Succeeded: 2") && run.err.contains("'PW=' failed"), "{run}");
+    assert!(!run.out.contains("hunter2") && !run.err.contains("hunter2"), "{run}");
 }

@@ -178,3 +178,15 @@ gives-use:
     - changes: False
     - comment: handed on
     - use_in: [test: used]
+
+fails-with-changes:
+  test.fail_with_changes
+
+listening-to-failure:
+  cmd.wait:
+    - name: echo heard in {{ opts.saltenv }}
+    - listen: [test: fails-with-changes]
+
+uses-a-user:
+  test.configurable_test_state:
+    - use: [test: user]
