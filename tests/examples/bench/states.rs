@@ -13,21 +13,20 @@ const TEMPLATE: &str = "# {{ name }} on {{ grains.id }}\nport = {{ port }}\n\
 
 pub fn masterless_ms(commands: Commands, count: usize, size: &Size) -> f64 {
     let fleet = Fleet::of(commands.clone());
-    let node = fleet.lone_minion("m", "");
-    write_tree(&node, count);
+    let node = fleet.lone_minion("m", &write_tree(&fleet.node("tree"), count));
     run_ms(&node, "salt-call --local state.apply files", count, &commands, size)
 }
 
 pub fn from_master_ms(commands: Commands, count: usize, size: &Size) -> f64 {
     let fleet = Fleet::of(commands.clone());
-    let top = fleet.master("top", "");
-    write_tree(&top, count);
+    let top = fleet.master("top", &write_tree(&fleet.node("tree"), count));
     fleet.minion("m", &top, "");
     warm_up(&top, &["m".into()], size);
     run_ms(&top, "salt -t 300 m state.apply files", count, &commands, size)
 }
 
-fn write_tree(node: &Node, count: usize) {
+/// Returns the options that name it.
+fn write_tree(node: &Node, count: usize) -> String {
     let out = node.root.join("out");
     let sls = format!(
         "{{% for n in range({count}) %}}\n{}/{{{{ n }}}}.conf:\n  file.managed:\n    - source: salt://app.conf.jinja\n    \
@@ -38,6 +37,7 @@ fn write_tree(node: &Node, count: usize) {
     node.write("srv/salt/app.conf.jinja", TEMPLATE);
     node.write("srv/pillar/top.sls", "base: {'*': [peers]}");
     node.write("srv/pillar/peers.sls", "peers: [a, b, c]");
+    format!("file_roots: {{base: [{0}/srv/salt]}}\npillar_roots: {{base: [{0}/srv/pillar]}}", node.root.display())
 }
 
 /// The whole command, with the outputter that a person gets, after one run that makes the files.
