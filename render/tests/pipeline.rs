@@ -104,49 +104,54 @@ async fn stateconf_gives_ids_to_their_file() {
     assert_eq!(shown("", text).await, yaml::load(expected).unwrap().py_str());
 }
 
-/// Ends the agent that gpg starts for a folder of keys.
-struct Keys(tempfile::TempDir);
+mod needs_gpg {
+    use super::*;
 
-impl Keys {
-    fn gpg(&self, args: &str, file: Option<&Path>) -> String {
-        let mut command = Command::new("gpg");
-        command
-            .arg("--homedir")
-            .arg(self.0.path())
-            .args(["--batch", "--passphrase", ""])
-            .args(args.split(' '))
-            .args(file);
-        let output = command.output().expect("this test needs gpg");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
-}
+    /// Ends the agent that gpg starts for a folder of keys.
+    struct Keys(tempfile::TempDir);
 
-impl Drop for Keys {
-    fn drop(&mut self) {
-        _ = Command::new("gpgconf").arg("--homedir").arg(self.0.path()).args(["--kill", "gpg-agent"]).status();
+    impl Keys {
+        fn gpg(&self, args: &str, file: Option<&Path>) -> String {
+            let mut command = Command::new("gpg");
+            command
+                .arg("--homedir")
+                .arg(self.0.path())
+                .args(["--batch", "--passphrase", ""])
+                .args(args.split(' '))
+                .args(file);
+            let output = command.output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            String::from_utf8(output.stdout).unwrap()
+        }
     }
-}
 
-#[tokio::test]
-async fn gpg_gives_secrets() {
-    let keys = Keys(tempfile::tempdir().unwrap());
-    let (plain, options) = (keys.0.path().join("plain"), format!("gpg_keydir: {}", keys.0.path().display()));
-    std::fs::write(&plain, "open sesame\n").unwrap();
-    keys.gpg("--quick-generate-key test future-default default", None);
-    let message = keys.gpg("--armor --recipient test --output - --encrypt", Some(&plain));
-    for pipeline in ["yaml|gpg", "gpg|yaml"] {
-        let (rendered, secrets) =
-            render(&options, &format!("#!{pipeline}\nb: 1\na: |-\n  {}", message.replace('\n', "\n  "))).await;
-        assert_eq!(
-            rendered.unwrap().value,
-            map! { "a" => Value::secret("open sesame"), "b" => 1 }.into(),
-            "{pipeline}"
-        );
-        assert_eq!(secrets, ["open sesame"]);
+    impl Drop for Keys {
+        fn drop(&mut self) {
+            _ = Command::new("gpgconf").arg("--homedir").arg(self.0.path()).args(["--kill", "gpg-agent"]).status();
+        }
     }
-    let damaged = "#!yaml|gpg\na: -----BEGIN PGP MESSAGE-----x-----END PGP MESSAGE-----";
-    assert!(shown(&options, damaged).await.starts_with("{'a': '-----BEGIN"));
-    let refused = shown(&(options + "\ngpg_decrypt_must_succeed: true"), damaged).await;
-    assert!(refused.contains("line 2") && refused.contains("cannot decrypt this message"), "{refused}");
+
+    #[tokio::test]
+    #[ignore = "needs gpg"]
+    async fn gpg_gives_secrets() {
+        let keys = Keys(tempfile::tempdir().unwrap());
+        let (plain, options) = (keys.0.path().join("plain"), format!("gpg_keydir: {}", keys.0.path().display()));
+        std::fs::write(&plain, "open sesame\n").unwrap();
+        keys.gpg("--quick-generate-key test future-default default", None);
+        let message = keys.gpg("--armor --recipient test --output - --encrypt", Some(&plain));
+        for pipeline in ["yaml|gpg", "gpg|yaml"] {
+            let (rendered, secrets) =
+                render(&options, &format!("#!{pipeline}\nb: 1\na: |-\n  {}", message.replace('\n', "\n  "))).await;
+            assert_eq!(
+                rendered.unwrap().value,
+                map! { "a" => Value::secret("open sesame"), "b" => 1 }.into(),
+                "{pipeline}"
+            );
+            assert_eq!(secrets, ["open sesame"]);
+        }
+        let damaged = "#!yaml|gpg\na: -----BEGIN PGP MESSAGE-----x-----END PGP MESSAGE-----";
+        assert!(shown(&options, damaged).await.starts_with("{'a': '-----BEGIN"));
+        let refused = shown(&(options + "\ngpg_decrypt_must_succeed: true"), damaged).await;
+        assert!(refused.contains("line 2") && refused.contains("cannot decrypt this message"), "{refused}");
+    }
 }

@@ -10,7 +10,7 @@ seq 300 | awk '{ print ($1 % 3 ? "line " $1 : "") }' > long
 printf 'a\nb\nc\na\nb\nb\na' > tangled
 printf 'b: {x: 1, y: 2}\nk: v\n' > merged.yml
 
-cd ../roots
+cd ../roots || exit
 # Salt makes folders in any order, and lists only those that it has not made on the way to another.
 mkdir -p site/sub site/far/deep site/empty ../work/site/far
 echo plain > plain; chmod 750 plain; printf '\0\1' > binary
