@@ -90,6 +90,11 @@ impl Database {
         Ok(Self { connection })
     }
 
+    /// Moves all that is committed from the side files into the main one.
+    pub(crate) fn checkpoint(&self) -> Result<()> {
+        Ok(self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+    }
+
     /// Returns the store's epoch and a number above every one that was ever given out.
     ///
     /// The number also keeps up with the clock, so that a store which was put back from a copy does not reuse the numbers

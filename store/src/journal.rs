@@ -285,7 +285,7 @@ impl Journal {
         self.shared.wake_writer.notify_one();
     }
 
-    /// Commits what is left, and blocks until that is done.
+    /// Commits what is left, and blocks until that is done. The main file then holds it all, whoever still has the journal.
     pub fn close(&self) -> Result<(), StoreError> {
         self.shared.queue().closing = true;
         self.shared.wake_writer.notify_one();
@@ -293,7 +293,8 @@ impl Journal {
         if writer.is_some_and(|writer| writer.join().is_err()) {
             return Err(StoreError::Failing("its thread has panicked".into()));
         }
-        self.check()
+        self.check()?;
+        self.reader.lock().unwrap_or_else(PoisonError::into_inner).checkpoint()
     }
 
     /// What the disk has up to the last commit, then what it does not have yet.

@@ -164,3 +164,13 @@ fn a_store_that_is_put_back_from_a_copy_reuses_no_number() {
     let last = open(dir.path()).append(job(1));
     assert!(Journal::open(&dir.path().join("copy")).unwrap().head() > last);
 }
+
+#[tokio::test]
+async fn once_it_is_closed_the_main_file_alone_is_a_whole_copy() {
+    let (dir, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let journal = open(dir.path());
+    journal.append(job(1));
+    journal.close().unwrap();
+    std::fs::copy(dir.path().join("db"), copy.path().join("db")).unwrap();
+    assert_eq!(open(copy.path()).job(&jid(1)).await.unwrap().unwrap().entry, job(1));
+}
