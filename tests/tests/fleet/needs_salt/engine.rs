@@ -20,6 +20,12 @@ fn results(run: &Run) -> Vec<String> {
         if key.contains("listener_") || key.contains("watching-any") {
             state["changes"].as_object_mut().unwrap().values_mut().for_each(|names| *names = Value::Null);
         }
+        // Salt lists the failed ones in any order.
+        if key.contains("any-of-none") {
+            let mut words: Vec<_> = state["comment"].as_str().unwrap().split([' ', ',']).collect();
+            words.sort();
+            state["comment"] = json!(words);
+        }
         state["changes"].sort_all_objects();
         format!("{key} {} {} {}", state["result"], state["changes"], state["comment"])
     };
