@@ -11,6 +11,7 @@ use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, map};
 use sylvite_jinja::{Engine, Output, Request, Syntax};
 
+use crate::secrets::each_secret;
 use crate::settings::Settings;
 use crate::stateconf::Parameters;
 use crate::{Place, RenderError, Secrets};
@@ -101,15 +102,7 @@ impl Renderer {
     }
 
     pub fn note_secrets(&self, value: &Value, is_secret: bool) {
-        match value {
-            Value::Secret(secret) => self.note_secrets(secret.expose(), true),
-            Value::List(items) => items.iter().for_each(|item| self.note_secrets(item, is_secret)),
-            Value::Map(map) => map.values().for_each(|item| self.note_secrets(item, is_secret)),
-            Value::Str(_) | Value::Int(_) | Value::Float(_) if is_secret => {
-                _ = self.secrets.borrow_mut().insert(value.py_str())
-            }
-            _ => {}
-        }
+        each_secret(value, is_secret, &mut |text| _ = self.secrets.borrow_mut().insert(text));
     }
 
     pub fn known_secrets(&self) -> Secrets {

@@ -41,13 +41,7 @@ impl Secrets {
 
     /// Adds the secrets in a value, or all of it if it `is_secret`.
     pub fn add_within(&mut self, value: &Value, is_secret: bool) {
-        match value {
-            Value::Secret(secret) => self.add_within(secret.expose(), true),
-            Value::List(items) => items.iter().for_each(|item| self.add_within(item, is_secret)),
-            Value::Map(map) => map.values().for_each(|item| self.add_within(item, is_secret)),
-            Value::Str(_) | Value::Int(_) | Value::Float(_) if is_secret => self.add([&value.py_str()]),
-            _ => {}
-        }
+        each_secret(value, is_secret, &mut |text| self.add([&text]));
     }
 
     /// With a mask in the place of each secret.
@@ -86,6 +80,17 @@ impl Secrets {
             if at > 0 && line.starts_with('-') { format!("-{MASK}\n") } else { line.to_owned() }
         };
         text.split_inclusive('\n').enumerate().map(line).collect()
+    }
+}
+
+/// The text of each secret in a value, which may be one as a whole.
+pub(crate) fn each_secret(value: &Value, is_secret: bool, take: &mut dyn FnMut(String)) {
+    match value {
+        Value::Secret(secret) => each_secret(secret.expose(), true, take),
+        Value::List(items) => items.iter().for_each(|item| each_secret(item, is_secret, take)),
+        Value::Map(map) => map.values().for_each(|item| each_secret(item, is_secret, take)),
+        Value::Str(_) | Value::Int(_) | Value::Float(_) if is_secret => take(value.py_str()),
+        _ => {}
     }
 }
 

@@ -111,26 +111,34 @@ impl GitRemote {
     }
 
     fn set(&mut self, name: &str, value: &Value) -> Result<(), String> {
-        let if_any = || parse::text(value).map(|text| Some(text).filter(|text| !text.is_empty()));
         match name {
             "base" => self.base = parse::text(value)?,
-            "all_saltenvs" => self.all_saltenvs = if_any()?,
+            "all_saltenvs" => self.all_saltenvs = if_any(value)?,
             "root" => self.root = folder(value)?,
             "mountpoint" => self.mountpoint = folder(value)?,
             "saltenv_whitelist" => self.allowed = patterns(value)?,
             "saltenv_blacklist" => self.denied = patterns(value)?,
-            "user" => self.origin.user = if_any()?,
-            "password" => self.origin.password = if_any()?,
-            "privkey" => self.origin.privkey = if_any()?.map(PathBuf::from),
-            "ssl_verify" => self.origin.skip_tls_check = !parse::flag(value)?,
-            // Salt needs a name to use one URL twice, and its library needs the public half of a key.
-            "name" | "pubkey" => {}
             "saltenv" => {
                 for (saltenv, own) in settings(value)? {
                     let saltenv = self.saltenvs.entry(saltenv.py_str()).or_default();
                     settings(&own)?.iter().try_for_each(|(name, value)| saltenv.set(&name.py_str(), value))?;
                 }
             }
+            _ => self.origin.set(name, value)?,
+        }
+        Ok(())
+    }
+}
+
+impl GitOrigin {
+    pub(super) fn set(&mut self, name: &str, value: &Value) -> Result<(), String> {
+        match name {
+            "user" => self.user = if_any(value)?,
+            "password" => self.password = if_any(value)?,
+            "privkey" => self.privkey = if_any(value)?.map(PathBuf::from),
+            "ssl_verify" => self.skip_tls_check = !parse::flag(value)?,
+            // Salt needs a name to use one URL twice, and its library needs the public half of a key.
+            "name" | "pubkey" => {}
             _ => return Err("it is not supported".into()),
         }
         Ok(())
@@ -169,6 +177,10 @@ pub(super) fn settings(value: &Value) -> Result<Map, String> {
     let items = if value.is_truthy() { value.as_list().unwrap_or(std::slice::from_ref(value)) } else { &[] };
     let maps: Option<Vec<_>> = items.iter().map(Value::as_map).collect();
     Ok(maps.ok_or("expected a list of `name: value`")?.into_iter().flat_map(Map::clone).collect())
+}
+
+pub(super) fn if_any(value: &Value) -> Result<Option<String>, String> {
+    parse::text(value).map(|text| Some(text).filter(|text| !text.is_empty()))
 }
 
 pub(super) fn folder(value: &Value) -> Result<String, String> {

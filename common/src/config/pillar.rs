@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::gitfs::{folder, if_any, settings};
 use super::options::Options;
 use super::parse::{self, SECONDS};
 use super::{GitOrigin, Role};
@@ -202,7 +203,7 @@ impl GitPillar {
 impl GitPillarRemote {
     fn with(mut self, written: &Value) -> Result<Self, String> {
         let (heading, own) = match written.as_map().map(|map| (map.len(), map.first())) {
-            Some((1, Some((heading, own)))) => (heading, super::gitfs::settings(own)?),
+            Some((1, Some((heading, own)))) => (heading, settings(own)?),
             Some(_) => return Err("expected `BRANCH URL` with a list of settings below it".into()),
             None => (written, Map::new()),
         };
@@ -214,20 +215,13 @@ impl GitPillarRemote {
     }
 
     fn set(&mut self, name: &str, value: &Value) -> Result<(), String> {
-        let if_any = || parse::text(value).map(|text| Some(text).filter(|text| !text.is_empty()));
         match name {
             "base" => self.base = parse::text(value)?,
             "branch" => self.branch = parse::text(value)?,
-            "env" => self.environment = if_any()?,
-            "fallback" => self.fallback = if_any()?,
-            "root" => self.root = super::gitfs::folder(value)?,
-            "user" => self.origin.user = if_any()?,
-            "password" => self.origin.password = if_any()?,
-            "privkey" => self.origin.privkey = if_any()?.map(PathBuf::from),
-            "ssl_verify" => self.origin.skip_tls_check = !parse::flag(value)?,
-            // Salt needs a name to use one URL twice, and its library needs the public half of a key.
-            "name" | "pubkey" => {}
-            _ => return Err("it is not supported".into()),
+            "env" => self.environment = if_any(value)?,
+            "fallback" => self.fallback = if_any(value)?,
+            "root" => self.root = folder(value)?,
+            _ => self.origin.set(name, value)?,
         }
         Ok(())
     }

@@ -31,10 +31,10 @@ struct Mount<'a> {
     mountpoint: &'a str,
 }
 
-/// A checkout as the environment `base`. No symlink in it leads out of it.
-pub fn confined(checkout: PathBuf) -> Roots {
+/// Checkouts as one environment. No symlink in one leads out of it.
+pub fn confined(saltenv: &str, checkouts: Vec<PathBuf>) -> Roots {
     let rules = Arc::new(map! { "fileserver_followsymlinks" => false });
-    Roots::new([("base".to_owned(), vec![checkout])].into(), rules).off_thread()
+    Roots::new([(saltenv.to_owned(), checkouts)].into(), rules)
 }
 
 impl Gitfs {
@@ -81,7 +81,7 @@ impl Gitfs {
             None => return Ok(None),
         };
         Ok(repository.checkout(reference).await?.map(|checkout| Mount {
-            checkout: confined(checkout),
+            checkout: confined("base", vec![checkout]).off_thread(),
             root: own.and_then(|it| it.root.as_ref()).unwrap_or(&remote.root),
             mountpoint: own.and_then(|it| it.mountpoint.as_ref()).unwrap_or(&remote.mountpoint),
         }))

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sylvite_common::Map;
 use sylvite_common::config::{GitPillar, GitPillarRemote};
-use sylvite_common::{Map, map};
-use sylvite_files::{Repository, Roots};
+use sylvite_files::{Repository, confined};
 use tokio::sync::Mutex;
 
 use crate::sls;
@@ -72,12 +72,11 @@ pub(super) fn read(config: &GitPillar, repositories: &[Kept], compiling: &mut Co
             folders.extend(compiling.place.wait(kept.folder(remote, branch))?.map(|folder| (environment, folder)));
         }
     }
-    let (options, mut all) = (Arc::new(map! { "fileserver_followsymlinks" => false }), Map::new());
+    let mut all = Map::new();
     for (environment, folder) in &folders {
         let others = folders.iter().filter(|it| config.shares_includes && it.0 == *environment && it.1 != *folder);
         let roots = [folder].into_iter().chain(others.map(|it| &it.1)).cloned().collect();
-        let files = Roots::new([((*environment).to_owned(), roots)].into(), options.clone());
-        let data = sls::compile(compiling, Arc::new(files), &Map::new());
+        let data = sls::compile(compiling, Arc::new(confined(environment, roots)), &Map::new());
         compiling.merge(&mut all, data);
     }
     Ok(all)

@@ -2,15 +2,8 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
-use std::process::Command;
 
 use crate::support::*;
-
-fn git(repository: &Node, line: &str) {
-    let mut git = Command::new("git");
-    git.current_dir(&repository.root).args(["-c", "user.name=t", "-c", "user.email=t@localhost"]).args(line.split(' '));
-    assert!(git.env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap().status.success(), "git {line}");
-}
 
 #[test]
 fn each_branch_of_a_repository_is_an_environment() {

@@ -1,15 +1,6 @@
 //! Files from git repositories.
 
-use std::process::Command;
-
 use super::*;
-
-fn git(repository: &Node, line: &str) {
-    let mut git = Command::new("git");
-    git.current_dir(&repository.root).args(["-c", "user.name=t", "-c", "user.email=t@localhost"]).args(line.split(' '));
-    let output = git.env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-}
 
 fn commit(repository: &Node, files: &[(&str, &str)]) {
     files.iter().for_each(|(path, content)| _ = repository.write(path, content));

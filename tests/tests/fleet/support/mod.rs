@@ -3,12 +3,14 @@
 pub mod devices;
 mod events;
 mod gate;
+mod repository;
 mod terminal;
 
 pub use std::rc::Rc;
 
 pub use events::Events;
 pub use gate::Gate;
+pub use repository::git;
 pub use serde_json::{Value, json};
 pub use sylvite_tests::*;
 pub use terminal::Terminal;
