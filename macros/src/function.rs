@@ -14,6 +14,8 @@ struct Inputs {
     signature: Vec<TokenStream>,
     arguments: Vec<TokenStream>,
     by_name_only: bool,
+    /// It takes a `&Place`, and so may block.
+    has_thread: bool,
 }
 
 pub fn expand(declaration: Declaration, mut item: ItemFn) -> Result<TokenStream> {
@@ -28,10 +30,18 @@ pub fn expand(declaration: Declaration, mut item: ItemFn) -> Result<TokenStream>
         input.attrs.retain(|attr| !["doc", "default", "named", "flatten"].iter().any(|it| attr.path().is_ident(it)));
     }
     let Declaration { names, example, out, read_only } = declaration;
-    let Inputs { signature, arguments, .. } = inputs;
+    let Inputs { signature, arguments, has_thread, .. } = inputs;
     let out = out.map_or(quote!(None), |out| quote!(Some(#out)));
     let (vis, ident) = (&item.vis, &item.sig.ident);
     let wait = item.sig.asyncness.map(|_| quote!(.await));
+    let call = quote!(::sylvite_common::function::IntoReply::into_reply(#ident(#(#arguments),*) #wait));
+    let run = match has_thread {
+        true => quote!(|place, args| ::sylvite_render::Place::serve(place, args, |__thread, mut __args| {
+            let __place = &*__thread.capabilities;
+            #call
+        })),
+        false => quote!(|__place, mut __args| Box::pin(async move { #call })),
+    };
     // Types and values have separate namespaces, so `functions![name]` finds this struct under the fn's own name.
     Ok(quote! {
         #[allow(clippy::too_many_arguments)]
@@ -54,9 +64,7 @@ pub fn expand(declaration: Declaration, mut item: ItemFn) -> Result<TokenStream>
                     #(#signature)*
                     signature
                 },
-                run: |__place, mut __args| Box::pin(async move {
-                    ::sylvite_common::function::IntoReply::into_reply(#ident(#(#arguments),*) #wait)
-                }),
+                run: #run,
             };
         }
     })
@@ -65,7 +73,10 @@ pub fn expand(declaration: Declaration, mut item: ItemFn) -> Result<TokenStream>
 impl Inputs {
     fn add(&mut self, input: &PatType) -> Result<()> {
         let ty = &*input.ty;
-        let argument = if let Type::Reference(reference) = ty {
+        let argument = if matches!(ty, Type::Reference(reference) if is_named(&reference.elem, "Place")) {
+            self.has_thread = true;
+            quote!(__thread)
+        } else if let Type::Reference(reference) = ty {
             let capability = &reference.elem;
             quote!(::sylvite_common::function::require::<#capability>(__place)?)
         } else if let Some(capability) = optional_reference(ty) {

@@ -1,19 +1,34 @@
 //! The functions and grains of a host.
 
+/// Joins lists of functions, or of states, at compile time.
+macro_rules! joined {
+    ($first:expr $(, $rest:expr)* $(,)?) => {
+        &$crate::join::<_, { $first.len() $(+ $rest.len())* }>(&[$first $(, $rest)*])
+    };
+}
+
+mod accounts;
 mod cmd;
+mod containers;
 mod cp;
 mod data;
+mod databases;
+mod fetching;
 mod file;
+mod firewall;
 pub mod grains;
 mod host;
 mod link;
 mod lookups;
+mod packages;
 mod pillar;
 mod saltutil;
+mod services;
 mod shell_words;
 mod state;
 mod states;
 mod sys;
+mod system;
 mod test;
 #[cfg(test)]
 mod tests;
@@ -59,14 +74,25 @@ pub fn registry() -> &'static Registry {
         file::NAMING,
         state::FUNCTIONS,
         state::SHOW,
+        accounts::FUNCTIONS,
+        containers::FUNCTIONS,
+        databases::FUNCTIONS,
+        fetching::FUNCTIONS,
+        firewall::FUNCTIONS,
+        packages::FUNCTIONS,
+        services::FUNCTIONS,
+        system::FUNCTIONS,
     ];
-    const ALL: [&[Function]; OWN.len() + PORTABLE.len()] = {
-        let mut all = [PING; OWN.len() + PORTABLE.len()];
-        let (own, portable) = all.split_at_mut(OWN.len());
-        own.copy_from_slice(OWN);
-        portable.copy_from_slice(&PORTABLE);
-        all
-    };
-    static REGISTRY: Registry = Registry::new(&ALL);
+    static REGISTRY: Registry = Registry::new(joined![OWN, &PORTABLE]);
     &REGISTRY
+}
+
+const fn join<T: Copy, const N: usize>(lists: &[&[T]]) -> [T; N] {
+    let (mut all, mut list, mut filled) = ([lists[0][0]; N], 0, 0);
+    while list < lists.len() {
+        all.split_at_mut(filled).1.split_at_mut(lists[list].len()).0.copy_from_slice(lists[list]);
+        filled += lists[list].len();
+        list += 1;
+    }
+    all
 }

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use sylvite_common::capability::Capabilities;
-use sylvite_common::function::{Error, Reply, Result, require};
+use sylvite_common::capability::{BoxFuture, Capabilities};
+use sylvite_common::function::{Args, Error, Reply, Result, require};
 use sylvite_common::job::Call;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -35,7 +35,10 @@ impl Place {
     }
 
     pub fn of(place: &dyn Capabilities) -> Result<Self> {
-        place.shared().map(Self::new).ok_or_else(|| Error::Invocation("It cannot render templates where it ran".into()))
+        place
+            .shared()
+            .map(Self::new)
+            .ok_or_else(|| Error::Invocation("It cannot have a thread of its own where it ran".into()))
     }
 
     pub fn with(&self, capabilities: Arc<dyn Capabilities>) -> Self {
@@ -53,6 +56,16 @@ impl Place {
             .spawn(move || reply.send(work(self)).is_ok())
             .map_err(|error| format!("cannot start a thread: {error}"))?;
         result.await.map_err(|_| Error::Exception("panic: the log has its message".into()))
+    }
+
+    /// Runs a function that was declared with a `&Place`.
+    #[doc(hidden)]
+    pub fn serve(
+        place: &dyn Capabilities,
+        args: Args,
+        function: fn(&Self, Args) -> Result<Reply>,
+    ) -> BoxFuture<'_, Result<Reply>> {
+        Box::pin(async move { Self::of(place)?.run(move |place| function(&place, args)).await? })
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {

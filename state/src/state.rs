@@ -13,6 +13,8 @@ use crate::Stage;
 pub trait State {
     /// As in `file.managed`, and then any aliases.
     const NAMES: &'static [&'static str];
+    /// What it sees to, for the reference and `sys.state_doc`.
+    const SUMMARY: &'static str = "";
     /// Arguments that Salt honours and this state does not. They are errors unless they are off.
     const LACKING: &'static [&'static str] = &[];
     /// Whether Salt passes over arguments that it does not know. They then get a warning, and otherwise an error.
@@ -59,8 +61,9 @@ pub struct Report {
 #[derive(Clone, Copy)]
 pub struct StateFunction {
     pub names: &'static [&'static str],
+    pub summary: &'static str,
     pub params: &'static [Param],
-    lacking: &'static [&'static str],
+    pub lacking: &'static [&'static str],
     others: Others,
     run: fn(&Stage, bool) -> Result<Report>,
 }
@@ -104,7 +107,14 @@ impl Report {
 
 impl StateFunction {
     pub const fn of<S: State>() -> Self {
-        Self { names: S::NAMES, params: S::Args::PARAMS, lacking: S::LACKING, others: S::OTHERS, run: run::<S> }
+        Self {
+            names: S::NAMES,
+            summary: S::SUMMARY,
+            params: S::Args::PARAMS,
+            lacking: S::LACKING,
+            others: S::OTHERS,
+            run: run::<S>,
+        }
     }
 
     pub(crate) fn takes(&self, name: &str) -> bool {

@@ -7,6 +7,7 @@ mod grains_file;
 mod place;
 mod process;
 mod spawn;
+mod tool;
 
 use std::path::PathBuf;
 
@@ -17,6 +18,7 @@ use sylvite_common::{Map, Value};
 
 pub(crate) use account::find_user;
 pub(crate) use environment::default_shell;
+pub(crate) use tool::{Output, Tool, operand, which};
 
 pub use place::OnHost;
 

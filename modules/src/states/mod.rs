@@ -10,7 +10,21 @@ mod test;
 use sylvite_common::Map;
 use sylvite_state::{Stage, States};
 
-pub const STATES: States = States(&[cmd::STATES, file::STATES, grains::STATES, module::STATES, test::STATES]);
+pub const STATES: States = States(&[
+    cmd::STATES,
+    file::STATES,
+    grains::STATES,
+    module::STATES,
+    test::STATES,
+    crate::accounts::STATES,
+    crate::containers::STATES,
+    crate::databases::STATES,
+    crate::fetching::STATES,
+    crate::firewall::STATES,
+    crate::packages::STATES,
+    crate::services::STATES,
+    crate::system::STATES,
+]);
 
 /// The arguments that are neither the engine's nor among `own`.
 fn others(stage: &Stage, own: &[sylvite_common::function::Param]) -> Map {

@@ -1,0 +1,7 @@
+//! Users, groups and their SSH keys.
+
+use sylvite_common::function::Function;
+use sylvite_state::StateFunction;
+
+pub const FUNCTIONS: &[Function] = &[];
+pub const STATES: &[StateFunction] = &[];

@@ -1,0 +1,7 @@
+//! Containers, through the Engine API.
+
+use sylvite_common::function::Function;
+use sylvite_state::StateFunction;
+
+pub const FUNCTIONS: &[Function] = &[];
+pub const STATES: &[StateFunction] = &[];

@@ -1,0 +1,7 @@
+//! The users, databases and grants of PostgreSQL and MySQL.
+
+use sylvite_common::function::Function;
+use sylvite_state::StateFunction;
+
+pub const FUNCTIONS: &[Function] = &[];
+pub const STATES: &[StateFunction] = &[];

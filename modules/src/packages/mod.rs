@@ -1,0 +1,7 @@
+//! Packages and their repositories.
+
+use sylvite_common::function::Function;
+use sylvite_state::StateFunction;
+
+pub const FUNCTIONS: &[Function] = &[];
+pub const STATES: &[StateFunction] = &[];
