@@ -6,6 +6,7 @@
 mod commands;
 mod fleet;
 mod keeper;
+mod machine;
 mod node;
 pub mod peers;
 mod ports;
@@ -18,6 +19,7 @@ mod wait;
 
 pub use commands::Commands;
 pub use fleet::{Above, Fleet, user};
+pub use machine::{Init, Machine};
 pub use nix::sys::signal::Signal;
 pub use node::Node;
 pub use ports::{Ports, loopback};

@@ -13,6 +13,7 @@ mod files;
 mod functions;
 mod guards;
 mod harness;
+mod hosts;
 mod keys;
 mod lint;
 mod migrate;

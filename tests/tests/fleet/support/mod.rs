@@ -5,6 +5,7 @@ mod events;
 mod gate;
 mod repository;
 mod terminal;
+pub mod trial;
 
 pub use std::rc::Rc;
 

@@ -9,6 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
+use crate::support::trial::Results;
 use crate::support::*;
 
 /// A minion with one tree. In the tree and in all that comes back, `@/` stands for the folder that it works in.
@@ -16,9 +17,6 @@ struct Site {
     node: Rc<Node>,
     work: String,
 }
-
-/// Each state's `result`, `changes` and `comment`, by id.
-type Results = BTreeMap<String, Value>;
 
 impl Site {
     /// `setup` is a script that starts in the work folder. The file roots are `../roots`.
@@ -43,10 +41,7 @@ impl Site {
         let roots = format!("--file-root {0}/roots --pillar-root {0}/pillar", self.node.root.display());
         let run = self.node.run(&format!("salt-call --local {roots} --out json state.apply tree {words}"));
         let all: Value = serde_json::from_str(&run.data()["local"].to_string().replace(&self.work, "@/")).unwrap();
-        let Value::Object(all) = all else { panic!("no results from {run}") };
-        let brief =
-            |it: &Value| json!({"result": it["result"], "changes": steady(&it["changes"]), "comment": it["comment"]});
-        all.iter().map(|(tag, it)| (tag.split("_|-").nth(1).unwrap().to_owned(), brief(it))).collect()
+        trial::results(&all)
     }
 
     /// The kind, mode, owner and content of all in the work folder, by path.
@@ -67,15 +62,4 @@ impl Site {
         }
         found
     }
-}
-
-/// Without process ids, and with what Salt keeps in a set put in order.
-fn steady(changes: &Value) -> Value {
-    let Value::Object(changes) = changes else { return changes.clone() };
-    let item = |(key, value): (&String, &Value)| match (key.as_str(), value.clone()) {
-        ("pid", _) => (key.clone(), json!(0)),
-        ("removed", Value::Array(mut paths)) => (paths.sort_by_key(Value::to_string), (key.clone(), paths.into())).1,
-        _ => (key.clone(), steady(value)),
-    };
-    changes.iter().map(item).collect()
 }

@@ -1,0 +1,1 @@
+//! The users, databases and grants of PostgreSQL and MySQL.

@@ -1,0 +1,1 @@
+//! What comes from elsewhere: HTTP, archives and git.

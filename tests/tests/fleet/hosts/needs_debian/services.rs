@@ -1,0 +1,1 @@
+//! Services, under any init system.

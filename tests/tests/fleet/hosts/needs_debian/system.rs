@@ -1,0 +1,1 @@
+//! The settings and the condition of the system.
