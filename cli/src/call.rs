@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 use std::time::Duration;
 
 use sylvite_common::config::MinionConfig;
-use sylvite_common::function::{parse_args, parse_value};
+use sylvite_common::function::{FromArg, parse_args, parse_value};
 use sylvite_common::job::{Job, Outcome};
 use sylvite_common::{Map, MinionId, Value, map};
 use sylvite_minion::Caller;
@@ -19,7 +19,6 @@ use crate::output::{OutputFlags, Printer, note};
 const USAGE: &str = "salt-call [OPTIONS] FUNCTION [ARGUMENTS]...";
 
 const LACKING: Lacking = &[
-    "-m --module-dirs=",
     "-r --resources",
     "--proxyid=",
     "--module-executors=",
@@ -27,7 +26,6 @@ const LACKING: Lacking = &[
     "--cachedir=",
     "--args-stdin",
     "--return=",
-    "--states-dir=",
     "--skip-grains",
     "--priv=",
     "--tgt=",
@@ -65,6 +63,12 @@ struct Flags {
     /// The folder of the pillar under --local [default: the `pillar_roots` option]
     #[arg(long, value_name = "DIR")]
     pillar_root: Option<std::path::PathBuf>,
+    /// A further folder of modules
+    #[arg(short, long, value_name = "DIR")]
+    module_dirs: Vec<std::path::PathBuf>,
+    /// A further folder of state modules
+    #[arg(long, value_name = "DIR")]
+    states_dir: Vec<std::path::PathBuf>,
     /// Show the grains
     #[arg(short, long)]
     grains: bool,
@@ -103,10 +107,10 @@ pub fn main(invocation: Invocation) -> Exit {
     let end = match &flags.words[..] {
         _ if flags.doc => show_docs(flags.words.first().map_or("", String::as_str), &mut printer),
         [fun, words @ ..] if !flags.grains => crate::block_on(flags.call(fun, words, config, &mut printer)),
-        _ => {
-            printer.data(&map! { "local" => (*Caller::new(config)?.grains()).clone() }.into(), None, false);
+        _ => crate::block_on(async {
+            printer.data(&map! { "local" => (*Caller::new(config).await?.grains()).clone() }.into(), None, false);
             Ok(code::OK)
-        }
+        }),
     };
     printer.flush().and(end)
 }
@@ -144,6 +148,14 @@ impl Flags {
             config.opts.insert("pillar_roots".into(), roots.into());
             config.pillar_roots = [("base".into(), vec![dir])].into();
         }
+        for (option, given) in [("module_dirs", &self.module_dirs), ("states_dirs", &self.states_dir)] {
+            let mut all: Vec<Value> =
+                Option::from_arg(config.opts.get(option).cloned().into()).ok().flatten().unwrap_or_default();
+            for dir in given {
+                all.insert(0, std::path::absolute(dir)?.display().to_string().into());
+            }
+            config.opts.extend((!all.is_empty()).then(|| (option.into(), all.into())));
+        }
         if self.local {
             config.opts.insert("file_client".into(), "local".into());
             config.local = true;
@@ -177,7 +189,7 @@ impl Flags {
         if !is_local {
             crate::daemon::warn_if_uncached(config.cache_id());
         }
-        let mut caller = Caller::new(config)?;
+        let mut caller = Caller::new(config).await?;
         if is_local {
             caller.connect().await?;
         } else {
@@ -201,7 +213,8 @@ impl Flags {
                 Some(why) => note(format_args!("Error running '{fun}': {why}")),
                 None => note(error.trim_end()),
             }
-            return if registry().get(fun).is_none() { code::NO_FUNCTION } else { code::FAILED };
+            // Only the error for a function that is not there starts with a name.
+            return if error.starts_with('\'') { code::NO_FUNCTION } else { code::FAILED };
         }
         let (shown, suggested) = match self.metadata {
             true => (self.with_metadata(value, id, job, outcome).into(), None),

@@ -62,11 +62,12 @@ pub fn main(invocation: Invocation) -> Exit {
     let kwargs = map! {
         "mods" => flags.names.clone(),
         "each" => flags.each || (flags.names.is_empty() && !has_top),
+        "sync_mods" => "all",
         "sources" => !flags.no_sources,
         "pillar" => given("--pillar", flags.pillar.as_deref())?,
     };
     crate::block_on(async {
-        let mut caller = Caller::new(config)?;
+        let mut caller = Caller::new(config).await?;
         caller.connect().await?;
         let call = Call { fun: "state.lint".into(), args: Vec::new(), kwargs };
         let (_, outcome) = caller.run(call, None, std::future::pending).await;

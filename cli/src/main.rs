@@ -3,6 +3,7 @@
 mod aliases;
 mod call;
 mod check_config;
+mod client;
 mod cp;
 mod daemon;
 mod demo;
@@ -42,6 +43,7 @@ const COMMANDS: &[Command] = &[
     ("salt-syndic", "Join this host's master to the one above it", daemon::syndic),
     ("salt-minion", "Run a minion", daemon::minion),
     ("salt-proxy", "Run minions for devices that cannot run their own", daemon::proxy),
+    ("client", "Send a request in JSON to the master, for programs", client::main),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("lint", "Render and compile a state tree, with no fleet", lint::main),

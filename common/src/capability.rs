@@ -1,5 +1,6 @@
 //! What a function may ask of the place where it runs.
 
+mod extensions;
 mod files;
 mod host;
 mod opts;
@@ -8,6 +9,7 @@ use std::any::Any;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub use extensions::{Described, Extensions, Sort, Task};
 pub use files::{Fetched, Files, Listing};
 pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
 pub use opts::opts;
@@ -54,6 +56,10 @@ pub trait Capabilities: Any + Send + Sync {
     }
 
     fn functions(&self) -> Option<&dyn Functions> {
+        None
+    }
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
         None
     }
 
@@ -181,5 +187,6 @@ capabilities! {
     Files, "a file server", Capabilities::files;
     Link, "a minion's master", Capabilities::link;
     Functions, "the other functions", Capabilities::functions;
+    Extensions, "the user's own modules", Capabilities::extensions;
     Capabilities, "a place to run", Some;
 }

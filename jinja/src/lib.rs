@@ -24,7 +24,7 @@ pub use filters::wrap;
 pub use limits::stop_when;
 use object::Object;
 pub use output::Output;
-pub use salt::{format_time, normalize_path};
+pub use salt::{format_time, normalize_path, takes_no_shell};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value};
 pub use syntax::Syntax;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Environments, Files};
+use sylvite_common::capability::{Environments, Files};
 use sylvite_common::config::MasterConfig;
 use sylvite_common::value::{mark_proxy_credentials, merge};
 use sylvite_common::{Map, Packed, map};
@@ -21,7 +21,7 @@ const AT_ONCE: usize = 4;
 pub(crate) struct Pillars {
     tree: Arc<PillarTree>,
     /// Where the functions that its templates call are run.
-    place: Arc<dyn Capabilities>,
+    pub place: OnHost,
     /// A fleet that connects all at once takes only a few threads.
     compiling: Semaphore,
 }
@@ -30,7 +30,7 @@ impl Pillars {
     pub fn new(config: &MasterConfig, files: Arc<dyn Files>) -> Self {
         let tree = PillarTree::new(config.pillar.clone(), files, config.nodegroups.clone(), &config.node.cachedir);
         let compiling = Semaphore::new(AT_ONCE * std::thread::available_parallelism().map_or(1, usize::from));
-        Self { tree: tree.into(), place: Arc::new(OnHost::new(LocalHost::of_master(config))), compiling }
+        Self { tree: tree.into(), place: OnHost::new(LocalHost::of_master(config)), compiling }
     }
 }
 
@@ -40,7 +40,7 @@ impl Master {
         let Pillars { tree, place, compiling } = &self.pillars;
         let turn = compiling.acquire().await;
         let minion = GivenGrains(peer.id().clone(), grains.into());
-        let mut pillar = tree.clone().compile(place.clone(), minion, from).await;
+        let mut pillar = tree.clone().compile(Arc::new(place.afresh()), minion, from).await;
         drop(turn);
         if let Some(settings) = self.with(|core| core.device_settings(peer.id())) {
             merge(&mut pillar, map! { "proxy" => Map::clone(&settings) });

@@ -7,7 +7,7 @@ use sylvite_common::Map;
 use sylvite_common::capability::{BoxFuture, Host};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::function::Registry;
-use sylvite_modules::LocalHost;
+use sylvite_modules::{LocalHost, ProxyModule};
 
 pub trait Body: Send + Sync + 'static {
     fn registry(&self) -> &'static Registry;
@@ -20,6 +20,16 @@ pub trait Body: Send + Sync + 'static {
     /// What a job that starts now gets as [`sylvite_common::capability::Capabilities::subject`].
     fn subject(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         None
+    }
+
+    /// The user's own module, if that is what drives the device.
+    fn proxy_module(&self) -> Option<Arc<ProxyModule>> {
+        None
+    }
+
+    /// Whether the user's modules have to be fetched before it gets this pillar.
+    fn needs_modules(&self, _pillar: &Map) -> bool {
+        false
     }
 
     /// Why a function that it has cannot run at present.

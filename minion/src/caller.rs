@@ -35,11 +35,12 @@ pub struct Caller {
 
 impl Caller {
     /// Computes the grains.
-    pub fn new(config: MinionConfig) -> Result<Self, MinionError> {
+    pub async fn new(config: MinionConfig) -> Result<Self, MinionError> {
         let core = sylvite_modules::grains::core(&config);
         let config = Arc::new(config);
         let (sender, notices) = mpsc::unbounded_channel();
         let home = Home::new(config.clone(), ThisHost::new(&config), &core, sender, false)?;
+        home.add_custom_grains().await;
         Ok(Self { home, dialer: None, link: None, notices })
     }
 

@@ -31,7 +31,7 @@ pub(crate) enum Answer {
     Done,
 }
 
-pub(crate) async fn answer(home: &Home, request: Request) -> Result<Answer, String> {
+pub(crate) async fn answer(home: &Arc<Home>, request: Request) -> Result<Answer, String> {
     Ok(match request {
         Request::Running { but } => {
             Answer::Running(home.running().values().filter(|it| it.job.jid != but).map(|it| it.describe()).collect())

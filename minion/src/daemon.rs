@@ -33,6 +33,7 @@ impl Daemon {
         let config = Arc::new(config);
         let agent = Agent::new(config.clone(), ThisHost::new(&config), &core, Identity { key, proxy: None, dir })?;
         agent.kept.ledger.prepare()?;
+        agent.home().add_custom_grains().await;
         files::make_private_dir(&node.sock_dir)?;
         let socket = listen(&node.sock_dir, MINION_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
         Ok(Self { agent, socket, _lock: lock })

@@ -9,12 +9,13 @@ use sylvite_common::job::Outcome;
 use sylvite_common::served::{FileAnswer, FileRequest};
 use sylvite_common::value::mark_proxy_credentials;
 use sylvite_common::{Jid, Map, Packed, Value};
-use sylvite_modules::{LocalHost, OnHost};
+use sylvite_modules::{LocalHost, OnHost, ProxyModule};
 use sylvite_pillar::PillarTree;
 use sylvite_render::GivenGrains;
 use sylvite_transport::link::MAX_GRAINS;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
+use crate::place::Place;
 use crate::run::Running;
 use crate::{Body, MinionError};
 
@@ -93,6 +94,11 @@ impl Home {
         lock(&self.running)
     }
 
+    /// The user's own function may take the name of one that is.
+    pub(crate) fn is_read_only(&self, fun: &str) -> bool {
+        self.body.registry().is_read_only(fun) && !sylvite_modules::may_be_replaced(self.body.host().opts(), fun)
+    }
+
     /// False under `salt-call`.
     pub(crate) fn is_agent(&self) -> bool {
         self.is_agent
@@ -104,13 +110,26 @@ impl Home {
     }
 
     /// `fresh` has the body read them from their source. Returns whether they have changed.
-    pub async fn refresh_grains(&self, fresh: bool) -> Result<bool, String> {
+    pub async fn refresh_grains(self: &Arc<Self>, fresh: bool) -> Result<bool, String> {
         let _turn = self.refreshing.lock().await;
         self.update_grains(fresh).await
     }
 
-    async fn update_grains(&self, fresh: bool) -> Result<bool, String> {
-        let (core, config) = (self.body.core_grains(fresh).await?, self.config.clone());
+    async fn update_grains(self: &Arc<Self>, fresh: bool) -> Result<bool, String> {
+        let core = self.body.core_grains(fresh).await?;
+        Box::pin(self.take_grains(core)).await
+    }
+
+    /// Has the user's modules add to the grains that it started with.
+    pub(crate) async fn add_custom_grains(self: &Arc<Self>) {
+        if let Err(why) = self.take_grains(Map::clone(&self.grains())).await {
+            tracing::error!("the grains of the user's modules are left out: {why}");
+        }
+    }
+
+    async fn take_grains(self: &Arc<Self>, core: Map) -> Result<bool, String> {
+        let (place, config) = (Place::without_job(self), self.config.clone());
+        let core = place.custom.grains(&place, core).await.map_err(|why| why.to_string())?;
         let grains = blocking(move || complete(&core, &config).map_err(|error| error.to_string())).await?;
         let has_changed = std::mem::replace(&mut *lock(&self.grains), grains.clone()) != grains;
         if has_changed {
@@ -120,11 +139,16 @@ impl Home {
     }
 
     /// A device's grains follow from its pillar, and the top file may go by them, so that can take a second round.
-    pub async fn refresh_pillar(&self) -> Result<(), String> {
+    pub async fn refresh_pillar(self: &Arc<Self>) -> Result<(), String> {
         let _turn = self.refreshing.lock().await;
         for _ in 0..2 {
             let pillar = self.compile_pillar(None).await?;
             self.set_pillar(pillar.clone());
+            if self.body.needs_modules(&pillar)
+                && let Err(why) = Box::pin(ProxyModule::sync(&Place::without_job(self))).await
+            {
+                tracing::error!("cannot fetch the modules of {}: {why}", self.config.id);
+            }
             if !self.body.handle_pillar(&pillar).await {
                 break;
             }

@@ -4,12 +4,16 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use sylvite_common::capability::{
-    BoxFuture, Capabilities, Files, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
+    BoxFuture, Capabilities, Extensions, Files, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
 };
 use sylvite_common::config::MinionConfig;
+use sylvite_common::job::Job;
+use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId};
+use sylvite_modules::Custom;
 
 use crate::control::{self, Answer, Request};
+use crate::home::Home;
 use crate::run::Running;
 
 #[derive(Clone)]
@@ -17,11 +21,20 @@ pub(crate) struct Place {
     pub running: Arc<Running>,
     subject: Option<Arc<dyn Any + Send + Sync>>,
     files: Arc<OnceLock<Arc<dyn Files>>>,
+    pub custom: Custom,
 }
 
 impl Place {
     pub fn new(running: &Arc<Running>) -> Self {
-        Self { subject: running.home.body.subject(), running: running.clone(), files: Arc::default() }
+        let (subject, custom) = (running.home.body.subject(), Custom::for_device(running.home.body.proxy_module()));
+        Self { subject, running: running.clone(), files: Arc::default(), custom }
+    }
+
+    /// For work of the minion's own.
+    pub fn without_job(home: &Arc<Home>) -> Self {
+        let (jid, target) = (Jid::generate(None), Target::Glob(home.config.id.to_string()));
+        let job = Job { jid, target, calls: Vec::new(), user: String::new(), follow: false, metadata: None };
+        Self::new(&Running::new(job, home))
     }
 
     /// Does what is asked here, or under `salt-call` has the host's minion do it. `None` if there is no minion to do it.
@@ -77,6 +90,10 @@ impl Capabilities for Place {
 
     fn functions(&self) -> Option<&dyn Functions> {
         Some(self.running.home.body.registry())
+    }
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
+        Some(&self.custom)
     }
 
     fn subject(&self) -> Option<&dyn Any> {

@@ -11,6 +11,7 @@ mod accounts;
 mod cmd;
 mod containers;
 mod cp;
+mod custom;
 mod data;
 mod databases;
 mod fetching;
@@ -35,6 +36,8 @@ mod tests;
 
 use sylvite_common::function::{Function, Registry};
 
+pub use custom::sync::RUNNERS;
+pub use custom::{Custom, ProxyModule, may_be_replaced};
 pub use host::{LocalHost, OnHost};
 pub use states::STATES;
 
@@ -42,7 +45,8 @@ pub use states::STATES;
 pub const SALT_VERSION: &str = "3006.29";
 
 /// The functions that do nothing to the host that runs them, and so can run in a device's name.
-pub const PORTABLE: [&[Function]; 9] = [
+pub const PORTABLE: [&[Function]; 10] = [
+    custom::sync::FUNCTIONS,
     sylvite_pillar::FUNCTIONS,
     test::FUNCTIONS,
     cp::LIST,
@@ -74,6 +78,7 @@ pub fn registry() -> &'static Registry {
         file::NAMING,
         state::FUNCTIONS,
         state::SHOW,
+        sys::OF_STATES,
         accounts::FUNCTIONS,
         containers::FUNCTIONS,
         databases::FUNCTIONS,

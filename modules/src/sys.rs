@@ -1,49 +1,106 @@
 //! `sys.*`: what the minion can do.
 
-use sylvite_common::capability::Functions;
-use sylvite_common::function::{Function, Rest};
+use std::collections::BTreeMap;
+
+use sylvite_common::capability::{Capabilities, Described, Functions, Sort};
+use sylvite_common::function::{Function, Rest, Result, require};
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, functions};
 use sylvite_macros::function;
 
 pub const FUNCTIONS: &[Function] = functions![doc, list_functions, list_modules, argspec];
 
+/// Those that only a host has.
+pub const OF_STATES: &[Function] = functions![state_doc, list_state_functions, list_state_modules, state_argspec];
+
+type Found = BTreeMap<String, Described>;
+
 /// Returns the documentation of the named functions, modules or globs; by default, of every function.
 #[function("sys.doc", example = "salt '*' sys.doc cmd.run 'grains.*val*'", read_only)]
-fn doc(functions: &dyn Functions, names: Rest<String>) -> Map {
-    select(functions, &names.0).map(|(name, function)| (name.into(), function.doc().into())).collect()
+async fn doc(place: &dyn Capabilities, names: Rest<String>) -> Result<Map> {
+    select(place, Sort::Function, &names.0).await.map(docs)
 }
 
 /// Lists the functions of the named modules or globs; by default, all.
 #[function("sys.list_functions", example = "salt '*' sys.list_functions test", read_only)]
-fn list_functions(functions: &dyn Functions, names: Rest<String>) -> Vec<&'static str> {
-    select(functions, &names.0).map(|(name, _)| name).collect()
+async fn list_functions(place: &dyn Capabilities, names: Rest<String>) -> Result<Vec<String>> {
+    Ok(select(place, Sort::Function, &names.0).await?.into_keys().collect())
 }
 
 /// Lists the modules that match the names or globs; by default, all.
 #[function("sys.list_modules", example = "salt '*' sys.list_modules 's*'", read_only)]
-fn list_modules(functions: &dyn Functions, names: Rest<String>) -> Vec<&'static str> {
-    let mut modules: Vec<_> = select(functions, &names.0).map(|(name, _)| module_of(name)).collect();
-    modules.dedup();
-    modules
+async fn list_modules(place: &dyn Capabilities, names: Rest<String>) -> Result<Vec<String>> {
+    select(place, Sort::Function, &names.0).await.map(modules)
 }
 
 /// Returns the arguments and defaults of a function, or of each function of a module or glob.
 #[function("sys.argspec", example = "salt '*' sys.argspec grains.get", read_only)]
-fn argspec(functions: &dyn Functions, #[default("")] module: String) -> Map {
-    select(functions, &[module])
-        .map(|(name, function)| (name.into(), (function.signature)().argspec().into()))
-        .collect()
+async fn argspec(place: &dyn Capabilities, #[default("")] module: String) -> Result<Map> {
+    select(place, Sort::Function, &[module]).await.map(argspecs)
 }
 
-fn select(functions: &dyn Functions, patterns: &[String]) -> impl Iterator<Item = (&'static str, &'static Function)> {
+/// Returns the documentation of the named states, modules or globs; by default, of every state.
+#[function("sys.state_doc", example = "salt '*' sys.state_doc pkg.installed", read_only)]
+async fn state_doc(place: &dyn Capabilities, names: Rest<String>) -> Result<Map> {
+    select(place, Sort::State, &names.0).await.map(docs)
+}
+
+/// Lists the states of the named modules or globs; by default, all.
+#[function("sys.list_state_functions", example = "salt '*' sys.list_state_functions file", read_only)]
+async fn list_state_functions(place: &dyn Capabilities, names: Rest<String>) -> Result<Vec<String>> {
+    Ok(select(place, Sort::State, &names.0).await?.into_keys().collect())
+}
+
+/// Lists the state modules that match the names or globs; by default, all.
+#[function("sys.list_state_modules", example = "salt '*' sys.list_state_modules 'mysql*'", read_only)]
+async fn list_state_modules(place: &dyn Capabilities, names: Rest<String>) -> Result<Vec<String>> {
+    select(place, Sort::State, &names.0).await.map(modules)
+}
+
+/// Returns the arguments and defaults of a state, or of each state of a module or glob.
+#[function("sys.state_argspec", example = "salt '*' sys.state_argspec pkg.installed", read_only)]
+async fn state_argspec(place: &dyn Capabilities, #[default("")] module: String) -> Result<Map> {
+    select(place, Sort::State, &[module]).await.map(argspecs)
+}
+
+async fn select(place: &dyn Capabilities, sort: Sort, patterns: &[String]) -> Result<Found> {
     let picks = |pattern: &String, name: &str| {
         pattern.is_empty() || pattern.trim_end_matches('.') == module_of(name) || Glob::new(pattern).matches(name)
     };
-    functions
-        .list()
-        .into_iter()
-        .filter(move |(name, _)| patterns.is_empty() || patterns.iter().any(|it| picks(it, name)))
+    let is_picked = |name: &str| patterns.is_empty() || patterns.iter().any(|it| picks(it, name));
+    let mut found: Found = match sort {
+        Sort::Function => {
+            let all = require::<dyn Functions>(place)?.list().into_iter().filter(|it| is_picked(it.0));
+            all.map(|(name, function)| (name.into(), Described::of(function))).collect()
+        }
+        Sort::State => {
+            let all = crate::STATES.all().flat_map(|state| state.names.iter().map(move |name| (*name, state)));
+            all.filter(|it| is_picked(it.0)).map(|(name, state)| (name.into(), state.described())).collect()
+        }
+    };
+    if let Some(extensions) = place.extensions() {
+        found.extend(extensions.list(place, sort).await?.into_iter().filter(|it| is_picked(&it.0)));
+    }
+    // Salt's are found only by their whole names, since a list would take loading all of them.
+    for name in patterns.iter().filter(|name| name.contains('.') && !name.contains(['*', '?', '['])) {
+        let salts = Described::custom(place, sort, name, found.contains_key(name)).await.ok().flatten();
+        found.extend(salts.map(|described| (name.clone(), described)));
+    }
+    Ok(found)
+}
+
+fn docs(found: Found) -> Map {
+    found.into_iter().map(|(name, described)| (name.into(), described.doc.into())).collect()
+}
+
+fn argspecs(found: Found) -> Map {
+    found.into_iter().map(|(name, described)| (name.into(), described.argspec().into())).collect()
+}
+
+fn modules(found: Found) -> Vec<String> {
+    let mut modules: Vec<_> = found.keys().map(|name| module_of(name).to_owned()).collect();
+    modules.dedup();
+    modules
 }
 
 fn module_of(name: &str) -> &str {

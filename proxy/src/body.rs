@@ -11,7 +11,7 @@ use sylvite_common::function::{self, Registry};
 use sylvite_common::{Map, MinionId, Value};
 use sylvite_device::{Device, DeviceError, Fence, Surroundings};
 use sylvite_minion::Body;
-use sylvite_modules::LocalHost;
+use sylvite_modules::{LocalHost, ProxyModule};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
@@ -61,6 +61,7 @@ struct State {
 
 enum Role {
     Device(Arc<Device>),
+    Module(Arc<ProxyModule>),
     Controller,
 }
 
@@ -112,11 +113,18 @@ impl Proxied {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn written<'a>(&'a self, pillar: &'a Map) -> Option<&'a Map> {
+        self.fixed.as_ref().or_else(|| pillar.get("proxy")?.as_map())
+    }
+
     fn device(&self) -> Option<Arc<Device>> {
         if let Ok(Role::Device(device)) = &self.state().role { Some(device.clone()) } else { None }
     }
 
     async fn role(&self, mut proxy: Map) -> Result<Role, String> {
+        if let Some(module) = kinds::is_foreign(&proxy).then(|| ProxyModule::find(self.host.opts(), &proxy)).flatten() {
+            return Ok(Role::Module(module.into()));
+        }
         if proxy.get("proxytype").and_then(Value::as_str) != Some("deltaproxy") {
             proxy.shift_remove("grains");
             let (id, around, fence) = (self.id.clone(), self.around.clone(), self.fence.clone());
@@ -141,6 +149,10 @@ impl Proxied {
                 self.controlled.iter().for_each(|ids| _ = ids.send_replace(Vec::new()));
                 state.tasks.spawn(read_facts(device.clone(), self.facts.clone(), self.late_facts.clone()));
                 Some(self.facts.subscribe())
+            }
+            Ok(Role::Module(_)) => {
+                self.controlled.iter().for_each(|ids| _ = ids.send_replace(Vec::new()));
+                None
             }
             Ok(Role::Controller) => None,
             Err(why) => {
@@ -202,7 +214,11 @@ async fn read_facts(device: Arc<Device>, facts: watch::Sender<Option<Value>>, la
 
 impl Body for Proxied {
     fn registry(&self) -> &'static Registry {
-        if matches!(self.state().role, Ok(Role::Controller)) { &kinds::CONTROLLER } else { &kinds::DEVICE }
+        match self.state().role {
+            Ok(Role::Controller) => &kinds::CONTROLLER,
+            Ok(Role::Module(_)) => &kinds::OF_MODULE,
+            _ => &kinds::DEVICE,
+        }
     }
 
     fn host(&self) -> &dyn Host {
@@ -226,7 +242,18 @@ impl Body for Proxied {
         Some(self.device()?)
     }
 
+    fn proxy_module(&self) -> Option<Arc<ProxyModule>> {
+        if let Ok(Role::Module(module)) = &self.state().role { Some(module.clone()) } else { None }
+    }
+
+    fn needs_modules(&self, pillar: &Map) -> bool {
+        self.proxy_module().is_none() && self.written(pillar).is_some_and(kinds::is_foreign)
+    }
+
     fn obstacle(&self, fun: &str) -> Option<String> {
+        if let (Some(_), Err(why)) = (self.proxy_module(), self.fence.check()) {
+            return Some(why.to_string());
+        }
         self.state()
             .role
             .as_ref()
@@ -243,7 +270,7 @@ impl Body for Proxied {
                 tracing::error!("{} keeps its settings, because its pillar has errors: {errors}", self.id);
                 return false;
             }
-            let written = self.fixed.as_ref().or_else(|| pillar.get("proxy")?.as_map()).cloned().unwrap_or_default();
+            let written = self.written(pillar).cloned().unwrap_or_default();
             if is_set_up && self.state().takes_in_stride(&written) {
                 return true;
             }

@@ -85,7 +85,7 @@ async fn patience(fence: &Fence) {
 }
 
 /// A refresh that fails for want of a link is made up for by the next link.
-async fn follow(home: &Home, late_facts: &Notify, refresh: &Notify) {
+async fn follow(home: &Arc<Home>, late_facts: &Notify, refresh: &Notify) {
     loop {
         tokio::select! {
             () = late_facts.notified() => drop(Box::pin(home.refresh_grains(false)).await),

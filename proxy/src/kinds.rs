@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use sylvite_common::function::{Function, Registry};
+use sylvite_common::{Map, Value};
 use sylvite_device::Kind;
-use sylvite_modules::{PING, PORTABLE};
+use sylvite_modules::{PING, PORTABLE, ProxyModule};
 
 pub static KINDS: &[&Kind] = &[
     &sylvite_netconf::KIND,
@@ -20,6 +21,16 @@ pub(crate) static DEVICE: LazyLock<Registry> =
 
 /// For the id of a `deltaproxy` itself.
 pub(crate) static CONTROLLER: LazyLock<Registry> = LazyLock::new(|| registry([PING]));
+
+/// For a device that one of the user's modules drives.
+pub(crate) static OF_MODULE: LazyLock<Registry> = LazyLock::new(|| registry([ProxyModule::FUNCTIONS]));
+
+/// Whether a `proxy` map has a `proxytype` that none of our drivers serves.
+pub(crate) fn is_foreign(proxy: &Map) -> bool {
+    let ours = KINDS.iter().flat_map(|kind| kind.proxytypes).chain(&["deltaproxy", "junos", "napalm"]);
+    let proxytype = proxy.get("proxytype").and_then(Value::as_str);
+    proxytype.is_some_and(|name| !ours.into_iter().any(|it| it.eq_ignore_ascii_case(name)))
+}
 
 pub(crate) fn needs_device(fun: &str) -> bool {
     fun == "test.ping" || (DEVICE.get(fun).is_some() && CONTROLLER.get(fun).is_none())

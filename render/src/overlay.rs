@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sylvite_common::capability::{
-    BoxFuture, Capabilities, Command, Files, Finished, Functions, Grains, GrainsEdit, Host, Jobs, Link, Pillar,
-    PillarWish, ThisJob,
+    BoxFuture, Capabilities, Command, Extensions, Files, Finished, Functions, Grains, GrainsEdit, Host, Jobs, Link,
+    Pillar, PillarWish, ThisJob,
 };
 use sylvite_common::function::{Result, require};
 use sylvite_common::job::Stream;
@@ -74,6 +74,10 @@ impl Capabilities for Overlay {
 
     fn functions(&self) -> Option<&dyn Functions> {
         self.base.functions()
+    }
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
+        self.base.extensions()
     }
 
     fn subject(&self) -> Option<&dyn Any> {

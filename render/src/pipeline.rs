@@ -1,11 +1,13 @@
 //! The renderers that a shebang names, each working on what the one before it gave.
 
+use sylvite_common::capability::{Extensions, Task};
 use sylvite_common::yaml::Document;
 use sylvite_common::{Map, Value};
 
+use crate::renderer::names_of;
 use crate::{RenderError, Renderer, Source};
 
-pub const RENDERERS: [&str; 5] = ["jinja", "yaml", "json", "gpg", "stateconf"];
+pub const RENDERERS: [&str; 6] = ["jinja", "yaml", "json", "gpg", "stateconf", "py"];
 
 /// Data if the last renderer reads a format, and text if not.
 #[derive(Default)]
@@ -14,6 +16,8 @@ pub struct Rendered {
     document: Option<Document>,
     /// For each line of the text, its line in the source. Empty until a template has moved them.
     lines: Vec<usize>,
+    /// Python has made it, so the same text may give something else next time.
+    pub(crate) is_computed: bool,
 }
 
 impl Rendered {
@@ -56,6 +60,17 @@ impl Renderer {
         self.stages(pipeline, source, context).map_err(|error| self.masked(error))
     }
 
+    /// What the function `run` of a Python file returns.
+    pub fn python(&self, source: &Source, context: &Map) -> Result<Value, RenderError> {
+        let (place, mut names) = (self.place(), names_of(source));
+        names.extend(context.clone());
+        let task = Task::Render { path: source.path.into(), text: source.text.into(), context: names };
+        let reply = place.get::<dyn Extensions>().and_then(|it| place.wait(it.run(&*place.capabilities, task)));
+        let value = reply.map_err(|why| RenderError::new(source.path, "", 0, why.to_string()))?.value;
+        self.note_secrets(&value, false);
+        Ok(value)
+    }
+
     pub(crate) fn stages(&self, pipeline: &str, source: &Source, context: &Map) -> Result<Rendered, RenderError> {
         let first = Rendered { value: source.text.into(), ..Rendered::default() };
         pipeline.split('|').try_fold(first, |input, stage| self.stage(stage.trim(), input, source, context))
@@ -68,7 +83,7 @@ impl Renderer {
         match (name, input.value.as_str()) {
             _ if !settings.allows(name) => Err(refusal(format!("the config does not allow the renderer `{name}`"))),
             _ if !RENDERERS.contains(&name) => Err(refusal(format!(
-                "the renderer `{name}` is not supported; there are jinja, yaml, json, gpg and stateconf"
+                "the renderer `{name}` is not supported; there are jinja, yaml, json, gpg, stateconf and py"
             ))),
             ("stateconf", Some(text)) if text == source.text => self.stateconf(argument, source, context),
             ("stateconf", _) => Err(refusal("the renderer `stateconf` must come first".into())),
@@ -80,7 +95,11 @@ impl Renderer {
             ("jinja", Some(text)) => {
                 let output = self.jinja(source, text, context)?;
                 let lines = output.source_lines().into_iter().map(|line| input.in_source(line)).collect();
-                Ok(Rendered { value: output.text.into(), document: None, lines })
+                Ok(Rendered { value: output.text.into(), document: None, lines, ..input })
+            }
+            ("py", Some(text)) => {
+                let value = self.python(&Source { text, ..*source }, context)?;
+                Ok(Rendered { value, is_computed: true, ..Rendered::default() })
             }
             ("yaml", Some(text)) => {
                 let document = Document::parse(text).map_err(|it| input.error(source, it.line, &it.message))?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use sylvite_common::capability::{self, Files, Functions, Grains, Pillar};
+use sylvite_common::capability::{self, Described, Files, Functions, Grains, Pillar, Sort};
 use sylvite_common::files::read_text;
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, map};
@@ -118,7 +118,7 @@ impl Renderer {
 }
 
 /// `saltenv`, and for an SLS file the names that say where it is.
-fn names_of(source: &Source) -> Map {
+pub(crate) fn names_of(source: &Source) -> Map {
     let Some(sls) = source.sls else { return map! { "saltenv" => source.saltenv } };
     let stem = sls.replace('.', "/");
     let known = [format!("{stem}.sls"), format!("{stem}/init.sls")].into_iter().find(|end| source.path.ends_with(end));
@@ -162,11 +162,15 @@ impl sylvite_jinja::Host for Reach<'_> {
     }
 
     fn has(&self, name: &str) -> bool {
-        let Ok(functions) = self.renderer.place.get::<dyn Functions>() else { return false };
+        let place = &self.renderer.place;
+        let (Ok(functions), all) = (place.get::<dyn Functions>(), &*place.capabilities) else { return false };
         if name.contains('.') {
-            return functions.get(name).is_some();
+            // If its module cannot be loaded, the log says why.
+            let custom = || place.wait(Described::custom(all, Sort::Function, name, false));
+            return functions.get(name).is_some() || custom().is_ok_and(|found| found.is_some());
         }
         self.renderer.modules.get_or_init(|| modules_of(functions)).contains(name)
+            || all.extensions().is_some_and(|it| it.may_have(all, Sort::Function, name, false))
     }
 
     fn call(&self, call: &Call) -> Result<Value, String> {

@@ -72,7 +72,7 @@ async fn the_shebang_or_the_config_chooses_the_renderers() {
         assert_eq!(shown(options, text).await, expected);
     }
     for (options, text, expected) in [
-        ("", "#!py\n", "the renderer `py` is not supported"),
+        ("", "#!mako\n", "the renderer `mako` is not supported"),
         ("", "#!yaml|jinja\na: 1", "needs text"),
         ("renderer_blacklist: [jinja]", "a: 1", "does not allow the renderer `jinja`"),
         ("renderer_whitelist: [stateconf, yaml]", "#!stateconf\na: 1", "does not allow the renderer `jinja`"),

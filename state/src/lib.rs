@@ -9,7 +9,7 @@ mod stage;
 mod state;
 
 pub use compile::{Chunk, Errors, High, Matches, Plan, Tree};
-pub use run::Runner;
+pub use run::{Runner, run_alone};
 pub use settings::Settings;
 pub use stage::Stage;
 pub use state::{Others, Planned, Report, State, StateFunction, States};

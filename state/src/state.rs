@@ -1,6 +1,7 @@
 //! What a state is: it looks at the system, gives a plan as data, and applies a plan.
 
-use sylvite_common::function::{Args, Error, FromArgs, Param, Result};
+use sylvite_common::capability::Described;
+use sylvite_common::function::{Args, Error, FromArgs, Param, Result, Signature};
 use sylvite_common::{Map, Value};
 
 use crate::Stage;
@@ -61,9 +62,9 @@ pub struct Report {
 #[derive(Clone, Copy)]
 pub struct StateFunction {
     pub names: &'static [&'static str],
-    pub summary: &'static str,
+    summary: &'static str,
     pub params: &'static [Param],
-    pub lacking: &'static [&'static str],
+    lacking: &'static [&'static str],
     others: Others,
     run: fn(&Stage, bool) -> Result<Report>,
 }
@@ -100,6 +101,14 @@ impl Report {
         Self { result: None, ..Self::done(comment, changes) }
     }
 
+    pub(crate) fn of_error(error: Error) -> Self {
+        let comment = match error {
+            Error::Exception(why) => format!("An exception occurred in this state: {why}"),
+            error => error.to_string(),
+        };
+        Self::failed(comment, Map::new())
+    }
+
     pub fn has_failed(&self) -> bool {
         self.result == Some(false)
     }
@@ -117,8 +126,20 @@ impl StateFunction {
         }
     }
 
+    pub fn described(&self) -> Described {
+        let signature =
+            Signature { positional: self.params.into(), kwargs: self.others == Others::Taken, ..Signature::default() };
+        let mut doc = signature.doc(self.names[0], self.summary);
+        doc.extend((!self.lacking.is_empty()).then(|| format!("\nNot supported: `{}`.\n", self.lacking.join("`, `"))));
+        Described::new(&signature, doc)
+    }
+
     pub(crate) fn takes(&self, name: &str) -> bool {
         self.params.iter().any(|param| param.name == name)
+    }
+
+    pub(crate) fn lacks_any(&self, low: &Map) -> bool {
+        self.lacking.iter().any(|name| low.get(*name).is_some_and(Value::is_truthy))
     }
 
     /// What is wrong with the names of these arguments, or else the warnings about them.
@@ -143,14 +164,7 @@ impl StateFunction {
     }
 
     pub(crate) fn run(&self, stage: &Stage, is_test: bool) -> Report {
-        (self.run)(stage, is_test).unwrap_or_else(|error| Report::failed(comment_on(error), Map::new()))
-    }
-}
-
-fn comment_on(error: Error) -> String {
-    match error {
-        Error::Exception(why) => format!("An exception occurred in this state: {why}"),
-        error => error.to_string(),
+        (self.run)(stage, is_test).unwrap_or_else(Report::of_error)
     }
 }
 

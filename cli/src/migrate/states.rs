@@ -19,6 +19,7 @@ use crate::output::text::{count, sample};
 const MAX_TEMPLATE_BYTES: u64 = 1 << 20;
 
 const KEEP_SALT: &str = "Keep Salt on the nodes that need it, and on their master.";
+const FALL_BACK: &str = "Set `salt_fallback` on the nodes that need it, and keep Salt's package there.";
 
 /// Where each thing is used.
 #[derive(Default)]
@@ -26,6 +27,7 @@ struct Needs {
     uses: BTreeMap<(Kind, String), BTreeSet<(PathBuf, usize)>>,
     /// The Python files of each kind, such as `modules`.
     custom: BTreeMap<String, BTreeSet<PathBuf>>,
+    falls_back: bool,
 }
 
 /// The `file_roots` of a master, or of a minion that has none.
@@ -51,7 +53,8 @@ pub fn check_cache(written: &Map, node: &NodeConfig, report: &mut Report) {
 impl Needs {
     fn of(environments: &[Vec<PathBuf>], written: &Map, report: &mut Report) -> Self {
         let pipeline = written.get("renderer").and_then(Value::as_str).unwrap_or("jinja|yaml");
-        let mut needs = Self::default();
+        let mut needs =
+            Self { falls_back: written.get("salt_fallback").is_some_and(Value::is_truthy), ..Self::default() };
         for roots in environments {
             for (within, path) in tree::files(roots, States, report) {
                 if let Err(why) = needs.add(&within, &path, pipeline) {
@@ -80,6 +83,12 @@ impl Needs {
         Ok(())
     }
 
+    /// Whether one of the user's files has the name of the function's module.
+    fn is_custom(&self, kind: &str, name: &str) -> bool {
+        let module = name.split('.').next().map(std::ffi::OsStr::new);
+        self.custom.get(kind).into_iter().flatten().any(|file| file.file_stem() == module)
+    }
+
     fn judge(self, report: &mut Report) {
         let mut present: BTreeMap<Kind, Vec<&str>> = BTreeMap::new();
         for ((kind, name), places) in &self.uses {
@@ -89,7 +98,11 @@ impl Needs {
                 Kind::Function if uses::is_function(name) => None,
                 Kind::Renderer if uses::is_renderer(name) => None,
                 Kind::State if uses::is_state(name) => None,
+                Kind::Function if self.is_custom("modules", name) => None,
+                Kind::State if self.is_custom("states", name) => None,
                 Kind::Templating => None,
+                Kind::Function | Kind::State if self.falls_back => None,
+                Kind::Function | Kind::State => Some(States.finding(Blocks, used, FALL_BACK)),
                 _ => Some(States.finding(Blocks, used, KEEP_SALT)),
             };
             match finding {
@@ -107,7 +120,7 @@ impl Needs {
 fn custom(kind: &str, files: &BTreeSet<PathBuf>) -> Option<Finding> {
     let names: Vec<_> = files.iter().filter_map(|file| file.file_name()).map(|name| name.display()).collect();
     let what = format!("{} in `_{kind}`", count(files.len(), "Python file"));
-    let finding = match uses::is_function(&format!("saltutil.sync_{kind}")) {
+    let finding = match ["grains", "modules", "pillar", "proxy", "runners", "states", "utils"].contains(&kind) {
         true => States.works(format!("{what} can be synced")),
         false => States.finding(Blocks, format!("{what} would not be loaded: {}", sample(&names, 10)), KEEP_SALT),
     };

@@ -256,7 +256,7 @@ fn split_arguments(words: &[String], separator: &str, wanted: usize) -> Vec<Vec<
     lists
 }
 
-fn batch_size(text: &str) -> Result<BatchSize, String> {
+pub fn batch_size(text: &str) -> Result<BatchSize, String> {
     let size = if text.contains('%') {
         text.trim_matches('%').parse().ok().filter(|it: &f64| *it > 0.0 && it.is_finite()).map(BatchSize::Percent)
     } else {

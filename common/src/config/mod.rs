@@ -10,6 +10,7 @@ mod gitfs;
 mod identity;
 mod master;
 mod minion;
+mod modules;
 mod names;
 mod node;
 mod options;

@@ -63,6 +63,7 @@ impl NodeConfig {
         let cachedir = path("cachedir", format!("/var/cache/salt/{role}"));
         let sock_dir = path("sock_dir", format!("/var/run/salt/{role}"));
         let pidfile = path("pidfile", format!("/var/run/salt-{role}.pid"));
+        super::modules::check(options, &root_dir, &cachedir);
         let log_level = options.get("log_level", LogLevel::read).unwrap_or_default();
         let keysizes = [("2048", 2048), ("3072", 3072), ("4096", 4096), ("8192", 8192)];
         Self {

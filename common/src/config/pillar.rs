@@ -36,10 +36,18 @@ pub struct Merging {
 /// One entry of `ext_pillar`.
 #[derive(Clone, Debug)]
 pub enum External {
-    Command { line: String, is_json: bool },
+    Command {
+        line: String,
+        is_json: bool,
+    },
     FileTree(FileTree),
     Git(GitPillar),
     Vault(VaultPillar),
+    /// One of the user's own modules, or of Salt's.
+    Module {
+        name: String,
+        settings: Value,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -86,13 +94,27 @@ impl Merging {
 }
 
 impl External {
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         match self {
             Self::Command { is_json: true, .. } => "cmd_json",
             Self::Command { .. } => "cmd_yaml",
             Self::FileTree(_) => "file_tree",
             Self::Git(_) => "git",
             Self::Vault(_) => "vault",
+            Self::Module { name, .. } => name,
+        }
+    }
+
+    /// It is no error, since the master has to run to fetch the module.
+    fn warn_if_absent(&self, options: &mut Options) {
+        let Self::Module { name, .. } = self else { return };
+        let folder = PathBuf::from(options.written.get("extension_modules").map(Value::py_str).unwrap_or_default());
+        let is_synced =
+            ["", ".py", ".exec"].iter().any(|ending| folder.join(format!("pillar/{name}{ending}")).exists());
+        if !is_synced && !["salt_fallback", "pillar_dirs", "module_dirs"].iter().any(|it| options.is_on(it)) {
+            let why = "is not one of cmd_yaml, cmd_json, file_tree, git and vault, so every pillar has errors until \
+                       `saltutil.sync_pillar` has fetched a module of that name";
+            options.warn(&["ext_pillar"], format!("`{name}` {why}"));
         }
     }
 }
@@ -111,6 +133,8 @@ impl PillarConfig {
             };
             entries.map(read).collect()
         };
+        let external: Vec<External> = options.get_if_on("ext_pillar", external).unwrap_or_default();
+        external.iter().for_each(|source| source.warn_if_absent(options));
         let follows_saltenv = options.role != Role::Master && options.flag("pillarenv_from_saltenv", false);
         Self {
             environment: options.text("pillarenv").or(options.text("saltenv").filter(|_| follows_saltenv)),
@@ -118,7 +142,7 @@ impl PillarConfig {
             merging,
             includes_override: options.flag("pillar_includes_override_sls", false),
             tells_errors: !options.flag("pillar_safe_render_error", true),
-            external: options.get_if_on("ext_pillar", external).unwrap_or_default(),
+            external,
             external_first: options.flag("ext_pillar_first", false),
         }
     }
@@ -141,7 +165,7 @@ fn external(kind: &str, value: &Value, merging: Merging, git: &GitPillar) -> Res
             let remotes = remotes.iter().map(|it| git.remotes[0].clone().with(it)).collect::<Result<_, _>>()?;
             External::Git(GitPillar { remotes, ..*git })
         }
-        _ => return Err("it is not one of cmd_yaml, cmd_json, file_tree, git and vault".into()),
+        _ => External::Module { name: kind.into(), settings: value.clone() },
     })
 }
 

@@ -240,6 +240,7 @@ fn a_syndic_draws_on_both_files() {
 fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
     let docs = concat!(
         include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/modules.md"),
         include_str!("../../../docs/pillar.md"),
         include_str!("../../../docs/states.md"),
         include_str!("../../../docs/templates.md"),

@@ -14,7 +14,7 @@ pub struct Args {
 impl Args {
     pub(super) fn bind(signature: &Signature, call: &Call) -> Result<Self> {
         let wrong = |why: String| Error::Arguments(format!("{}() {why}", call.fun.rsplit('.').next().unwrap_or("")));
-        let (mut positional, mut kwargs) = split(call);
+        let (mut positional, mut kwargs) = call.split();
         refuse_unknown(signature, &kwargs)?;
         if signature.rest.is_none() && positional.len() > signature.positional.len() {
             return Err(wrong(too_many(signature, positional.len())));
@@ -62,18 +62,20 @@ fn convert<T: FromArg>(name: &str, value: Value) -> Result<T> {
     T::from_arg(value).map_err(|why| Error::Invocation(format!("Argument '{name}' {why}")))
 }
 
-/// Salt's clients also send named arguments as a positional map marked `__kwarg__`.
-fn split(call: &Call) -> (Vec<Value>, Map) {
-    let (mut positional, mut named) = (Vec::new(), Map::new());
-    for arg in &call.args {
-        match arg {
-            Value::Map(map) if map.get("__kwarg__") == Some(&Value::Bool(true)) => named.extend((**map).clone()),
-            _ => positional.push(arg.clone()),
+impl Call {
+    /// The arguments by position and by name. Salt's clients also send named ones as a map marked `__kwarg__`.
+    pub fn split(&self) -> (Vec<Value>, Map) {
+        let (mut positional, mut named) = (Vec::new(), Map::new());
+        for arg in &self.args {
+            match arg {
+                Value::Map(map) if map.get("__kwarg__") == Some(&Value::Bool(true)) => named.extend((**map).clone()),
+                _ => positional.push(arg.clone()),
+            }
         }
+        named.extend(self.kwargs.clone());
+        named.shift_remove("__kwarg__");
+        (positional, named)
     }
-    named.extend(call.kwargs.clone());
-    named.shift_remove("__kwarg__");
-    (positional, named)
 }
 
 fn refuse_unknown(signature: &Signature, named: &Map) -> Result<()> {

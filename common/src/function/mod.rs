@@ -37,12 +37,7 @@ pub struct Function {
 impl Function {
     /// The text of `sys.doc`.
     pub fn doc(&self) -> String {
-        let (name, signature) = (self.names[0], (self.signature)());
-        let mut doc = format!("\n{}\n\nUsage:\n\n    {}\n", self.summary, signature.usage(name));
-        let notes = signature.notes();
-        if !notes.is_empty() {
-            doc += &format!("\nArguments:\n\n{notes}");
-        }
+        let doc = (self.signature)().doc(self.names[0], self.summary);
         doc + &format!("\nCLI Example:\n\n    {}\n", self.example.replace('\n', "\n    "))
     }
 }

@@ -5,8 +5,8 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Poll;
 
-use super::{Args, Error, Function, Reply, Result};
-use crate::capability::{BoxFuture, Capabilities, Functions};
+use super::{Args, Error, Function, Reply, Result, require};
+use crate::capability::{BoxFuture, Capabilities, Described, Extensions, Functions, Sort, Task};
 use crate::job::{Call, Outcome};
 use crate::{Map, Packed, Value};
 
@@ -39,26 +39,47 @@ impl Registry {
 
     /// Runs a call. Every failure becomes the text and the retcode that a Salt minion returns for it.
     pub async fn call(&self, place: &dyn Capabilities, call: &Call) -> Outcome {
-        let Some(function) = self.get(&call.fun) else { return self.unavailable(&call.fun) };
-        match self.try_call(place, call).await {
+        let native = self.get(&call.fun);
+        let (ran, custom) = match Self::try_custom(place, call, native.is_some()).await {
+            Ok(Some((doc, ran))) => (ran, Some(doc)),
+            Ok(None) => match native {
+                Some(function) => (function.call(place, call).await, None),
+                None => return self.unavailable(&call.fun),
+            },
+            Err(why) => return Outcome::failure(1, why.to_string()),
+        };
+        match ran {
             Ok(reply) => {
                 let retcode = reply.final_retcode();
-                let out = reply.out.or_else(|| function.out.map(String::from));
+                let out = reply.out.or_else(|| native.filter(|_| custom.is_none())?.out.map(String::from));
                 Outcome { value: Packed::new(&reply.value), retcode, failed: retcode != 0, out }
             }
-            Err(error) => Outcome::failure(1, error.returned(&call.fun, || function.doc())),
+            Err(error) => {
+                let doc = || custom.or_else(|| native.map(Function::doc)).unwrap_or_default();
+                Outcome::failure(1, error.returned(&call.fun, doc))
+            }
         }
     }
 
     /// Runs a call for a caller that handles errors itself.
     pub async fn try_call(&self, place: &dyn Capabilities, call: &Call) -> Result<Reply> {
-        let function = self.get(&call.fun).ok_or_else(|| Error::Invocation(self.not_available(&call.fun)))?;
-        let mut running = (function.run)(place, Args::bind(&(function.signature)(), call)?);
-        poll_fn(|context| {
-            let polled = catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)));
-            polled.unwrap_or_else(|panic| Poll::Ready(Err(Error::Exception(panic_message(&*panic)))))
-        })
-        .await
+        let native = self.get(&call.fun);
+        if let Some((_, ran)) = Self::try_custom(place, call, native.is_some()).await? {
+            return ran;
+        }
+        native.ok_or_else(|| Error::Invocation(self.not_available(&call.fun)))?.call(place, call).await
+    }
+
+    /// Its doc and what came of it, if the place's extensions have the function.
+    async fn try_custom(
+        place: &dyn Capabilities,
+        call: &Call,
+        is_native: bool,
+    ) -> Result<Option<(String, Result<Reply>)>> {
+        let Some(described) = Described::custom(place, Sort::Function, &call.fun, is_native).await? else {
+            return Ok(None);
+        };
+        Ok(Some((described.doc, require::<dyn Extensions>(place)?.run(place, Task::Call(call.clone())).await)))
     }
 
     fn functions(&self) -> impl Iterator<Item = &'static Function> + use<> {
@@ -82,6 +103,18 @@ impl Registry {
             Some((..=2, name)) => format!("'{fun}' is not available. Did you mean '{name}'?"),
             _ => format!("'{fun}' is not available."),
         }
+    }
+}
+
+impl Function {
+    /// A panic becomes an error.
+    pub async fn call(&self, place: &dyn Capabilities, call: &Call) -> Result<Reply> {
+        let mut running = (self.run)(place, Args::bind(&(self.signature)(), call)?);
+        poll_fn(|context| {
+            let polled = catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)));
+            polled.unwrap_or_else(|panic| Poll::Ready(Err(Error::Exception(panic_message(&*panic)))))
+        })
+        .await
     }
 }
 

@@ -1,6 +1,6 @@
 //! The parameters of a function, as its callers see them.
 
-use crate::{Map, Value, map};
+use crate::Value;
 
 #[derive(Clone, Default)]
 pub struct Signature {
@@ -34,18 +34,13 @@ impl Signature {
         self.positional.iter().chain(&self.named)
     }
 
-    /// The entry of `sys.argspec`. Salt's shape has no place for arguments by name only but `kwargs`.
-    pub fn argspec(&self) -> Map {
-        let listed = |items: Vec<Value>| (!items.is_empty()).then_some(items);
-        map! {
-            "args" => listed(self.positional.iter().map(|param| param.name.into()).collect()),
-            "defaults" => listed(self.positional.iter().filter_map(|param| Some(param.default?())).collect()),
-            "varargs" => self.rest.map(|_| true),
-            "kwargs" => (self.kwargs || !self.named.is_empty()).then_some(true),
-        }
+    /// The summary, how it is called, and what its arguments mean.
+    pub fn doc(&self, name: &str, summary: &str) -> String {
+        let (doc, notes) = (format!("\n{summary}\n\nUsage:\n\n    {}\n", self.usage(name)), self.notes());
+        if notes.is_empty() { doc } else { format!("{doc}\nArguments:\n\n{notes}") }
     }
 
-    pub(super) fn usage(&self, name: &str) -> String {
+    fn usage(&self, name: &str) -> String {
         let mut words = vec![name.to_owned()];
         words.extend(self.positional.iter().map(Param::usage));
         words.extend(self.rest.map(|rest| format!("[{}...]", rest.to_uppercase())));
@@ -61,7 +56,7 @@ impl Signature {
         lines.join("\n        ")
     }
 
-    pub(super) fn notes(&self) -> String {
+    fn notes(&self) -> String {
         let note = |param: &Param| format!("    {}: {}\n", param.name, param.doc.replace('\n', "\n        "));
         self.params().filter(|param| !param.doc.is_empty()).map(note).collect()
     }

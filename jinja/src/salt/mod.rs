@@ -21,17 +21,19 @@ use crate::eval::Run;
 use crate::limits::spend;
 use crate::object::Object;
 
-/// As in Salt, these use no shell in a template unless they are told to, since their words are often made of data.
+/// As in Salt, these use no shell in a template or a module unless they are told to, since their words are often made of data.
 const COMMANDS: [&str; 5] = ["cmd.run", "cmd.run_all", "cmd.run_stdout", "cmd.run_stderr", "cmd.retcode"];
 /// How many arguments come before their `python_shell`.
 const BEFORE_SHELL: usize = 6;
 
+/// Whether `python_shell` is to be False by default for a function with so many arguments by position.
+pub fn takes_no_shell(name: &str, positional: usize) -> bool {
+    COMMANDS.contains(&name) && positional <= BEFORE_SHELL
+}
+
 /// Calls an execution function.
 pub fn call(run: &Run, name: &str, mut args: Args) -> Result<Object> {
-    if COMMANDS.contains(&name)
-        && args.positional.len() <= BEFORE_SHELL
-        && args.named("python_shell").is_none_or(Object::is_none)
-    {
+    if takes_no_shell(name, args.positional.len()) && args.named("python_shell").is_none_or(Object::is_none) {
         args.named.push(("python_shell".into(), false.into()));
     }
     match in_place::find(name, &args).filter(|_| run.host.has(name)) {

@@ -9,12 +9,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sylvite_common::capability::{Capabilities, Capability};
+use sylvite_common::capability::{Capabilities, Capability, Extensions, Files, Functions, Host, Sort};
 use sylvite_common::function::{Function, Registry, Result};
 use sylvite_common::job::{Call, Outcome};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Value, functions, map};
 use sylvite_macros::function;
+use sylvite_modules::Custom;
 use sylvite_transport::local::{Progress, Publish};
 
 use crate::events::{self, MAX_EVENT};
@@ -23,16 +24,39 @@ use crate::publish::Run;
 
 const FUNCTIONS: &[Function] = functions![doc];
 
-static RUNNERS: Registry = Registry::new(&[FUNCTIONS, fileserver::FUNCTIONS, jobs::FUNCTIONS, manage::FUNCTIONS]);
+static RUNNERS: Registry =
+    Registry::new(&[FUNCTIONS, fileserver::FUNCTIONS, jobs::FUNCTIONS, manage::FUNCTIONS, sylvite_modules::RUNNERS]);
 
 /// The master, as one user's runner may use it.
+#[derive(Clone)]
 pub(crate) struct Runner {
     master: Arc<Master>,
     user: String,
     timeout: Duration,
+    custom: Custom,
 }
 
-impl Capabilities for Runner {}
+impl Capabilities for Runner {
+    fn host(&self) -> Option<&dyn Host> {
+        self.master.pillars.place.host()
+    }
+
+    fn files(&self) -> Option<&dyn Files> {
+        Some(&self.master.files.files)
+    }
+
+    fn functions(&self) -> Option<&dyn Functions> {
+        Some(&RUNNERS)
+    }
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
+        Some(&self.custom)
+    }
+
+    fn shared(&self) -> Option<Arc<dyn Capabilities>> {
+        Some(Arc::new(self.clone()))
+    }
+}
 
 impl Capability for Runner {
     const NAME: &str = "a master";
@@ -50,7 +74,8 @@ pub(crate) async fn run(master: &Arc<Master>, user: String, call: &Call, timeout
     let mut data = map! { "fun" => format!("runner.{}", call.fun), "jid" => &jid, "user" => &user, "fun_args" => args };
     master.fire(events::now(format!("salt/run/{jid}/new"), data.clone()));
 
-    let runner = Runner { master: master.clone(), user, timeout: timeout.unwrap_or(master.config.timeout) };
+    let timeout = timeout.unwrap_or(master.config.timeout);
+    let runner = Runner { master: master.clone(), user, timeout, custom: Custom::for_runners() };
     let outcome = RUNNERS.call(&runner, call).await;
     let returned = if outcome.value.size() > MAX_EVENT / 2 { TRIMMED.into() } else { outcome.value.unpack() };
     data.extend(map! { "return" => returned, "success" => !outcome.failed });
@@ -88,7 +113,8 @@ impl Runner {
 
 /// Returns the docs of the runners whose names start with `name`, or of all.
 #[function("doc.runner", example = "salt-run doc.runner jobs", read_only)]
-fn doc(#[default("")] name: String) -> Map {
-    let wanted = RUNNERS.list().into_iter().filter(|(it, _)| it.starts_with(&name));
-    wanted.map(|(name, function)| (name.into(), function.doc().into())).collect()
+async fn doc(runner: &Runner, #[default("")] name: String) -> Result<Map> {
+    let native = RUNNERS.list().into_iter().map(|(name, function)| (name.to_owned(), function.doc()));
+    let custom = runner.custom.list(runner, Sort::Function).await?.into_iter().map(|(name, it)| (name, it.doc));
+    Ok(native.chain(custom).filter(|it| it.0.starts_with(&name)).map(|(name, doc)| (name.into(), doc.into())).collect())
 }

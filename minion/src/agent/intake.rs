@@ -41,7 +41,7 @@ impl Agent {
             Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
             Ok(true) if self.stopping => self.refuse(&job, "the minion is stopping, or moving to another proxy"),
             Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),
-            Ok(true) if job.calls.iter().all(|call| self.home.body.registry().is_read_only(&call.fun)) => {
+            Ok(true) if job.calls.iter().all(|call| self.home.is_read_only(&call.fun)) => {
                 self.start_read_only(job);
             }
             Ok(true) => self.start_recorded(job),

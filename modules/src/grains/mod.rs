@@ -50,11 +50,17 @@ pub fn complete(core: &Map, config: &MinionConfig) -> Result<Map, Error> {
     let master = config.opts.get("master").cloned().unwrap_or_else(|| config.upstream.host.as_str().into());
     grains.extend(map! { "id" => &config.id, "server_id" => server_id(config.id.as_str()), "master" => master });
     grains.extend(config.opts.get_key_value("append_domain").map(|(name, value)| (name.clone(), value.clone())));
-    let deep = config.opts.get("grains_deep_merge").is_some_and(Value::is_truthy);
-    for layer in [read_file(&file_of(config))?, config.grains.clone()] {
-        if deep { merge(&mut grains, layer) } else { grains.extend(layer) }
-    }
+    lay(&mut grains, read_file(&file_of(config))?, &config.opts);
+    lay(&mut grains, config.grains.clone(), &config.opts);
     Ok(grains)
+}
+
+pub(crate) fn lay(grains: &mut Map, layer: Map, opts: &Map) {
+    if opts.get("grains_deep_merge").is_some_and(Value::is_truthy) {
+        merge(grains, layer)
+    } else {
+        grains.extend(layer)
+    }
 }
 
 pub(crate) fn file_of(config: &MinionConfig) -> PathBuf {

@@ -2,16 +2,22 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Functions, Host};
+use sylvite_common::capability::{Capabilities, Extensions, Functions, Host};
 
 use super::LocalHost;
+use crate::Custom;
 
 #[derive(Clone)]
-pub struct OnHost(Arc<LocalHost>);
+pub struct OnHost(Arc<LocalHost>, Custom);
 
 impl OnHost {
     pub fn new(host: LocalHost) -> Self {
-        Self(host.into())
+        Self(host.into(), Custom::default())
+    }
+
+    /// With modules that have kept nothing from earlier work.
+    pub fn afresh(&self) -> Self {
+        Self(self.0.clone(), Custom::default())
     }
 }
 
@@ -22,6 +28,10 @@ impl Capabilities for OnHost {
 
     fn functions(&self) -> Option<&dyn Functions> {
         Some(crate::registry())
+    }
+
+    fn extensions(&self) -> Option<&dyn Extensions> {
+        Some(&self.1)
     }
 
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {

@@ -6,11 +6,12 @@ mod show;
 mod turn;
 
 use session::{Options, Session, Stop};
-use sylvite_common::capability::Capabilities;
+use sylvite_common::capability::{Capabilities, Described, Sort};
 use sylvite_common::function::{Error, Function, Kwargs, Reply, Result};
 use sylvite_common::{Map, Value, functions, map};
 use sylvite_macros::function;
-use sylvite_state::{High, Matches};
+use sylvite_render::{Place, Renderer};
+use sylvite_state::{High, Matches, Settings, Tree};
 
 pub use show::FUNCTIONS as SHOW;
 
@@ -78,10 +79,20 @@ async fn single(
     // Salt hands these to the state as well as reading them itself.
     arguments.extend(options.force.map(|force| ("force".into(), force.into())));
     let (high, function) = (High::single(module, fun, &name, arguments), format!("{module}.{fun}"));
-    if crate::STATES.get(&function).is_none() {
+    if crate::STATES.get(&function).is_none()
+        && Described::custom(place, Sort::State, &function, false).await?.is_none()
+    {
         return Ok(Reply::new(vec![format!("Specified state '{function}' was not found")], 1));
     }
     Options { force: Some(true), ..options }.run(place, move |session| session.apply(high, None)).await
+}
+
+/// Those in which the top file gives this minion something.
+pub fn environments(place: &Place) -> Result<Vec<String>> {
+    let (settings, renderer) = (Settings::of(place)?, Renderer::new(place.clone()));
+    let matches = Tree::new(place, &renderer, &settings).matches(settings.text("saltenv").as_deref());
+    let matches = matches.map_err(|why| format!("Unable to render top file(s): {why}"))?;
+    Ok(matches.into_iter().map(|(saltenv, _)| saltenv).collect())
 }
 
 fn apply_top(session: &mut Session) -> Result<Reply, Stop> {
@@ -90,6 +101,9 @@ fn apply_top(session: &mut Session) -> Result<Reply, Stop> {
         return Err(nothing(
             "No Top file or master_tops data matches found. Please see master log for details.".into(),
         ));
+    }
+    if session.settings.flag("autoload_dynamic_modules", true) {
+        session.sync(matches.iter().map(|(saltenv, _)| saltenv.clone()).collect(), &[])?;
     }
     let high = session.high(&matches)?;
     if high.is_empty() { Err(nothing("No states found for this minion".into())) } else { session.apply(high, None) }

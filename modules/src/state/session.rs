@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Environments, Host, Pillar, PillarWish, ThisJob};
+use sylvite_common::capability::{Capabilities, Environments, Grains, Host, Pillar, PillarWish, ThisJob};
 use sylvite_common::function::{Error, Reply, Result, Unsupported, require};
+use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
 use sylvite_render::{Overlay, Place, Renderer, Secrets};
@@ -35,6 +36,8 @@ pub(super) struct Options {
     pub failhard: Option<bool>,
     /// Go on though the pillar has errors.
     pub force: Option<bool>,
+    /// Fetch the user's modules first: `all`, or kinds such as `modules,states`.
+    pub sync_mods: Option<Vec<String>>,
     pub _mock: Unsupported,
     pub _localconfig: Unsupported,
     pub _pillar_enc: Unsupported,
@@ -130,7 +133,9 @@ impl Options {
         let on_thread = move |place: Place| {
             let (_turn, settings) = (turn, Settings::of(&place)?);
             let mut session = Session { outer, renderer: Renderer::new(place.clone()), place, settings, excludes };
-            match work(&mut session) {
+            let saltenv = session.settings.text("saltenv").into_iter().collect();
+            let synced = self.sync_mods.map_or(Ok(()), |kinds| session.sync(saltenv, &kinds));
+            match synced.and_then(|()| work(&mut session)) {
                 Ok(reply) => Ok(reply),
                 Err(Stop::Reply(reply)) => Ok(Reply { value: session.secrets().mask(reply.value), ..reply }),
                 Err(Stop::Error(error)) => Err(error),
@@ -165,6 +170,24 @@ impl Session {
     pub fn named(&self, mods: &[String]) -> Matches {
         let names = mods.iter().flat_map(|it| it.split(',')).map(|name| name.trim().to_owned());
         vec![(self.settings.text("saltenv").unwrap_or_else(|| "base".into()), names.collect())]
+    }
+
+    /// Fetches the user's modules of some kinds, or of all. New grains may change the pillar.
+    pub fn sync(&mut self, environments: Vec<String>, kinds: &[String]) -> Result<(), Stop> {
+        let mut kinds: Vec<_> = kinds.iter().flat_map(|it| it.split(',')).map(str::trim).collect();
+        if kinds.is_empty() || kinds.iter().any(|kind| ["all", "True"].contains(kind)) {
+            kinds = vec!["all"];
+        }
+        for kind in kinds.into_iter().filter(|kind| *kind != "False") {
+            let kwargs = map! { "saltenv" => environments.clone(), "refresh" => false };
+            let changed = self.place.call(&Call { kwargs, ..Call::new(&format!("saltutil.sync_{kind}")) })?.value;
+            let grains = if kind == "grains" { Some(&changed) } else { changed.get("grains") };
+            if grains.is_some_and(Value::is_truthy) {
+                self.place.wait(self.place.get::<dyn Grains>()?.refresh(false))?;
+                self.place.wait(self.place.get::<dyn Pillar>()?.refresh())?;
+            }
+        }
+        Ok(())
     }
 
     pub fn matches(&self) -> Result<Matches, String> {

@@ -49,11 +49,12 @@ struct Command {
 }
 
 macro_rules! running {
-    ($($state:ident, $names:expr, $is_script:expr;)*) => {$(
+    ($(#[doc = $summary:literal] $state:ident, $names:expr, $is_script:expr;)*) => {$(
         struct $state;
 
         impl State for $state {
             const NAMES: &[&str] = &$names;
+            const SUMMARY: &str = $summary.trim_ascii();
             const LACKING: &[&str] = &["root", "password", "use_vt"];
             const OTHERS: Others = Others::Taken;
             type Args = Args;
@@ -75,12 +76,16 @@ macro_rules! running {
     )*};
 }
 
-// Those that wait run nothing of themselves.
 running! {
+    /// Runs a command in a shell. It takes the options of the function `cmd.run_all` too.
     Run, ["cmd.run"], |_| Some(false);
+    /// Fetches a script and runs it. It takes the options of the function `cmd.script` too.
     Script, ["cmd.script"], |_| Some(true);
+    /// As `cmd.run`, but only when a state that it watches has changed.
     Wait, ["cmd.wait", "cmd.watch"], |_| None;
+    /// As `cmd.script`, but only when a state that it watches has changed.
     WaitScript, ["cmd.wait_script"], |_| None;
+    /// Runs the command or the script of a state that watches.
     ModWatch, ["cmd.mod_watch"], |stage| Some(stage.low.get("sfun").is_some_and(|it| it.py_str().ends_with("script")));
 }
 

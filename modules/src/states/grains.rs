@@ -20,9 +20,10 @@ struct Setting {
 }
 
 macro_rules! setting {
-    ($($state:ident, $name:literal;)*) => {$(
+    ($(#[doc = $summary:literal] $state:ident, $name:literal;)*) => {$(
         impl State for $state {
             const NAMES: &[&str] = &[$name];
+            const SUMMARY: &str = $summary.trim_ascii();
             type Args = Self;
             type Plan = Setting;
 
@@ -44,11 +45,17 @@ macro_rules! setting {
 }
 
 setting! {
+    /// A grain has this value.
     Present, "grains.present";
+    /// A grain has no value.
     Absent, "grains.absent";
+    /// Fails unless a grain is there.
     Exists, "grains.exists";
+    /// A list among the grains ends with this value.
     Append, "grains.append";
+    /// A list among the grains holds these values.
     ListPresent, "grains.list_present";
+    /// A list among the grains lacks these values.
     ListAbsent, "grains.list_absent";
 }
 

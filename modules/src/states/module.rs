@@ -1,7 +1,7 @@
 //! `module.*`: calls functions. The old form has one in `name`; the new form has each as an argument.
 
-use sylvite_common::capability::Functions;
-use sylvite_common::function::{FromArg, FromArgs, Function, Result};
+use sylvite_common::capability::Described;
+use sylvite_common::function::{FromArg, FromArgs, Result};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
@@ -27,20 +27,22 @@ struct Run;
 
 impl State for Run {
     const NAMES: &[&str] = &["module.run", "module.mod_watch"];
+    const SUMMARY: &str =
+        "Calls the function in `name` with the other arguments, or each function that is an argument.";
     const LACKING: &[&str] = &["returner"];
     const OTHERS: Others = Others::Taken;
     type Args = Args;
     type Plan = Calls;
 
     fn plan(stage: &Stage, args: Args) -> Result<Planned<Calls>> {
-        let (given, functions) = (super::others(stage, Args::PARAMS), stage.place.get::<dyn Functions>()?);
+        let given = super::others(stage, Args::PARAMS);
+        let find = |fun: &str| stage.place.wait(Described::function(&*stage.place.capabilities, fun)).ok().flatten();
         if given.is_empty() || given.keys().any(|key| !key.py_str().contains('.')) {
             let missing = || format!("Module function {} is not available", args.name);
-            return old_form(stage, functions.get(&args.name).ok_or_else(missing)?, args.name, given)
-                .map(Planned::Change);
+            return old_form(stage, find(&args.name).ok_or_else(missing)?, args.name, given).map(Planned::Change);
         }
         let calls: Vec<_> = given.into_iter().map(|(key, items)| new_form(key.py_str(), items)).collect();
-        let missing: Vec<&str> = calls.iter().map(|it| &*it.1.fun).filter(|fun| functions.get(fun).is_none()).collect();
+        let missing: Vec<&str> = calls.iter().map(|it| &*it.1.fun).filter(|fun| find(fun).is_none()).collect();
         if !missing.is_empty() {
             return Err(format!("Unavailable function{}: {}.", plural(&missing), missing.join(", ")).into());
         }
@@ -74,6 +76,7 @@ struct Wait;
 
 impl State for Wait {
     const NAMES: &[&str] = &["module.wait", "module.watch"];
+    const SUMMARY: &str = "As `module.run`, but only when a state that it watches has changed.";
     const LACKING: &[&str] = Run::LACKING;
     const OTHERS: Others = Others::Taken;
     type Args = Args;
@@ -92,23 +95,23 @@ impl State for Wait {
     }
 }
 
-fn old_form(stage: &Stage, function: &Function, fun: String, mut given: Map) -> Result<Calls> {
-    let (signature, mut call, mut missing) = ((function.signature)(), Call::new(&fun), String::new());
+fn old_form(stage: &Stage, signature: Described, fun: String, mut given: Map) -> Result<Calls> {
+    let (mut call, mut missing) = (Call::new(&fun), String::new());
     given.extend(
         stage
             .low
             .get("runas")
-            .filter(|_| signature.params().any(|it| it.name == "runas"))
+            .filter(|_| signature.params.iter().any(|it| it.0 == "runas"))
             .map(|user| ("runas".into(), user.clone())),
     );
     let key = |name: &str| if PREFIXED.contains(&name) { format!("m_{name}") } else { name.to_owned() };
-    let rest = signature.rest.and_then(|name| given.shift_remove(key(name).as_str()));
-    for (index, param) in signature.params().enumerate() {
-        let by_position = rest.is_some() && index < signature.positional.len();
-        match (given.shift_remove(key(param.name).as_str()), param.default) {
-            (None, None) => missing += &format!(" {}", key(param.name)),
-            (value, default) if by_position => call.args.extend(value.or_else(|| Some(default?()))),
-            (value, _) => call.kwargs.extend(value.map(|value| (param.name.into(), value))),
+    let rest = signature.rest.and_then(|name| given.shift_remove(key(&name).as_str()));
+    for (index, (name, default)) in signature.params.into_iter().enumerate() {
+        let by_position = rest.is_some() && index < signature.positional;
+        match (given.shift_remove(key(&name).as_str()), default) {
+            (None, None) => missing += &format!(" {}", key(&name)),
+            (value, default) if by_position => call.args.extend(value.or(default)),
+            (value, _) => call.kwargs.extend(value.map(|value| (name.into(), value))),
         }
     }
     if !missing.is_empty() {

@@ -27,11 +27,12 @@ struct Pretence {
 }
 
 macro_rules! pretending {
-    ($($state:ident, $name:literal, $args:ty, $others:ident, $pretend:expr;)*) => {$(
+    ($(#[doc = $summary:literal] $state:ident, $name:literal, $args:ty, $others:ident, $pretend:expr;)*) => {$(
         struct $state;
 
         impl State for $state {
             const NAMES: &[&str] = &[$name];
+            const SUMMARY: &str = $summary.trim_ascii();
             const OTHERS: Others = Others::$others;
             type Args = $args;
             type Plan = Pretence;
@@ -53,31 +54,41 @@ macro_rules! pretending {
 }
 
 pretending! {
+    /// Does nothing, whatever it is given.
     Nop, "test.nop", Named, Taken, |_, _| Ok(Report::done("Success!", Map::new()).into());
+    /// Holds the parameters of a `stateconf` file, and does nothing.
     Parameters, "stateconf.set", Named, Taken, |_, _| Ok(Report::done("", Map::new()).into());
+    /// Succeeds, with no changes.
     SucceedWithoutChanges, "test.succeed_without_changes", Commented, Taken, |_, args| {
         Ok(Report::done(args.or("Success!"), Map::new()).into())
     };
+    /// Fails, with no changes.
     FailWithoutChanges, "test.fail_without_changes", Commented, Taken, |_, args| Ok(Pretence {
         dry: Report::failed("If we weren't testing, this would be a failure!", Map::new()),
         real: Report::failed(args.or("Failure!"), Map::new()),
     });
+    /// Succeeds, and pretends to have changed something.
     SucceedWithChanges, "test.succeed_with_changes", Commented, Taken, |_, args| Ok(Pretence {
         dry: Report::would("If we weren't testing, this would be successful with changes", pretended()),
         real: Report::done(args.or("Success!"), pretended()),
     });
+    /// Fails, and pretends to have changed something.
     FailWithChanges, "test.fail_with_changes", Commented, Taken, |_, args| Ok(Pretence {
         dry: Report::would("If we weren't testing, this would be failed with changes", pretended()),
         real: Report::failed(args.or("Failure!"), pretended()),
     });
+    /// Gives the result, changes and comment that it is told to.
     Configurable, "test.configurable_test_state", Configuration, Refused, |_, args| Ok(args.pretend());
+    /// Shows a text as its comment.
     ShowNotification, "test.show_notification", Notification, Taken, |_, args| {
         let text = args.text.filter(Value::is_truthy).ok_or("Missing required argument text.")?;
         Ok(Report::done(text.py_str(), Map::new()).into())
     };
+    /// Fails unless the pillar has these keys, of these types.
     CheckPillar, "test.check_pillar", Expected, Refused, |stage, args| {
         Ok(args.check(&stage.place.get::<dyn Pillar>()?.current())?.into())
     };
+    /// Lists the watched states that changed.
     ModWatch, "test.mod_watch", Watching, Taken, |stage, args| Ok(args.answer(stage).into());
 }
 

@@ -6,10 +6,11 @@ mod git;
 
 use std::path::Path;
 
+use sylvite_common::capability::{Extensions, Task};
 use sylvite_common::config::{External, VaultPillar};
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, Value, map};
 
-use crate::tree::Compiling;
+use crate::tree::{Compiling, as_map};
 use crate::vault::{Pattern, Vault};
 
 pub(crate) struct Source {
@@ -23,7 +24,7 @@ impl Source {
         Self { config: config.clone(), repositories: git::Kept::all(remotes, &cachedir.join("sylvite/git_pillar")) }
     }
 
-    pub fn name(&self) -> &'static str {
+    pub fn name(&self) -> &str {
         self.config.name()
     }
 
@@ -33,8 +34,17 @@ impl Source {
             External::FileTree(config) => file_tree::read(config, compiling, so_far),
             External::Git(config) => git::read(config, &self.repositories, compiling),
             External::Vault(config) => vault(config, compiling, so_far),
+            External::Module { name, settings } => module(name, settings, compiling, so_far),
         }
     }
+}
+
+fn module(name: &str, settings: &Value, compiling: &mut Compiling, so_far: &Map) -> Result<Map, String> {
+    let (renderer, task) =
+        (compiling.renderer(None, so_far), Task::Pillar { module: name.into(), settings: settings.clone() });
+    let place = renderer.place();
+    let reply = place.get::<dyn Extensions>().and_then(|it| place.wait(it.run(&*place.capabilities, task)));
+    as_map(reply.map_err(|why| why.to_string())?.value).ok_or_else(|| "it returned no map of keys to values".into())
 }
 
 fn vault(config: &VaultPillar, compiling: &mut Compiling, so_far: &Map) -> Result<Map, String> {

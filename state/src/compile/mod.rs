@@ -46,7 +46,7 @@ const REVERSED: [(&str, &str); 6] = [
     ("listen_in", "listen"),
 ];
 
-/// `reload_modules` and `aggregate` ask for nothing that could change a result here.
+/// `aggregate` asks for nothing that could change a result here.
 const OTHER_WORDS: &str = "state fun sfun order use use_in onfail_stop onlyif unless creates check_cmd cmd_opts_exclude
     retry parallel failhard no_log saltenv runas umask reload_modules reload_grains reload_pillar aggregate";
 

@@ -1,6 +1,8 @@
 //! The order in which chunks run, which their requisites settle before any of them does.
 
+use crate::run::callee::Callee;
 use sylvite_common::glob::Glob;
+use sylvite_render::Place;
 
 use super::high::High;
 use super::index::{Index, Reference};
@@ -130,15 +132,15 @@ impl Plan {
     }
 
     /// What would fail on any host, and what would be warned of.
-    pub fn lint(&self, states: States) -> (Errors, Errors) {
+    pub fn lint(&self, place: &Place, states: States) -> (Errors, Errors) {
         let (mut errors, mut warnings) = (Errors::new(), Errors::new());
         for Node { chunk, at, lost, .. } in &self.nodes {
             let say = |what: String| format!("ID '{}': {what} {at}", chunk.id());
             errors.extend(lost.iter().map(|(kind, it)| say(format!("its {} names no state: {it}", kind.name()))));
-            match states.get(&chunk.function()).map(|function| function.check(&chunk.low)) {
-                None => errors.push(say(format!("there is no state {}", chunk.function()))),
-                Some(Err(why)) => errors.push(say(why)),
-                Some(Ok(notes)) => warnings.extend(notes.into_iter().map(say)),
+            match Callee::find(place, states, chunk).map(|function| function.check(&chunk.low)) {
+                Err(_) => errors.push(say(format!("there is no state {}", chunk.function()))),
+                Ok(Err(why)) => errors.push(say(why)),
+                Ok(Ok(notes)) => warnings.extend(notes.into_iter().map(say)),
             }
         }
         errors.dedup();

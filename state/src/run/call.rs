@@ -9,9 +9,10 @@ use sylvite_common::glob::Glob;
 use sylvite_common::{Map, Value, map};
 use sylvite_render::Renderer;
 
+use super::callee::Callee;
 use super::{Runner, conditions, slots};
 use crate::compile::{Node, one_or_many};
-use crate::{Chunk, Report, Stage, StateFunction};
+use crate::{Chunk, Report, Stage};
 
 pub(super) const PANICKED: &str = "An exception occurred in this state: the log has its message";
 
@@ -62,8 +63,8 @@ impl Caller<'_> {
     pub fn run(&self, chunk: &Chunk, changed: Vec<String>) -> Ended {
         let ended = self.with_retries(chunk);
         let is_quiet = ended.report.changes.is_empty() && !ended.skip_watch && !ended.report.has_failed();
-        if is_quiet && !changed.is_empty() && self.runner.states.get(&format!("{}.mod_watch", chunk.module())).is_some()
-        {
+        let can_answer = || Callee::find(self.runner.place, self.runner.states, &watcher(chunk, Vec::new())).is_ok();
+        if is_quiet && !changed.is_empty() && can_answer() {
             let answered = self.with_retries(&watcher(chunk, changed));
             return Ended { started: ended.started, took: ended.took + answered.took, ..answered };
         }
@@ -147,7 +148,7 @@ impl Caller<'_> {
         Ok(Ended::of(report))
     }
 
-    fn function(&self, chunk: &Chunk) -> Result<&'static StateFunction, String> {
+    fn function(&self, chunk: &Chunk) -> Result<Callee, String> {
         let (name, sls) = (chunk.function(), chunk.text("__sls__"));
         let grains = self.runner.place.get::<dyn Grains>().map(Grains::current).unwrap_or_default();
         let mut disabled =
@@ -161,8 +162,8 @@ impl Caller<'_> {
         {
             return Err(format!("Invalid umask: {}", umask.py_str()));
         }
-        let missing = || format!("State '{name}' was not found in SLS '{sls}'\nReason: '{name}' is not available.\n");
-        self.runner.states.get(&name).ok_or_else(missing)
+        let missing = |why| format!("State '{name}' was not found in SLS '{sls}'\nReason: {why}\n");
+        Callee::find(self.runner.place, self.runner.states, chunk).map_err(missing)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs a plan.
 
 mod call;
+pub(crate) mod callee;
 mod conditions;
 mod requisites;
 mod results;
@@ -11,6 +12,7 @@ use std::sync::Mutex;
 use std::thread::{Scope, ScopedJoinHandle};
 
 use call::{Caller, Ended};
+pub use callee::run_alone;
 use requisites::Verdict;
 use results::Results;
 use sylvite_common::capability::{Grains, Pillar, ThisJob};
@@ -178,6 +180,10 @@ impl Running<'_, '_> {
 
     fn reload(&mut self, chunk: &Chunk) {
         let (place, wants) = (self.runner.place, |key| chunk.flag(key) == Some(true));
+        let installs = matches!(chunk.module(), "pkg" | "pip")
+            || chunk.function() == "file.recurse"
+            || chunk.name().ends_with(".py");
+        place.capabilities.extensions().filter(|_| installs || wants("reload_modules")).inspect(|it| it.reload());
         let grains = place.get::<dyn Grains>().ok().filter(|_| wants("reload_grains"));
         let pillar = place.get::<dyn Pillar>().ok().filter(|_| wants("reload_pillar") || grains.is_some());
         let reloads = grains.map(|it| it.refresh(false)).into_iter().chain(pillar.map(Pillar::refresh));

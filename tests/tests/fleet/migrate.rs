@@ -192,11 +192,11 @@ fn pillar_files_block_only_if_a_minion_can_get_them() {
     let top = master(&fleet, "");
     top.write("srv/pillar/top.sls", "base:\n  '*': [common, 'apps.*']\n");
     top.write("srv/pillar/common/init.sls", "\u{feff}include: [.users]\r\nproxy:\r\n  proxytype: esxi\r\n");
-    top.write("srv/pillar/old.sls", "#!py\n");
+    top.write("srv/pillar/old.sls", "#!mako\n");
     symlink(".", top.root.join("srv/pillar/common/again")).unwrap();
     Findings::of(&top, 0)
         .has("works", "2 pillar files")
-        .has("missing srv/pillar/old.sls:1", "`py`")
+        .has("missing srv/pillar/old.sls:1", "`mako`")
         .has("missing srv/pillar/common/init.sls:3", "`esxi`");
     top.write("srv/pillar/common/users.sls", "a: {{ grains.id }}\nb: {{ salt['no.such']() }}\n");
     top.write("srv/pillar/apps/db.sls", "a: 1\ninclude: b\n");

@@ -1,0 +1,1 @@
+"""Functions that grains import, since they have no `__salt__` in Salt."""

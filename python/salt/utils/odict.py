@@ -1,0 +1,5 @@
+"""Maps that keep their order."""
+
+from collections import OrderedDict
+
+__all__ = ["OrderedDict"]

@@ -1,0 +1,1 @@
+"""Runs the modules of a user, and those of Salt, for a Sylvite minion or master."""

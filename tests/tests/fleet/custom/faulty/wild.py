@@ -1,0 +1,43 @@
+import os
+import sys
+import threading
+
+
+def prints():
+    print('{"value": "forged"}')
+    os.write(2, b"\xff" * 200_000)
+    return sys.stdin.read() or "heard nothing"
+
+
+def crashes():
+    print("last words")
+    os.abort()
+
+
+def exits():
+    sys.exit(3)
+
+
+def hangs(mark=None):
+    if mark:
+        with open(mark, "w") as file:
+            file.write(str(os.getpid()))
+    threading.Event().wait()
+
+
+def raises():
+    return {}[__pillar__["proxy"]["password"]]
+
+
+def tells():
+    return "it is " + __pillar__["proxy"]["password"]
+
+
+def circular():
+    loop = []
+    loop.append(loop)
+    return loop
+
+
+def recurses():
+    return __salt__["test.cross_test"]("wild.recurses")

@@ -1,0 +1,6 @@
+def __virtual__():
+    return False, "no such hardware"
+
+
+def read():
+    return 1

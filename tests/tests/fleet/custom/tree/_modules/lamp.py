@@ -1,0 +1,2 @@
+def switch():
+    return __proxy__["lamp.switch"]()
