@@ -6,6 +6,7 @@ mod databases;
 mod fetching;
 mod firewall;
 mod packages;
+mod provisioning;
 mod services;
 mod system;
 

@@ -1,0 +1,3 @@
+site:
+  port: 80
+  greeting: Hello
