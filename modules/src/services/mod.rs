@@ -1,7 +1,16 @@
 //! Services, under any init system.
 
-use sylvite_common::function::Function;
-use sylvite_state::StateFunction;
+mod functions;
+mod goal;
+mod init;
+mod masks;
+pub mod own;
+mod scripts;
+mod systemd;
+mod watch;
 
-pub const FUNCTIONS: &[Function] = &[];
-pub const STATES: &[StateFunction] = &[];
+use sylvite_state::{StateFunction, states};
+
+pub use functions::FUNCTIONS;
+
+pub const STATES: &[StateFunction] = joined![goal::STATES, masks::STATES, states![watch::ModWatch]];
