@@ -1,6 +1,7 @@
 //! One identity's loop: keep a link, take jobs from it, and hand their returns back.
 
 mod intake;
+mod sequel;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -100,6 +101,7 @@ impl Agent {
         stop: impl Future<Output = ()>,
         patience: impl Future<Output = ()>,
     ) -> Result<(), MinionError> {
+        self.resume();
         let result = self.work_until(stop, |_| false).await;
         Box::pin(self.stop(patience)).await;
         result
@@ -112,7 +114,9 @@ impl Agent {
         let unfinished = std::mem::take(&mut *self.home.running());
         for (jid, job) in unfinished {
             job.abandon();
-            self.fail(&jid, job.job.calls.len(), INTERRUPTED);
+            if !self.kept.has_sequel(&jid) {
+                self.fail(&jid, job.job.calls.len(), INTERRUPTED);
+            }
         }
         self.outbox.hurry();
         _ = self.work_until(tokio::time::sleep(GRACE), |agent| agent.outbox.is_empty() || !agent.wire.is_up()).await;

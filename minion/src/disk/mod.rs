@@ -3,7 +3,7 @@
 mod ledger;
 mod spool;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ledger::Ledger;
 pub(crate) use ledger::Refused;
@@ -22,18 +22,35 @@ pub(crate) const INTERRUPTED: &str =
 pub struct Kept {
     pub(crate) ledger: Ledger,
     pub(crate) spool: Spool,
+    /// It has a folder for each job that the next run can finish, which the `pkg` functions make.
+    sequels: PathBuf,
 }
 
 impl Kept {
     pub fn load(dir: &Path) -> Result<Self, MinionError> {
-        Ok(Self { ledger: Ledger::load(dir)?, spool: Spool::new(dir) })
+        let kept = Self { ledger: Ledger::load(dir)?, spool: Spool::new(dir), sequels: dir.join("sequels") };
+        // A job that was killed leaves its folder behind.
+        let folders = std::fs::read_dir(&kept.sequels).into_iter().flatten().flatten();
+        for folder in folders.filter(|it| kept.sequels().all(|jid| it.file_name() != jid.as_str())) {
+            _ = std::fs::remove_dir_all(folder.path());
+        }
+        Ok(kept)
     }
 
-    /// The returns that the last run could not deliver, then one for each job that it did not finish. Each comes with
+    pub(crate) fn has_sequel(&self, jid: &Jid) -> bool {
+        self.sequels.join(jid.as_str()).is_dir()
+    }
+
+    /// The unfinished jobs that can be taken up.
+    pub(crate) fn sequels(&self) -> impl Iterator<Item = &Jid> {
+        self.ledger.unfinished().map(|it| it.0).filter(|jid| self.has_sequel(jid) && !self.spool.has(jid))
+    }
+
+    /// The returns that the last run could not deliver, then one for each job that is lost. Each comes with
     /// whether it is on disk.
     pub fn undelivered(&self, id: &MinionId) -> Result<Vec<(Entry, bool)>, MinionError> {
         let mut entries: Vec<_> = self.spool.load()?.into_iter().map(|entry| (entry, true)).collect();
-        for (jid, calls) in self.ledger.unfinished() {
+        for (jid, calls) in self.ledger.unfinished().filter(|it| !self.has_sequel(it.0)) {
             if entries.iter().all(|(entry, _)| entry.jid() != Some(jid)) {
                 let returns = vec![Return { id: id.clone(), outcomes: vec![Outcome::failure(1, INTERRUPTED); calls] }];
                 entries.push((Entry::Returns { jid: jid.clone(), returns }, false));

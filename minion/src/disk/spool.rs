@@ -50,6 +50,10 @@ impl Spool {
         files::replace(&path, &bytes, 0o600)
     }
 
+    pub fn has(&self, jid: &Jid) -> bool {
+        self.0.join(jid.as_str()).exists()
+    }
+
     pub fn remove(&self, jid: &Jid) -> Result<(), FileError> {
         let path = self.0.join(jid.as_str());
         if_found(fs::remove_file(&path)).map(drop).map_err(FileError::on("delete", &path))

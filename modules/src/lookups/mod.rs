@@ -1,7 +1,5 @@
 //! Questions about the host that templates ask.
 
-mod accounts;
-mod network;
 mod programs;
 mod system;
 
@@ -9,22 +7,10 @@ use sylvite_common::function::{Error, Function, Result};
 use sylvite_common::functions;
 
 pub const FUNCTIONS: &[Function] = functions![
-    accounts::user,
-    accounts::primary_group,
-    accounts::group,
-    network::ip_in_subnet,
-    network::in_subnet,
-    network::calc_net,
-    network::ip_addrs,
-    network::ip_addrs6,
     programs::which,
     programs::which_bin,
     programs::has_exec,
-    system::alternative,
-    system::environment,
     system::mine,
-    system::package_version,
-    system::compare_versions,
     system::time,
     system::zone_serial,
 ];
@@ -40,29 +26,19 @@ mod tests {
 
     #[tokio::test]
     async fn the_host_answers() {
-        let minion = Minion::new(
-            "file_client: local\ngrains: {dnsserial_z: 2999010105, ip4_interfaces: {lo: [127.0.0.1], a: [10.0.0.9, 8.8.4.4], b: [10.0.0.10]}}\n",
-        );
+        let minion = Minion::new("file_client: local\ngrains: {dnsserial_z: 2999010105}\n");
         for (line, expected) in [
             ("cmd.which /bin/sh", "/bin/sh"),
             ("cmd.which /etc/passwd", "None"),
             ("cmd.has_exec sh", "True"),
             ("cmd.which_bin '[no-such-program, /bin/sh]'", "/bin/sh"),
-            ("alternatives.show_current no-such-link", "False"),
             ("environ.get NO_SUCH_VARIABLE d", "d"),
             ("status.time %%", "%"),
             ("dnsutil.serial z", "2999010105"),
             ("dnsutil.serial z update=True", "2999010106"),
             ("mine.get '*' network.ip_addrs", "{}"),
-            ("user.info root", "{'gid': 0, 'groups': [..."),
-            ("user.info no-such-user", "{}"),
-            ("user.primary_group root", "root"),
-            ("group.info root", "{'name': 'root', ..."),
             ("network.calc_net 10.1.2.3 255.255.0.0", "10.1.0.0/16"),
             ("network.ip_in_subnet 10.1.2.3 10.0.0.0/8", "True"),
-            ("network.in_subnet 192.168.0.0/16", "False"),
-            ("network.ip_addrs", "['8.8.4.4', '10.0.0.9', '10.0.0.10']"),
-            ("network.ip_addrs a type=private", "['10.0.0.9']"),
         ] {
             minion.check(line, 0, expected).await;
         }
