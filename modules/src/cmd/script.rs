@@ -20,7 +20,7 @@ use crate::shell_words;
 
 #[derive(FromArgs)]
 pub struct Script {
-    /// A salt:// URL or a path on the minion.
+    /// A salt:// or web URL, or a path on the minion.
     source: String,
     /// A list, or a line that is split into words. No shell expands them.
     args: Option<Value>,

@@ -14,22 +14,25 @@ use sylvite_render::Place;
 
 use super::put::{self, Mode};
 use super::{cannot, listed, served, shown, with};
+use crate::fetching::http::{Terms, client, is_web, name_in_cache};
+use crate::file::checksum::Checksum;
 use crate::file::source::{Found, in_roots};
 
 pub const FUNCTIONS: &[Function] = functions![cache_file, cache_files, cache_dir, cache_master, is_cached];
 
-/// Copies a file from the master into the cache, and returns where it is, or False if there is none.
+/// Copies a file from the master or the web into the cache, and returns where it is, or False if there is none.
 #[function("cp.cache_file", example = "salt '*' cp.cache_file salt://bin/deploy")]
 async fn cache_file(
     place: &dyn Capabilities,
     path: String,
     saltenv: Option<String>,
-    /// As in Salt, this and the next two bear only on web URLs, which Sylvite refuses.
-    _source_hash: Option<Value>,
-    _verify_ssl: Option<Value>,
-    _use_etag: Option<Value>,
+    /// This and the next two bear only on web URLs. A copy that has this hash is not fetched again.
+    source_hash: Option<String>,
+    verify_ssl: Option<bool>,
+    #[default(false)] use_etag: bool,
 ) -> Result<Value> {
-    with(place, saltenv, move |place, saltenv| cache_one(place, &path, saltenv)).await
+    let terms = Terms { verify_ssl, use_etag, ..terms(source_hash)? };
+    with(place, saltenv, move |place, saltenv| cache_one(place, &path, saltenv, &terms)).await
 }
 
 /// As `cp.cache_file`, for a list of files or for several with commas between.
@@ -37,7 +40,10 @@ async fn cache_file(
 async fn cache_files(place: &dyn Capabilities, paths: Value, saltenv: Option<String>) -> Result<Vec<Value>> {
     let split = || paths.py_str().split(',').map(str::to_owned).collect();
     let paths: Vec<_> = paths.as_list().map_or_else(split, |list| list.iter().map(Value::py_str).collect());
-    with(place, saltenv, move |place, saltenv| paths.iter().map(|path| cache_one(place, path, saltenv)).collect()).await
+    with(place, saltenv, move |place, saltenv| {
+        paths.iter().map(|path| cache_one(place, path, saltenv, &Terms::default())).collect()
+    })
+    .await
 }
 
 /// Copies a folder from the master into the cache, and returns where its files are.
@@ -80,13 +86,23 @@ async fn cache_master(place: &dyn Capabilities, saltenv: Option<String>) -> Resu
 async fn is_cached(place: &dyn Capabilities, path: String, saltenv: Option<String>) -> Result<String> {
     with(place, saltenv, move |place, saltenv| {
         let (name, saltenv) = in_roots(&path, saltenv).unwrap_or((&path, saltenv));
-        let top = place.get::<dyn Host>()?.cache_dir().join("files");
-        Ok(within(&top, saltenv, name).filter(|path| path.exists()).as_deref().map(shown).unwrap_or_default())
+        let (kind, name) =
+            if is_web(name) { ("extrn_files", name_in_cache(&client::parse(name)?)) } else { ("files", name.into()) };
+        let top = place.get::<dyn Host>()?.cache_dir().join(kind);
+        Ok(within(&top, saltenv, &name).filter(|path| path.exists()).as_deref().map(shown).unwrap_or_default())
     })
     .await
 }
 
-fn cache_one(place: &Place, url: &str, saltenv: &str) -> Result<Value> {
+pub(super) fn terms(source_hash: Option<String>) -> Result<Terms> {
+    let hash = source_hash.filter(|it| !it.is_empty()).map(|it| Checksum::parse(&it)).transpose()?;
+    Ok(Terms { hash, ..Terms::default() })
+}
+
+pub(super) fn cache_one(place: &Place, url: &str, saltenv: &str, terms: &Terms) -> Result<Value> {
+    if is_web(url) {
+        return Ok(shown(&terms.download(place, url, saltenv)?.path).into());
+    }
     let Some((name, saltenv)) = in_roots(url, saltenv) else {
         let is_here = Found::at(place, url, saltenv)?.is_some();
         return Ok(if is_here { url.trim_start_matches("file://").into() } else { false.into() });
@@ -107,16 +123,21 @@ fn cache_all(place: &Place, saltenv: &str, is_wanted: impl Fn(&str) -> bool) -> 
 
 /// It is a copy, since whoever asks for it may change it.
 pub(super) fn keep(place: &Place, saltenv: &str, name: &str, from: &Path) -> Result<PathBuf> {
-    let to = place_of(place, "files", saltenv, name)?;
-    // On the master, a file may have taken the place of a folder, or a folder that of a file.
+    let to = room_for(place, "files", saltenv, name)?;
+    put::copy(from, &to, Mode::IfNew(0o600)).map(|()| to)
+}
+
+/// A path in the cache at which a file can be written.
+pub fn room_for(place: &Place, kind: &str, saltenv: &str, name: &str) -> Result<PathBuf> {
+    let to = place_of(place, kind, saltenv, name)?;
+    // At the source, a file may have taken the place of a folder, or a folder that of a file.
     let top = place.get::<dyn Host>()?.cache_dir();
     let in_the_way = to.ancestors().skip(1).take_while(|path| *path != top).find(|path| path.is_file());
     in_the_way.map_or(Ok(()), fs::remove_file).map_err(cannot("replace", &to))?;
     if to.is_dir() {
         fs::remove_dir_all(&to).map_err(cannot("replace", &to))?;
     }
-    put::has_folder(&to, true)?;
-    put::copy(from, &to, Mode::IfNew(0o600)).map(|()| to)
+    put::has_folder(&to, true).map(|_| to)
 }
 
 /// Makes the private folder `CACHEDIR/kind`.

@@ -12,10 +12,15 @@ use sylvite_macros::function;
 use sylvite_render::{Place, Renderer, Source};
 
 use super::put::{self, Mode, ORDINARY};
-use super::{cache, cannot, listed, served, shown, with};
+use super::{cache, cannot, listed, saltenv_or_own, served, shown, with};
+use crate::fetching::http::{Terms, is_web};
+use crate::file::perms::{Perms, umask};
 use crate::file::source::{Found, Template};
+use crate::file::spot::{Last, Spot};
+use crate::file::text;
 
-pub const FUNCTIONS: &[Function] = functions![get_file, get_dir, get_template, get_file_str, hash_file, stat_file];
+pub const FUNCTIONS: &[Function] =
+    functions![get_file, get_url, get_dir, get_template, get_file_str, hash_file, stat_file];
 
 /// Copies a file from the master, and returns where it is: "" if the master has none, and False if its folder is missing.
 #[function("cp.get_file", example = "salt '*' cp.get_file salt://motd /etc/motd")]
@@ -37,16 +42,45 @@ async fn get_file(
         if dest.is_empty() {
             return Ok(shown(&cache::keep(place, saltenv, name, &from)?).into());
         }
-        let mut to = PathBuf::from(&dest);
-        if dest.ends_with('/') || to.is_dir() {
-            to.extend(Path::new(name).file_name());
-        }
+        let to = target(&dest, name);
         if !put::has_folder(&to, makedirs)? {
             return Ok(false.into());
         }
         put::copy(&from, &to, Mode::IfNew(ORDINARY)).map(|()| shown(&to).into())
     })
     .await
+}
+
+/// Copies what a URL holds to `dest`, and returns that. Without `dest` it goes to the cache, and with None its text is
+/// returned. The result is False if the file or the folder of `dest` is missing.
+#[function("cp.get_url", example = "salt '*' cp.get_url https://example.com/motd /etc/motd")]
+fn get_url(
+    place: &Place,
+    path: String,
+    #[default("")] dest: Option<String>,
+    saltenv: Option<String>,
+    #[default(false)] makedirs: bool,
+    /// The hash that a web URL's content must have.
+    source_hash: Option<String>,
+) -> Result<Value> {
+    let (saltenv, terms) = (&saltenv_or_own(&*place.capabilities, saltenv), cache::terms(source_hash)?);
+    if dest.as_deref() == Some("") {
+        return cache::cache_one(place, &path, saltenv, &terms);
+    }
+    let found = match is_web(&path) {
+        true => Some(Found::on_web(place, &path, saltenv, &Terms { is_fleeting: true, ..terms })?),
+        false => Found::at(place, &path, saltenv)?,
+    };
+    let Some(found) = found else { return Ok(false.into()) };
+    let Some(dest) = dest else { return Ok(found.text()?.into()) };
+    let to = target(&dest, path.split('?').next().unwrap_or(&path));
+    if !put::has_folder(&to, makedirs)? {
+        return Ok(false.into());
+    }
+    let spot = Spot::at(&to, Last::Target)?;
+    let mode = spot.metadata()?.is_none().then(|| ORDINARY & !umask());
+    text::write_from(&spot, &mut found.open()?, Perms { mode, ..Perms::default() })?;
+    Ok(shown(&to).into())
 }
 
 /// Copies a folder from the master into `dest`, and returns the files and empty folders that it has there.
@@ -104,7 +138,7 @@ async fn get_template(
         let Some(found) = Found::at(place, &path, saltenv)? else { return Ok(String::new()) };
         let text = found.render(&Renderer::new(place.clone()), &variables.0)?;
         let to = match dest.as_str() {
-            "" => cache::place_of(place, "extrn_files", saltenv, served(&path, saltenv).map_or(&path, |it| it.0))?,
+            "" => cache::place_of(place, "extrn_files", saltenv, served(&path, saltenv).map_or(&found.url, |it| it.0))?,
             dest => dest.into(),
         };
         if !put::has_folder(&to, makedirs || dest.is_empty())? {
@@ -153,6 +187,15 @@ async fn stat_file(
     let mode =
         with(place, saltenv, move |place, saltenv| Ok(Found::at(place, &path, saltenv)?.map(|it| it.mode))).await?;
     Ok(mode.map(|mode| if octal { format!("{mode:04o}").into() } else { (0o100_000 | mode).into() }))
+}
+
+/// In a folder, the file keeps its name.
+fn target(dest: &str, name: &str) -> PathBuf {
+    let mut to = PathBuf::from(dest);
+    if dest.ends_with('/') || to.is_dir() {
+        to.extend(Path::new(name).file_name());
+    }
+    to
 }
 
 fn rendered(place: &Place, saltenv: &str, template: Option<Template>, paths: [String; 2]) -> Result<[String; 2]> {

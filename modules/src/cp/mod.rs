@@ -16,6 +16,8 @@ use sylvite_render::Place;
 
 use crate::file::source::in_roots;
 
+pub use cache::room_for;
+
 pub const GET: &[Function] = get::FUNCTIONS;
 pub const CACHE: &[Function] = cache::FUNCTIONS;
 pub const LIST: &[Function] = list::FUNCTIONS;

@@ -69,17 +69,23 @@ impl Draft {
 
     /// Returns once the disk has it.
     pub fn commit(mut self) -> Result<()> {
-        let placed = self.file.sync_all().and_then(|()| match self.spare.rename(&self.target) {
-            Err(Errno::BUSY) => self.overwrite(),
-            renamed => Ok(renamed?),
-        });
-        placed.or_cannot("write", &self.target.path)?;
+        self.file.sync_all().or_cannot("write", &self.target.path)?;
+        self.place()?;
         // Some file systems cannot sync a folder, and the file is in place all the same.
         let folder = sys::openat(&self.target.folder, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
         if let Err(why) = folder.and_then(sys::fsync) {
             tracing::debug!("cannot sync the folder of {}: {why}", self.target.path.display());
         }
         Ok(())
+    }
+
+    /// Does not wait for the disk, which is for one who writes many files to do at the end.
+    pub fn place(&mut self) -> Result<()> {
+        let placed = match self.spare.rename(&self.target) {
+            Err(Errno::BUSY) => self.overwrite(),
+            renamed => renamed.map_err(io::Error::from),
+        };
+        placed.or_cannot("write", &self.target.path)
     }
 
     /// A file that is itself a mount, as /etc/hosts in a container, cannot be replaced.

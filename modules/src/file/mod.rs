@@ -1,6 +1,7 @@
 //! The files of a host: what the `file` functions and states share.
 
 pub mod accounts;
+pub mod checksum;
 pub mod diff;
 pub mod draft;
 pub mod edit;
@@ -8,6 +9,7 @@ mod functions;
 pub mod path;
 pub mod pattern;
 pub mod perms;
+pub mod proof;
 pub mod source;
 pub mod spot;
 pub mod text;

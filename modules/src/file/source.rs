@@ -1,4 +1,4 @@
-//! Where content comes from: a `salt://` URL or a file of this host, perhaps through a template.
+//! Where content comes from: a `salt://` or web URL, or a file of this host, perhaps through a template.
 
 use std::fs::File;
 use std::io::Read;
@@ -12,9 +12,11 @@ use sylvite_render::{Place, Renderer, Source};
 
 use super::spot::{Failing, Last, Spot};
 use super::text::MAX_BYTES;
+use crate::fetching::http::{Download, Missed, Terms, is_web, shown};
 
 /// A source that exists.
 pub struct Found {
+    /// Without credentials.
     pub url: String,
     /// Where it can be read on this host.
     pub path: PathBuf,
@@ -22,11 +24,13 @@ pub struct Found {
     saltenv: String,
     /// What its template's errors and relative imports go by.
     name: String,
+    _download: Option<Download>,
 }
 
 /// A URL, or a list of them. In a list, each may be a map from the URL to its hash.
 pub struct Sources {
     pub urls: Vec<String>,
+    pub hashes: Vec<Option<String>>,
     pub is_list: bool,
 }
 
@@ -35,13 +39,18 @@ pub struct Sources {
 pub struct Template(pub bool);
 
 impl Found {
+    /// A web URL is fetched each time, and any failure of that is an error.
     pub fn at(place: &Place, url: &str, saltenv: &str) -> Result<Option<Self>> {
+        if is_web(url) {
+            return Ok(Some(Self::on_web(place, url, saltenv, &Terms::default())?));
+        }
         let found = |path, mode: u32, name: &str, saltenv: &str| Self {
             url: url.to_owned(),
             path,
             mode: mode & 0o7777,
             saltenv: saltenv.to_owned(),
             name: name.to_owned(),
+            _download: None,
         };
         if let Some((name, saltenv)) = in_roots(url, saltenv) {
             let fetched = place.wait(place.get::<dyn Files>()?.fetch(saltenv, name))?;
@@ -54,6 +63,24 @@ impl Found {
         }
         let metadata = Path::new(name).metadata().ok().filter(|it| it.is_file() && name.starts_with('/'));
         Ok(metadata.map(|it| found(name.into(), it.mode(), name, saltenv)))
+    }
+
+    pub fn on_web(place: &Place, url: &str, saltenv: &str, terms: &Terms) -> Result<Self, Missed> {
+        let download = terms.download(place, url, saltenv)?;
+        let found = Self::standing_in(url, &download.path);
+        Ok(Self { saltenv: saltenv.to_owned(), _download: Some(download), ..found })
+    }
+
+    /// A file of this host that holds what a web URL does.
+    pub fn standing_in(url: &str, path: &Path) -> Self {
+        Self {
+            url: shown(url),
+            path: path.into(),
+            mode: 0o644,
+            saltenv: String::new(),
+            name: shown(url),
+            _download: None,
+        }
     }
 
     /// The file server has its own rules for links.
@@ -89,22 +116,36 @@ impl Sources {
                 return Ok(found);
             }
         }
-        Err(match &self.urls[..] {
+        Err(self.missing(saltenv).into())
+    }
+
+    pub(super) fn missing(&self, saltenv: &str) -> String {
+        match &self.urls[..] {
             [url] if !self.is_list && url.starts_with("salt://") => {
-                format!("Source file {url} not found in saltenv '{saltenv}'").into()
+                format!("Source file {url} not found in saltenv '{saltenv}'")
             }
-            [url] if !self.is_list => format!("Local file source {url} does not exist").into(),
+            [url] if !self.is_list => format!("Local file source {url} does not exist"),
             _ => "none of the specified sources were found".into(),
-        })
+        }
+    }
+
+    pub fn one(url: String) -> Self {
+        Self { urls: vec![url], hashes: vec![None], is_list: false }
     }
 }
 
 impl FromArg for Sources {
     fn from_arg(value: Value) -> Result<Self, String> {
-        let url = |item: Value| String::from_arg(item.as_map().and_then(Map::first).map_or(&item, |it| it.0).clone());
+        let entry = |item: Value| match item.as_map().and_then(Map::first) {
+            Some((url, hash)) => {
+                Ok((String::from_arg(url.clone())?, hash.is_truthy().then(|| hash.exposed().py_str())))
+            }
+            None => String::from_arg(item).map(|url| (url, None)),
+        };
         let is_list = value.as_list().is_some();
         let items = if value.is_truthy() { Vec::<Value>::from_arg(value)? } else { Vec::new() };
-        Ok(Self { urls: items.into_iter().map(url).collect::<Result<_, _>>()?, is_list })
+        let (urls, hashes) = items.into_iter().map(entry).collect::<Result<_, _>>()?;
+        Ok(Self { urls, hashes, is_list })
     }
 }
 

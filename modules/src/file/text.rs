@@ -102,10 +102,15 @@ pub fn read(spot: &Spot) -> Result<Vec<u8>> {
 pub fn write(spot: &Spot, mut bytes: &[u8], perms: Perms) -> Result<()> {
     if rustix::fs::fstatfs(&spot.folder).is_ok_and(|it| KERNEL_FILE_SYSTEMS.contains(&it.f_type.into())) {
         return spot.open_with(OFlags::WRONLY).and_then(|mut it| it.write_all(bytes)).or_cannot("write", &spot.path);
-    } else if spot.metadata()?.is_some_and(|it| !it.is_file()) {
+    }
+    write_from(spot, &mut bytes, perms)
+}
+
+pub fn write_from(spot: &Spot, content: &mut impl Read, perms: Perms) -> Result<()> {
+    if spot.metadata()?.is_some_and(|it| !it.is_file()) {
         return Err(format!("Cannot write {}: it is not an ordinary file", spot.path.display()).into());
     }
-    Draft::write(spot, &mut bytes, perms)?.commit()
+    Draft::write(spot, content, perms)?.commit()
 }
 
 /// Judges by the first 512 bytes: no NUL, and either UTF-8 or mostly ASCII.

@@ -53,7 +53,7 @@ pub fn touch(path: &Path, umask: u32) -> Result<Spot> {
 
 impl Spot {
     /// It is closed to others until it is given its mode.
-    fn make_folder(&self) -> Result<()> {
+    pub fn make_folder(&self) -> Result<()> {
         sys::mkdirat(&self.folder, &self.name, Mode::RWXU).or_cannot("make the folder", &self.path)
     }
 
@@ -64,6 +64,21 @@ impl Spot {
         let placed =
             spare.set(Perms { mode: None, ..perms }).and_then(|()| spare.rename(self).or_cannot("replace", &self.path));
         placed.inspect_err(|_| spare.discard())
+    }
+
+    /// As [`Self::make_link`]. If `original` is a symbolic link, that is what gets another name.
+    pub fn make_hard_link(&self, original: &Self) -> Result<()> {
+        let spare = self.spare("");
+        let linked = sys::linkat(&original.folder, &original.name, &spare.folder, &spare.name, AtFlags::empty());
+        let placed = linked.and_then(|()| spare.rename(self)).or_cannot("make the link", &self.path);
+        // Renaming leaves both names if they are of the same file.
+        spare.discard();
+        placed
+    }
+
+    /// Returns once the disk has all that was written to the file system of this folder.
+    pub fn sync_file_system(&self) -> Result<()> {
+        self.open_with(OFlags::DIRECTORY).and_then(|folder| Ok(sys::syncfs(folder)?)).or_cannot("sync", &self.path)
     }
 
     /// All that is below this folder, down to `levels`, each folder before what it holds. Links are not entered.

@@ -6,6 +6,7 @@ mod grains;
 mod module;
 mod stateful;
 mod test;
+pub mod whole;
 
 use sylvite_common::Map;
 use sylvite_state::{Stage, States};
@@ -27,7 +28,7 @@ pub const STATES: States = States(&[
 ]);
 
 /// The arguments that are neither the engine's nor among `own`.
-fn others(stage: &Stage, own: &[sylvite_common::function::Param]) -> Map {
+pub(crate) fn others(stage: &Stage, own: &[sylvite_common::function::Param]) -> Map {
     let others = stage.others().filter(|(name, _)| !own.iter().any(|param| name.as_str() == Some(param.name)));
     others.map(|(name, value)| (name.clone(), value.clone())).collect()
 }

@@ -5,7 +5,7 @@ use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Stage};
 
-use super::{FileState, Plan};
+use super::{Plan, Whole};
 use crate::file::path::FilePath;
 
 #[derive(FromArgs)]
@@ -15,8 +15,9 @@ pub struct Accumulated {
     text: Value,
 }
 
-impl FileState for Accumulated {
+impl Whole for Accumulated {
     const NAMES: &[&str] = &["file.accumulated"];
+    const SUMMARY: &str = "Gathers text for the template of a file that a later state manages.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, stage: &Stage) -> Result<Plan> {

@@ -5,19 +5,23 @@ use sylvite_common::{Map, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Planned, Report, Stage};
 
-use super::{FileState, Plan, arguments, carry_out, change, presence};
+use super::{Plan, Whole, arguments, carry_out, change, presence};
 use crate::file::diff;
 use crate::file::edit::Words;
 use crate::file::path::FilePath;
 use crate::file::pattern::{Flags, Pattern};
-use crate::file::source::{Found, Template, variables};
+use crate::file::proof::{Proof, Purpose};
+use crate::file::source::{Found, Sources, Template, variables};
 use crate::file::text::{Backup, Text, Utf8, terminated};
 
 /// Text from files.
 #[derive(FromArgs)]
 pub struct Texts {
     source: Option<String>,
+    source_hash: Option<String>,
     sources: Option<Vec<String>>,
+    /// One for each of `sources`.
+    source_hashes: Option<Vec<Option<String>>>,
     #[default("jinja")]
     template: Template,
     defaults: Option<Map>,
@@ -49,20 +53,28 @@ struct Prepending {
 }
 
 impl Texts {
-    pub const LACKING: &[&str] = &["source_hash", "source_hashes"];
-
     pub fn read(self, stage: &Stage) -> Result<Vec<String>> {
         let (source, sources) = (self.source.filter(|it| !it.is_empty()), self.sources.unwrap_or_default());
         if source.is_some() && !sources.is_empty() {
             return Err("source and sources are mutually exclusive".into());
         }
         let context = variables(Map::new(), self.defaults, self.context);
-        let read = |url: String| {
-            let found =
-                Found::at(stage.place, &url, stage.saltenv)?.ok_or(format!("Failed to load template file {url}"))?;
+        let hashes = if source.is_some() { vec![self.source_hash] } else { self.source_hashes.unwrap_or_default() };
+        let read = |(url, hash): (String, Option<String>)| {
+            let found = match hash.filter(|it| !it.is_empty()) {
+                None => {
+                    Found::at(stage.place, &url, stage.saltenv)?.ok_or(format!("Failed to load template file {url}"))?
+                }
+                hash => Proof::with_hash(hash).find(
+                    stage.place,
+                    &Sources::one(url),
+                    stage.saltenv,
+                    Purpose::Text("".as_ref()),
+                )?,
+            };
             if self.template.0 { found.render(stage.renderer, &context) } else { found.text() }
         };
-        source.into_iter().chain(sources).map(read).collect()
+        source.into_iter().chain(sources).zip(hashes.into_iter().chain(std::iter::repeat(None))).map(read).collect()
     }
 }
 
@@ -90,9 +102,9 @@ impl Adding {
 
 arguments!(Append(Adding, Texts, Appending));
 
-impl FileState for Append {
+impl Whole for Append {
     const NAMES: &[&str] = &["file.append"];
-    const LACKING: &[&str] = Texts::LACKING;
+    const SUMMARY: &str = "Adds text that is missing to the end of a file.";
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
         let is_present = if self.2.ignore_whitespace { holds_words } else { holds_exactly };
@@ -107,9 +119,9 @@ impl FileState for Append {
 
 arguments!(Prepend(Adding, Texts, Prepending));
 
-impl FileState for Prepend {
+impl Whole for Prepend {
     const NAMES: &[&str] = &["file.prepend"];
-    const LACKING: &[&str] = Texts::LACKING;
+    const SUMMARY: &str = "Adds text that is missing to the start of a file.";
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
         let is_header = self.2.header;

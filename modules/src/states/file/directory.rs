@@ -8,7 +8,7 @@ use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage};
 
 use super::clean::{Litter, Patterns};
-use super::{FileState, Named, Owner, Plan, arguments, change, umask};
+use super::{Named, Owner, Plan, Whole, arguments, change, umask};
 use crate::file::path::FilePath;
 use crate::file::perms::{Mode, Wanted};
 use crate::file::spot::{Last, Spot};
@@ -56,8 +56,9 @@ pub struct Mending {
     is_for_children: bool,
 }
 
-impl FileState for Directory {
+impl Whole for Directory {
     const NAMES: &[&str] = &["file.directory"];
+    const SUMMARY: &str = "Keeps a folder, with its owner and mode.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, stage: &Stage) -> Result<Plan> {

@@ -6,7 +6,7 @@ use sylvite_macros::FromArgs;
 use sylvite_state::{Planned, Report, Stage};
 
 use super::adding::Texts;
-use super::{FileState, Named, Owner, Plan, accumulated, arguments, change, presence};
+use super::{Named, Owner, Plan, Whole, accumulated, arguments, change, presence};
 use crate::file::edit::block::Block;
 use crate::file::edit::comment::Comment;
 use crate::file::edit::key_value::KeyValue;
@@ -30,8 +30,9 @@ fn plan_edit(file: Text, new: String, backup: Backup, shows: bool, would: &str) 
 
 arguments!(Replacing(Named, Replace));
 
-impl FileState for Replacing {
+impl Whole for Replacing {
     const NAMES: &[&str] = &["file.replace"];
+    const SUMMARY: &str = "Replaces what matches a pattern.";
 
     fn plan(self, _: &Stage) -> Result<Plan> {
         let (name, replace) = (self.0.name.absolute()?, self.1);
@@ -51,9 +52,9 @@ struct Ending {
     append_newline: Option<bool>,
 }
 
-impl FileState for BlockReplace {
+impl Whole for BlockReplace {
     const NAMES: &[&str] = &["file.blockreplace"];
-    const LACKING: &[&str] = Texts::LACKING;
+    const SUMMARY: &str = "Keeps the text between two marker lines.";
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
         let Self(Named { name }, block, texts, Ending { append_newline }) = self;
@@ -78,8 +79,9 @@ struct Making {
     file_mode: Option<Mode>,
 }
 
-impl FileState for OneLine {
+impl Whole for OneLine {
     const NAMES: &[&str] = &["file.line"];
+    const SUMMARY: &str = "Inserts, replaces or deletes a line.";
 
     fn plan(self, _: &Stage) -> Result<Plan> {
         let Self(Named { name }, line, making, owner) = self;
@@ -118,8 +120,9 @@ struct Telling {
     ignore_if_missing: bool,
 }
 
-impl FileState for KeyValues {
+impl Whole for KeyValues {
     const NAMES: &[&str] = &["file.keyvalue"];
+    const SUMMARY: &str = "Keeps the values of keys in a file of settings.";
     const LACKING: &[&str] = &["search_only"];
 
     fn plan(self, _: &Stage) -> Result<Plan> {
@@ -152,8 +155,9 @@ struct Lenience {
     _encoding_errors: Option<String>,
 }
 
-impl FileState for CommentOut {
+impl Whole for CommentOut {
     const NAMES: &[&str] = &["file.comment"];
+    const SUMMARY: &str = "Comments out the lines that match a pattern.";
 
     fn plan(self, _: &Stage) -> Result<Plan> {
         let (name, comment) = (self.0.name.absolute()?, self.1);
@@ -174,8 +178,9 @@ impl FileState for CommentOut {
 
 arguments!(Uncomment(Named, Comment));
 
-impl FileState for Uncomment {
+impl Whole for Uncomment {
     const NAMES: &[&str] = &["file.uncomment"];
+    const SUMMARY: &str = "Uncomments the lines that match a pattern.";
 
     fn plan(self, _: &Stage) -> Result<Plan> {
         let (name, comment) = (self.0.name.absolute()?, self.1);

@@ -10,12 +10,14 @@ use sylvite_state::{Others, Stage};
 
 use super::content::Content;
 use super::wish::{Manner, Wish};
-use super::{FileState, Named, Owner, Plan, accumulated, amended, arguments};
+use super::{Named, Owner, Plan, Whole, accumulated, amended, arguments};
+use crate::fetching::http::is_web;
 use crate::file::path::FilePath;
 use crate::file::perms::{Mode, Wanted};
+use crate::file::proof::{Proof, Purpose};
 use crate::file::source::{Found, Sources, Template, variables};
 
-arguments!(Managed(Named, Own, Inline, Owner, Sourcing, Manner));
+arguments!(Managed(Named, Own, Inline, Owner, Sourcing, Proof, Manner));
 
 #[derive(FromArgs)]
 struct Own {
@@ -52,8 +54,6 @@ pub struct Sourcing {
     /// False leaves the content of a file that exists.
     #[default(true)]
     pub replace: bool,
-    #[default(true)]
-    _keep_source: Kept,
 }
 
 #[derive(Clone, Copy)]
@@ -63,16 +63,14 @@ pub enum FileMode {
     Keep,
 }
 
-struct Kept;
-
-impl FileState for Managed {
+impl Whole for Managed {
     const NAMES: &[&str] = &["file.managed"];
-    const LACKING: &[&str] =
-        &["source_hash", "source_hash_name", "skip_verify", "verify_ssl", "use_etag", "attrs", "selinux"];
+    const SUMMARY: &str = "Keeps a file's content, owner and mode.";
+    const LACKING: &[&str] = &["attrs", "selinux"];
     const OTHERS: Others = Others::Taken;
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
-        let Self(Named { name }, own, inline, owner, sourcing, manner) = self;
+        let Self(Named { name }, own, inline, owner, sourcing, proof, manner) = self;
         let (name, has_source) = (name.absolute()?, !own.source.urls.is_empty());
         let given = inline.value(stage)?;
         let others = "cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'";
@@ -89,9 +87,14 @@ impl FileState for Managed {
             Some(value) => Some(inline.content(stage, &name, value, &sourcing)?),
             None if has_source => {
                 let unable = |why| format!("Unable to manage file: {why}");
-                let found = own.source.find(stage.place, stage.saltenv).map_err(unable)?;
+                let purpose = if sourcing.template.0 { Purpose::Text(&name) } else { Purpose::Copy(&name) };
+                let found = proof.find(stage.place, &own.source, stage.saltenv, purpose).map_err(unable)?;
                 wanted.mode = own.mode.of(Some(&found));
-                Some(sourcing.content(stage, &name, found, &wanted, &extra).map_err(unable)?)
+                let is_there = is_web(&found.url) && found.path == *name && !name.is_symlink();
+                (!is_there)
+                    .then(|| sourcing.content(stage, &name, found, &wanted, &extra))
+                    .transpose()
+                    .map_err(unable)?
             }
             None => None,
         };
@@ -158,7 +161,7 @@ impl Inline {
 
 impl Sourcing {
     /// The arguments that the state does not declare, which its templates get as variables.
-    pub fn extra<S: FileState>(&self, stage: &Stage) -> Map {
+    pub fn extra<S: Whole>(&self, stage: &Stage) -> Map {
         let mut extra = crate::states::others(stage, S::PARAMS);
         extra.retain(|name, _| !name.as_str().is_some_and(|name| S::LACKING.contains(&name)));
         extra
@@ -201,7 +204,7 @@ impl FileMode {
     pub fn of(self, source: Option<&Found>) -> Option<Mode> {
         match self {
             Self::Given(mode) => mode,
-            Self::Keep => source.map(|found| Mode(found.mode)),
+            Self::Keep => source.filter(|found| !is_web(&found.url)).map(|found| Mode(found.mode)),
         }
     }
 }
@@ -212,11 +215,5 @@ impl FromArg for FileMode {
             Some(word) if word.eq_ignore_ascii_case("keep") => Ok(Self::Keep),
             _ => Option::from_arg(value).map(Self::Given),
         }
-    }
-}
-
-impl FromArg for Kept {
-    fn from_arg(value: Value) -> Result<Self, String> {
-        bool::from_arg(value)?.then_some(Self).ok_or_else(|| "cannot be False: that is not supported by Sylvite".into())
     }
 }

@@ -6,7 +6,7 @@ use sylvite_common::{Map, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage};
 
-use super::{FileState, Owner, Plan, arguments, change, umask, with_usual_owner};
+use super::{Owner, Plan, Whole, arguments, change, umask, with_usual_owner};
 use crate::file::path::FilePath;
 use crate::file::perms::{Mode, Wanted};
 use crate::file::spot::{Last, Spot};
@@ -52,8 +52,9 @@ impl Ends {
 
 arguments!(Copy(Ends, Copying, Owner));
 
-impl FileState for Copy {
+impl Whole for Copy {
     const NAMES: &[&str] = &["file.copy"];
+    const SUMMARY: &str = "Copies a file or a folder of the minion's.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, _: &Stage) -> Result<Plan> {
@@ -81,8 +82,9 @@ impl FileState for Copy {
 
 arguments!(Rename(Ends));
 
-impl FileState for Rename {
+impl Whole for Rename {
     const NAMES: &[&str] = &["file.rename"];
+    const SUMMARY: &str = "Moves a file or a folder.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, _: &Stage) -> Result<Plan> {

@@ -5,7 +5,7 @@ use sylvite_common::map;
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage};
 
-use super::{FileState, Named, Plan, arguments, change, umask};
+use super::{Named, Plan, Whole, arguments, change, umask};
 use crate::file::path::{FilePath, normal};
 use crate::file::perms::Perms;
 use crate::file::spot::{Last, Spot};
@@ -13,8 +13,9 @@ use crate::file::tree::{make_folders, touch};
 
 arguments!(Absent(Named));
 
-impl FileState for Absent {
+impl Whole for Absent {
     const NAMES: &[&str] = &["file.absent"];
+    const SUMMARY: &str = "Removes a file, a link or a whole folder.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, _: &Stage) -> Result<Plan> {
@@ -34,8 +35,9 @@ impl FileState for Absent {
 
 arguments!(Exists(Named));
 
-impl FileState for Exists {
+impl Whole for Exists {
     const NAMES: &[&str] = &["file.exists"];
+    const SUMMARY: &str = "Fails unless a path exists.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, _: &Stage) -> Result<Plan> {
@@ -48,8 +50,9 @@ impl FileState for Exists {
 
 arguments!(Missing(Named));
 
-impl FileState for Missing {
+impl Whole for Missing {
     const NAMES: &[&str] = &["file.missing"];
+    const SUMMARY: &str = "Fails if a path exists.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, _: &Stage) -> Result<Plan> {
@@ -69,8 +72,9 @@ pub struct Touch {
     makedirs: bool,
 }
 
-impl FileState for Touch {
+impl Whole for Touch {
     const NAMES: &[&str] = &["file.touch"];
+    const SUMMARY: &str = "Makes a file, or sets its times.";
 
     fn plan(self, _: &Stage) -> Result<Plan> {
         let name = self.name.absolute()?;

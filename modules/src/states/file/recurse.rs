@@ -13,7 +13,7 @@ use super::clean::{Litter, Patterns};
 use super::managed::{FileMode, Managed, Sourcing};
 use super::symlink::Link;
 use super::wish::{Manner, Wish};
-use super::{Change, FileState, Named, Owner, Plan, arguments, carry_out, change, directory, umask};
+use super::{Change, Named, Owner, Plan, Whole, arguments, carry_out, change, directory, umask};
 use crate::file::path::{FilePath, normal};
 use crate::file::perms::Mode;
 use crate::file::source::{Found, Sources, in_roots};
@@ -47,6 +47,8 @@ struct Own {
     sym_mode: Option<Mode>,
     #[default(false)]
     force_symlinks: bool,
+    /// No copy is made that could be kept.
+    _keep_source: Option<bool>,
 }
 
 /// Paths from the source folder.
@@ -60,8 +62,9 @@ struct Chosen {
     files: Vec<String>,
 }
 
-impl FileState for Recurse {
+impl Whole for Recurse {
     const NAMES: &[&str] = &["file.recurse"];
+    const SUMMARY: &str = "Keeps a copy of a folder of the master's.";
     const LACKING: &[&str] = Managed::LACKING;
     const OTHERS: Others = Others::Taken;
 

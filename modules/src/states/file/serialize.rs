@@ -11,7 +11,7 @@ use sylvite_state::{Others, Planned, Stage};
 
 use super::content::Content;
 use super::wish::{Manner, Wish};
-use super::{Change, FileState, Named, Owner, Plan, amended, arguments};
+use super::{Change, Named, Owner, Plan, Whole, amended, arguments};
 use crate::file::path::FilePath;
 use crate::file::perms::Mode;
 use crate::file::text::Text;
@@ -39,8 +39,9 @@ enum Format {
     Json,
 }
 
-impl FileState for Serialize {
+impl Whole for Serialize {
     const NAMES: &[&str] = &["file.serialize"];
+    const SUMMARY: &str = "Keeps data in a file, as YAML or JSON.";
     const LACKING: &[&str] = &["deserializer_opts"];
     const OTHERS: Others = Others::Warned;
 

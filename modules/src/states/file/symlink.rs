@@ -8,7 +8,7 @@ use sylvite_common::{Map, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage};
 
-use super::{FileState, Named, Owner, Plan, arguments, change, umask, with_usual_owner};
+use super::{Named, Owner, Plan, Whole, arguments, change, umask, with_usual_owner};
 use crate::file::accounts::{Kind, Who};
 use crate::file::path::{FilePath, normal};
 use crate::file::perms::{Mode, Wanted};
@@ -37,8 +37,9 @@ pub struct Link {
     inherit_user_and_group: bool,
 }
 
-impl FileState for Symlink {
+impl Whole for Symlink {
     const NAMES: &[&str] = &["file.symlink"];
+    const SUMMARY: &str = "Keeps a symbolic link.";
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, _: &Stage) -> Result<Plan> {
