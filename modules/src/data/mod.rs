@@ -61,3 +61,9 @@ fn grains_of(place: &dyn Capabilities) -> Arc<Map> {
 fn pillar_of(place: &dyn Capabilities) -> Arc<Map> {
     place.pillar().map(Pillar::current).unwrap_or_default()
 }
+
+/// What `config.get` finds in the options, the grains or the pillar. It is "" if they have nothing.
+pub fn setting(place: &sylvite_render::Place, name: &str) -> sylvite_common::function::Result<sylvite_common::Value> {
+    use sylvite_common::job::Call;
+    Ok(place.call(&Call { args: vec![name.into()], ..Call::new("config.get") })?.value)
+}
