@@ -1,7 +1,13 @@
-//! Containers, through the Engine API.
+//! Docker and Podman, through the Engine API on their socket.
 
-use sylvite_common::function::Function;
-use sylvite_state::StateFunction;
+mod attachments;
+mod container;
+mod definition;
+mod engine;
+mod functions;
+mod image;
+mod states;
+mod values;
 
-pub const FUNCTIONS: &[Function] = &[];
-pub const STATES: &[StateFunction] = &[];
+pub use functions::FUNCTIONS;
+pub use states::STATES;
