@@ -10,7 +10,7 @@ use nix::unistd::Uid;
 use sylvite_common::capability::{Command, Program, ThisJob};
 use sylvite_common::function::Result;
 
-use super::{account, blocking, process};
+use super::{account, blocking, overlay, process};
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
@@ -28,15 +28,20 @@ pub fn default_shell() -> PathBuf {
     std::env::var_os("SHELL").filter(|shell| !shell.is_empty()).map_or_else(|| "/bin/sh".into(), PathBuf::from)
 }
 
-/// Each layer overrides the one before: the minion's, the C locale, the user's login, the caller's.
-pub fn of_command(command: &Command, login: Variables) -> Variables {
-    let mut variables: Variables = if command.clean_env { Variables::new() } else { std::env::vars_os().collect() };
-    // With it, a child could tell systemd that the minion is stopping.
-    variables.remove(OsStr::new("NOTIFY_SOCKET"));
+/// Each layer overrides the one before: the job's, the C locale, the user's login.
+pub async fn inherited(command: &Command, job: Option<&dyn ThisJob>) -> Result<Variables> {
+    let mut variables = if command.clean_env { Variables::new() } else { overlay::variables(job) };
     if command.c_locale {
         variables.extend(LOCALE.split(' ').map(|name| (name.into(), "C".into())));
     }
-    variables.extend(login);
+    variables.extend(of_login(command, job).await?);
+    Ok(variables)
+}
+
+/// What it inherits, under what the caller gives it.
+pub fn of_command(command: &Command, mut variables: Variables) -> Variables {
+    // With it, a child could tell systemd that the minion is stopping.
+    variables.remove(OsStr::new("NOTIFY_SOCKET"));
     variables.extend(command.env.iter().map(|(name, value)| (name.into(), value.into())));
     if let Some(first) = &command.prepend_path {
         let mut path = OsString::from(first);
@@ -47,12 +52,12 @@ pub fn of_command(command: &Command, login: Variables) -> Variables {
 }
 
 /// What the command's user would have after logging in; nothing if it names no user.
-pub async fn of_login(command: &Command, job: Option<&dyn ThisJob>) -> Result<Variables> {
+async fn of_login(command: &Command, job: Option<&dyn ThisJob>) -> Result<Variables> {
     let Some(name) = command.user.clone() else { return Ok(Variables::new()) };
     let user = blocking(move || account::find_user(&name)).await?;
     let mut variables = Variables::new();
     if Uid::effective().is_root() {
-        let probed = process::run(probe(command, &user.name), Variables::new(), job).await;
+        let probed = process::run(probe(command, &user.name), overlay::variables(job), job).await;
         match probed.ok().and_then(|finished| parse(&finished.stdout)) {
             Some(found) => variables = found,
             None => {

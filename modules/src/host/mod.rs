@@ -3,7 +3,9 @@
 mod account;
 mod capture;
 mod environment;
+mod facts;
 mod grains_file;
+pub(crate) mod overlay;
 mod place;
 mod process;
 mod spawn;
@@ -18,6 +20,7 @@ use sylvite_common::{Map, Value};
 
 pub(crate) use account::find_user;
 pub(crate) use environment::default_shell;
+pub(crate) use facts::{grain, provider};
 pub(crate) use tool::{Output, Tool, operand, which};
 
 pub use place::OnHost;
@@ -68,8 +71,8 @@ impl Host for LocalHost {
 
     fn run<'a>(&'a self, command: Command, job: Option<&'a dyn ThisJob>) -> BoxFuture<'a, Result<Finished>> {
         Box::pin(async move {
-            let login = environment::of_login(&command, job).await?;
-            process::run(command, login, job).await
+            let inherited = environment::inherited(&command, job).await?;
+            process::run(command, inherited, job).await
         })
     }
 

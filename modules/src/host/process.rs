@@ -24,8 +24,8 @@ use super::spawn::{Started, spawn};
 /// How long output is awaited after the command has exited, from children that it left behind.
 const LINGER: Duration = Duration::from_secs(1);
 
-pub async fn run(command: Command, login: Variables, job: Option<&dyn ThisJob>) -> Result<Finished> {
-    let (started, command) = start(command, login).await?;
+pub async fn run(command: Command, inherited: Variables, job: Option<&dyn ThisJob>) -> Result<Finished> {
+    let (started, command) = start(command, inherited).await?;
     let pid = started.pid;
     if command.background {
         // Tokio reaps a child that is dropped.
@@ -43,11 +43,11 @@ pub async fn run(command: Command, login: Variables, job: Option<&dyn ThisJob>) 
     finished.await.map_err(lost)?.map_err(|why| format!("Cannot wait for process {pid}: {why}").into())
 }
 
-async fn start(command: Command, login: Variables) -> Result<(Started, Command)> {
+async fn start(command: Command, inherited: Variables) -> Result<(Started, Command)> {
     let (sender, started) = oneshot::channel();
     tokio::task::spawn_blocking(move || {
         // A job that was ended during the spawn never learnt of the group, so nothing else could stop it.
-        if let Err(Ok((unclaimed, _))) = sender.send(spawn(&command, login).map(|started| (started, command))) {
+        if let Err(Ok((unclaimed, _))) = sender.send(spawn(&command, inherited).map(|started| (started, command))) {
             kill_group(unclaimed.pid);
         }
     });

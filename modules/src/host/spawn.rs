@@ -24,11 +24,11 @@ pub struct Started {
     pub stderr: Option<Receiver>,
 }
 
-pub fn spawn(command: &Command, login: Variables) -> Result<Started> {
+pub fn spawn(command: &Command, inherited: Variables) -> Result<Started> {
     withhold_descriptors();
     let mut process = program(command)?;
     process.current_dir(account::working_folder(command)?);
-    process.env_clear().envs(environment::of_command(command, login));
+    process.env_clear().envs(environment::of_command(command, inherited));
     set_apart(&mut process, Account::of(command)?, command.umask);
     let started = connect(&mut process, command).and_then(|(stdout, stderr)| {
         let child = process.spawn()?;

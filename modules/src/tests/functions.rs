@@ -25,7 +25,7 @@ async fn test_functions() {
 #[tokio::test]
 async fn sys_describes_the_declarations() {
     let minion = Minion::new("");
-    minion.check("sys.list_modules 'sy*' cmd", 0, "['cmd', 'sys']").await;
+    minion.check("sys.list_modules 'sy*' cmd", 0, "['cmd', 'sys', 'sysctl', 'system']").await;
     minion.check("sys.list_functions 'sys.l*' nothing", 0, "['sys.list_functions', 'sys.list_modules']").await;
     let spec = "{'args': ['key', 'default', 'delimiter', 'ordered'], 'defaults': ['', ':', True], 'varargs': None, ...";
     minion.check("sys.argspec grains.get", 0, &format!("{{'grains.get': {spec}")).await;
