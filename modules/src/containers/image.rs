@@ -1,5 +1,6 @@
 //! Finds, pulls and removes images.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use base64::Engine as _;
@@ -36,7 +37,7 @@ pub fn pull(engine: &Engine, name: &str) -> Result<Map> {
     }
     let with = |statuses: &[&str]| {
         let ids = events.iter().filter(|it| statuses.contains(&text(it, &["status"]))).map(|it| text(it, &["id"]));
-        Vec::from_iter(ids.collect::<std::collections::BTreeSet<_>>())
+        Vec::from_iter(ids.collect::<BTreeSet<_>>())
     };
     let mut layers = map! { "Already_Pulled" => with(&["Already exists"]), "Pulled" => with(&["Pull complete", "Download complete"]) };
     layers.retain(|_, ids| ids.is_truthy());
@@ -57,7 +58,7 @@ pub fn remove(engine: &Engine, names: &[String], force: bool, prune: bool) -> Re
     let layers =
         before.iter().map(|it| text(it, &["Id"])).filter(|id| !after.iter().any(|it| text(it, &["Id"]) == *id));
     let gone = before.iter().flat_map(tags).filter(|tag| !after.iter().flat_map(tags).any(|it| it == *tag));
-    let mut result = map! { "Layers" => layers.collect::<Value>(), "Tags" => gone.cloned().collect::<Value>(), "retcode" => i32::from(!errors.is_empty()) };
+    let mut result = map! { "Layers" => layers.collect::<Value>(), "Tags" => Vec::from_iter(gone.map(Value::py_str).collect::<BTreeSet<_>>()), "retcode" => i32::from(!errors.is_empty()) };
     result.extend((!errors.is_empty()).then(|| ("Errors".into(), errors.into())));
     Ok(result)
 }

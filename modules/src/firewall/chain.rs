@@ -30,6 +30,18 @@ pub struct Address {
     pub family: String,
 }
 
+/// The same, with a rule of that chain.
+#[derive(FromArgs)]
+pub struct RuleAt {
+    #[default("filter")]
+    pub table: String,
+    pub chain: Option<String>,
+    /// In the tool's own language. No shell expands it.
+    pub rule: Option<String>,
+    #[default("ipv4")]
+    pub family: String,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Edit {
     Append,
@@ -80,6 +92,12 @@ impl Address {
 
     pub fn chain_or_table(self, place: &Place) -> Chain {
         Chain::new(place, &self.family, &self.table, &self.chain.unwrap_or_default())
+    }
+}
+
+impl RuleAt {
+    pub fn parts(self, place: &Place) -> Result<(Chain, String)> {
+        Ok((Chain::named(place, &self.family, &self.table, self.chain)?, needed("Rule", self.rule)?))
     }
 }
 

@@ -107,5 +107,5 @@ fn find(engine: &Engine, name: &str) -> Result<Option<Value>> {
 
 fn remove(engine: &Engine, name: &str) -> Result<Map> {
     engine.delete(&["volumes", name])?.send().map_err(|why| format!("Failed to remove volume '{name}': {why}"))?;
-    Ok(map! { "removed" => () })
+    Ok(map! { "removed" => true })
 }

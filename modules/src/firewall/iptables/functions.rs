@@ -7,7 +7,7 @@ use sylvite_render::Place;
 
 use super::{Iptables, line, listing, program, rule, run, saved, usual_file, words};
 use crate::file::text::Text;
-use crate::firewall::chain::{Address, Chain, Filter, needed, write};
+use crate::firewall::chain::{Address, Chain, Filter, RuleAt, needed, write};
 use crate::host::Tool;
 
 pub const FUNCTIONS: &[Function] = functions![
@@ -98,14 +98,9 @@ fn set_policy(
 
 /// Returns whether a chain has a rule.
 #[function("iptables.check", example = "salt '*' iptables.check filter INPUT rule='-i lo -j ACCEPT'", read_only)]
-fn check(
-    place: &Place,
-    #[default("filter")] table: String,
-    chain: Option<String>,
-    rule: Option<String>,
-    #[default("ipv4")] family: String,
-) -> Result<bool> {
-    Iptables::holds(&Chain::named(place, &family, &table, chain)?, &needed("Rule", rule)?)
+fn check(place: &Place, #[flatten(table, chain, rule, family)] at: RuleAt) -> Result<bool> {
+    let (chain, rule) = at.parts(place)?;
+    Iptables::holds(&chain, &rule)
 }
 
 /// Returns whether a chain exists.
@@ -132,15 +127,8 @@ fn delete_chain(place: &Place, #[flatten(table, chain, family)] at: Address) -> 
     alias = "network.iptables_append",
     example = "salt '*' iptables.append filter INPUT rule='-p tcp --dport 22 -j ACCEPT'"
 )]
-fn append(
-    place: &Place,
-    #[default("filter")] table: String,
-    chain: Option<String>,
-    /// It is split into words as a shell would, and nothing in it is expanded.
-    rule: Option<String>,
-    #[default("ipv4")] family: String,
-) -> Result<bool> {
-    let (chain, rule) = (Chain::named(place, &family, &table, chain)?, needed("Rule", rule)?);
+fn append(place: &Place, #[flatten(table, chain, rule, family)] at: RuleAt) -> Result<bool> {
+    let (chain, rule) = at.parts(place)?;
     if Iptables::holds(&chain, &rule)? { Ok(false) } else { Iptables::append(&chain, &rule).map(|()| true) }
 }
 

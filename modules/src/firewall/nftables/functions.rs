@@ -6,7 +6,7 @@ use sylvite_macros::function;
 use sylvite_render::Place;
 
 use super::{Nftables, handles, make, nft, objects, path, rule};
-use crate::firewall::chain::{Address, Chain, Filter, needed, write};
+use crate::firewall::chain::{Address, Chain, Filter, RuleAt, needed, write};
 
 pub const FUNCTIONS: &[Function] = functions![
     append,
@@ -103,14 +103,8 @@ fn check_chain(place: &Place, #[flatten(table, chain, family)] at: Address) -> R
 
 /// Says whether a chain has a rule, however it is spelled.
 #[function("nftables.check", example = "salt '*' nftables.check filter input rule='tcp dport 22 accept'", read_only)]
-fn check(
-    place: &Place,
-    #[default("filter")] table: String,
-    chain: Option<String>,
-    rule: Option<String>,
-    #[default("ipv4")] family: String,
-) -> Result<Map> {
-    let (chain, rule) = (Chain::named(place, &family, &table, chain)?, needed("Rule", rule)?);
+fn check(place: &Place, #[flatten(table, chain, rule, family)] at: RuleAt) -> Result<Map> {
+    let (chain, rule) = at.parts(place)?;
     Ok(existence(&format!("Rule {rule} in {}", within(&chain)), Nftables::holds(&chain, &rule)?))
 }
 
@@ -120,14 +114,8 @@ fn check(
     example = "salt '*' nftables.get_rule_handle filter input rule=accept",
     read_only
 )]
-fn get_rule_handle(
-    place: &Place,
-    #[default("filter")] table: String,
-    chain: Option<String>,
-    rule: Option<String>,
-    #[default("ipv4")] family: String,
-) -> Result<Map> {
-    let (chain, rule) = (Chain::named(place, &family, &table, chain)?, needed("Rule", rule)?);
+fn get_rule_handle(place: &Place, #[flatten(table, chain, rule, family)] at: RuleAt) -> Result<Map> {
+    let (chain, rule) = at.parts(place)?;
     Ok(match handles(&chain, &rule)?.first() {
         Some(handle) => map! { "result" => true, "handle" => handle.to_string() },
         None => existence(&format!("Rule {rule} in {}", within(&chain)), false),
@@ -178,14 +166,9 @@ fn delete_chain(place: &Place, #[flatten(table, chain, family)] at: Address) -> 
 
 /// Adds a rule at the end of a chain that lacks it.
 #[function("nftables.append", example = "salt '*' nftables.append filter input rule='tcp dport 22 accept'")]
-fn append(
-    place: &Place,
-    #[default("filter")] table: String,
-    chain: Option<String>,
-    rule: Option<String>,
-    #[default("ipv4")] family: String,
-) -> Result<Map> {
-    add(&Chain::named(place, &family, &table, chain)?, rule, Nftables::append)
+fn append(place: &Place, #[flatten(table, chain, rule, family)] at: RuleAt) -> Result<Map> {
+    let (chain, rule) = at.parts(place)?;
+    add(&chain, &rule, Nftables::append)
 }
 
 /// Adds a rule at the start of a chain that lacks it, or before the rule whose handle is `position`.
@@ -198,7 +181,9 @@ fn insert(
     rule: Option<String>,
     #[default("ipv4")] family: String,
 ) -> Result<Map> {
-    add(&Chain::named(place, &family, &table, chain)?, rule, |chain, rule| Nftables::insert(chain, position, rule))
+    add(&Chain::named(place, &family, &table, chain)?, &needed("Rule", rule)?, |chain, rule| {
+        Nftables::insert(chain, position, rule)
+    })
 }
 
 /// Removes a rule, by its text or by its handle as `position`.
@@ -246,12 +231,11 @@ fn set_policy(
     Nftables::set_policy(&Chain::named(place, &family, &table, chain)?, &needed("Policy", policy)?).map(|()| true)
 }
 
-fn add(chain: &Chain, rule: Option<String>, work: impl Fn(&Chain, &str) -> Result<()>) -> Result<Map> {
-    let rule = needed("Rule", rule)?;
-    if Nftables::holds(chain, &rule)? {
+fn add(chain: &Chain, rule: &str, work: impl Fn(&Chain, &str) -> Result<()>) -> Result<Map> {
+    if Nftables::holds(chain, rule)? {
         return Ok(said(false, format!("Rule {rule} {} already exists", within(chain))));
     }
-    Ok(outcome(work(chain, &rule), format!("Added rule \"{rule}\" {}.", within(chain))))
+    Ok(outcome(work(chain, rule), format!("Added rule \"{rule}\" {}.", within(chain))))
 }
 
 fn within(chain: &Chain) -> String {

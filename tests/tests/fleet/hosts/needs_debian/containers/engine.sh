@@ -5,7 +5,10 @@ set -euo pipefail
 engine=$1
 
 until_it_works() {
-    for _ in $(seq 600); do "$@" >/dev/null 2>&1 && return || sleep 0.1; done
+    for _ in $(seq 600); do
+        if "$@" >/dev/null 2>&1; then return; fi
+        sleep 0.1
+    done
     cat /tmp/*.log >&2
     return 1
 }
