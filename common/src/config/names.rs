@@ -54,7 +54,10 @@ pub(super) const HONOURED: Names = Names {
         master_type minion_id_caching minion_id_lowercase minion_id_remove_domain minion_sign_messages no_proxy
         pillarenv_from_saltenv providers proxy_dirs proxy_host proxy_password proxy_port proxy_username recon_default
         recon_max recon_randomize rejected_retry signing_algorithm source_address state_max_parallel state_queue
-        states_dirs test verify_master_pubkey_sign verify_ssl",
+        states_dirs test verify_master_pubkey_sign verify_ssl
+        docker-registries docker.url hosts.file iptables.save_filters mysql.charset mysql.db mysql.default_file
+        mysql.host mysql.pass mysql.port mysql.unix_socket mysql.user postgres.bins_dir postgres.host
+        postgres.maintenance_db postgres.pass postgres.port postgres.timeout postgres.user systemd.scope",
 };
 
 /// Honoured in the proxy file, beside a minion's options.

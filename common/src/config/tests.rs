@@ -190,10 +190,11 @@ fn options_that_are_not_read_are_classified() {
     check("master", "syndic_wait: 1\nzmq_backlog: 5\nssl:\npublisher_acl_blacklist: {users: []}", "");
     check("minion", "disable_modules: []\nsudo_user: ''\nmodule_executors: [direct_call]", "");
     check("master", "hgfs_remotes: [x]", "warning master:1: `hgfs_remotes`: it is not supported");
-    check("master", "extmod_blacklist: [py]", "warning master:1: `extmod_blacklist`: it has no effect");
+    check("master", "minionfs_blacklist: [a]", "warning master:1: `minionfs_blacklist`: it has no effect");
     check("master", "auto_acept: 1", "warning master:1: `auto_acept`: unknown option; did you mean `auto_accept`?");
     check("minion", "order_masters: True", "warning minion:1: `order_masters`: it is a master option");
-    check("minion", "mysql.host: db", "warning minion:1: `mysql.host`: unknown option");
+    check("minion", "mongo.host: db", "warning minion:1: `mongo.host`: unknown option");
+    check("minion", "mysql.host: db\ndocker.url: unix:///run/d.sock", "");
     check("master", "nodegroups: [{g: R@a}]", "warning master:1: `nodegroups.g`: it cannot be used");
     check("master", "publisher_acl_blacklist: {users: [x]}", "error master:1: `publisher_acl_blacklist`: it restricts");
     check("minion", "disable_modules: [cmd]", "error minion:1: `disable_modules`: it restricts access");
@@ -240,6 +241,8 @@ fn a_syndic_draws_on_both_files() {
 fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
     let docs = concat!(
         include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/hosts/databases.md"),
+        include_str!("../../../docs/hosts/downloads.md"),
         include_str!("../../../docs/modules.md"),
         include_str!("../../../docs/pillar.md"),
         include_str!("../../../docs/states.md"),

@@ -12,8 +12,10 @@ mod tests;
 use std::sync::Arc;
 
 use sylvite_common::capability::{Capabilities, Grains, Pillar};
-use sylvite_common::function::Function;
-use sylvite_common::{Map, functions};
+use sylvite_common::function::{Function, Result};
+use sylvite_common::job::Call;
+use sylvite_common::{Map, Value, functions};
+use sylvite_render::Place;
 
 pub const FUNCTIONS: &[Function] = functions![
     config::get,
@@ -63,7 +65,15 @@ fn pillar_of(place: &dyn Capabilities) -> Arc<Map> {
 }
 
 /// What `config.get` finds in the options, the grains or the pillar. It is "" if they have nothing.
-pub fn setting(place: &sylvite_render::Place, name: &str) -> sylvite_common::function::Result<sylvite_common::Value> {
-    use sylvite_common::job::Call;
-    Ok(place.call(&Call { args: vec![name.into()], ..Call::new("config.get") })?.value)
+pub fn setting(place: &Place, name: &str) -> Result<Value> {
+    ask(place, "config.get", name)
+}
+
+/// The text that `config.option` finds under a whole name, such as `mysql.user`, unless it is empty.
+pub fn option(place: &Place, name: &str) -> Result<Option<String>> {
+    Ok(Some(ask(place, "config.option", name)?.exposed()).filter(Value::is_truthy).map(|it| it.py_str()))
+}
+
+fn ask(place: &Place, function: &str, name: &str) -> Result<Value> {
+    Ok(place.call(&Call { args: vec![name.into()], ..Call::new(function) })?.value)
 }

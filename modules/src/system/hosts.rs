@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use sylvite_common::function::{FromArg, Function, Result};
-use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, functions, map};
 use sylvite_macros::function;
 use sylvite_render::Place;
@@ -31,8 +30,7 @@ pub struct Names(pub Vec<String>);
 
 impl Hosts {
     pub fn open(place: &Place) -> Result<Self> {
-        let option = place.call(&Call { args: vec!["hosts.file".into()], ..Call::new("config.option") })?.value;
-        ConfigFile::open(option.as_str().filter(|it| !it.is_empty()).unwrap_or("/etc/hosts")).map(Self)
+        ConfigFile::open(crate::data::option(place, "hosts.file")?.as_deref().unwrap_or("/etc/hosts")).map(Self)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry> {

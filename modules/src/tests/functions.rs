@@ -26,7 +26,9 @@ async fn test_functions() {
 async fn sys_describes_the_declarations() {
     let minion = Minion::new("");
     minion.check("sys.list_modules 'sy*' cmd", 0, "['cmd', 'sys', 'sysctl', 'system']").await;
-    minion.check("sys.list_functions 'sys.l*' nothing", 0, "['sys.list_functions', 'sys.list_modules']").await;
+    minion.check("sys.list_functions 'sys.list_[fm]*' nothing", 0, "['sys.list_functions', 'sys.list_modules']").await;
+    minion.check("sys.list_state_modules 'mysql*'", 0, "['mysql_database', 'mysql_grants', 'mysql_user']").await;
+    minion.check("sys.list_state_functions mysql_user", 0, "['mysql_user.absent', 'mysql_user.present']").await;
     let spec = "{'args': ['key', 'default', 'delimiter', 'ordered'], 'defaults': ['', ':', True], 'varargs': None, ...";
     minion.check("sys.argspec grains.get", 0, &format!("{{'grains.get': {spec}")).await;
     let doc = minion.call("sys.doc grains.item").await.0.get("grains.item").unwrap().py_str();
