@@ -12,5 +12,6 @@ mod watch;
 use sylvite_state::{StateFunction, states};
 
 pub use functions::FUNCTIONS;
+pub use systemd::is_booted as has_systemd;
 
 pub const STATES: &[StateFunction] = joined![goal::STATES, masks::STATES, states![watch::ModWatch]];

@@ -2,10 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use sylvite_common::capability::{Capabilities, Command, Finished, Host, Program, ThisJob, opts};
+use sylvite_common::capability::{Command, Host, Program, ThisJob, opts};
 use sylvite_common::function::Result;
 use sylvite_common::{Jid, files};
 use sylvite_render::Place;
@@ -43,22 +43,36 @@ pub(super) fn put_off(place: &Place, verb: Verb, command: impl Fn(Verb) -> Vec<S
     if matches!(verb, Verb::Start | Verb::Reload) {
         return Ok(false);
     }
-    let jid = place.get::<dyn ThisJob>()?.job().ok_or("It is not part of a job")?.jid.clone();
+    let jid = this_jid(place)?;
     *pending() = Some((jid.clone(), verb, command(verb)));
-    place.wait(async { drop(tokio::spawn(afterwards(place.capabilities.clone(), jid))) });
-    Ok(true)
+    // On its stop, the minion delivers or keeps the return that it has by then.
+    after_job(place, Duration::ZERO, move || Some(pending().take_if(|it| it.0 == jid)?.2)).map(|()| true)
 }
 
-/// On its stop, the minion delivers or keeps the return that it has by then.
-async fn afterwards(minion: Arc<dyn Capabilities>, jid: Jid) -> Option<Finished> {
-    let (jobs, host) = minion.jobs().zip(minion.host())?;
-    // Signal 0 only asks whether it runs.
-    while jobs.signal(&jid, 0).await != Ok(None) {
-        tokio::time::sleep(LOOK_EVERY).await;
-    }
-    let program = Program::Words(pending().take_if(|it| it.0 == jid)?.2);
-    let command = Command { program, background: true, cwd: Some("/".into()), ..Command::default() };
-    host.run(command, None).await.inspect_err(|why| tracing::error!("after job {jid}: {why}")).ok()
+/// Runs a command, if `words` then gives one, a `pause` after this job has ended.
+pub fn after_job(
+    place: &Place,
+    pause: Duration,
+    words: impl FnOnce() -> Option<Vec<String>> + Send + 'static,
+) -> Result<()> {
+    let (jid, minion) = (this_jid(place)?, place.capabilities.clone());
+    let afterwards = async move {
+        let (jobs, host) = minion.jobs().zip(minion.host())?;
+        // Signal 0 only asks whether it runs.
+        while jobs.signal(&jid, 0).await != Ok(None) {
+            tokio::time::sleep(LOOK_EVERY).await;
+        }
+        tokio::time::sleep(pause).await;
+        let program = Program::Words(words()?);
+        let command = Command { program, background: true, cwd: Some("/".into()), ..Command::default() };
+        host.run(command, None).await.inspect_err(|why| tracing::error!("after job {jid}: {why}")).ok()
+    };
+    place.wait(async { drop(tokio::spawn(afterwards)) });
+    Ok(())
+}
+
+fn this_jid(place: &Place) -> Result<Jid> {
+    Ok(place.get::<dyn ThisJob>()?.job().ok_or("It is not part of a job")?.jid.clone())
 }
 
 /// The last thing that a job has asked for.

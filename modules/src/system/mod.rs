@@ -31,6 +31,7 @@ use sylvite_state::StateFunction;
 use crate::file::spot::Failing;
 use crate::file::text::MAX_BYTES;
 use crate::host::Tool;
+use crate::services::has_systemd;
 
 pub const FUNCTIONS: &[Function] = joined![
     cron::FUNCTIONS,
@@ -62,10 +63,6 @@ pub const STATES: &[StateFunction] = joined![
     sysctl::STATES,
     timezone::STATES,
 ];
-
-fn has_systemd() -> bool {
-    Path::new("/run/systemd/system").is_dir()
-}
 
 /// A file of /proc or /sys.
 fn kernel_text(path: impl AsRef<Path>) -> Result<String> {

@@ -1,11 +1,9 @@
 //! `system.*`: stopping the system, and its clock.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use sylvite_common::capability::{Capabilities, Command, Finished, Program, ThisJob};
 use sylvite_common::function::{Error, FromArg, Function, Result};
-use sylvite_common::{Jid, Value, functions};
+use sylvite_common::{Value, functions};
 use sylvite_macros::function;
 use sylvite_render::Place;
 
@@ -90,19 +88,8 @@ fn last(place: &Place, program: &str, words: &[&str]) -> Result<String> {
     } else if !nix::unistd::geteuid().is_root() {
         return Err(format!("Only a minion that runs as root can run {program}").into());
     }
-    let jid = place.get::<dyn ThisJob>()?.job().ok_or("It is not part of a job")?.jid.clone();
-    let program = Program::Words([&*path].iter().chain(words).map(|it| (*it).to_owned()).collect());
-    place.wait(async { drop(tokio::spawn(after_job(place.capabilities.clone(), jid, program))) });
-    Ok(String::new())
-}
-
-async fn after_job(minion: Arc<dyn Capabilities>, jid: Jid, program: Program) -> Option<Finished> {
-    while minion.jobs()?.signal(&jid, 0).await != Ok(None) {
-        tokio::time::sleep(GRACE / 10).await;
-    }
-    tokio::time::sleep(GRACE).await;
-    let ran = minion.host()?.run(Command { program, background: true, ..Command::default() }, None).await;
-    ran.inspect_err(|why| tracing::error!("cannot stop the system: {why}")).ok()
+    let words = [&*path].iter().chain(words).map(|it| (*it).to_owned()).collect();
+    own::after_job(place, GRACE, || Some(words)).map(|()| String::new())
 }
 
 fn now(place: &Place, program: &str, words: &[&str]) -> Result<String> {
