@@ -29,7 +29,7 @@ def traverse_dict_and_list(data: Any, key: Any, default: Any = None, delimiter: 
         if not isinstance(data, (Mapping, list)):
             return default
         try:
-            data = data[part if isinstance(data, Mapping) and part in data else int(part)]
+            data = data[part] if isinstance(data, Mapping) and part in data else data[int(part)]
         except (LookupError, TypeError, ValueError):
             return default
     return data

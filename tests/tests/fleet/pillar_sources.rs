@@ -49,8 +49,9 @@ fn a_command_gets_only_an_id_that_is_one_word_and_its_failure_is_an_error() {
         assert_eq!(solo.data("salt-call --local pillar.items"), failed, "{command}");
     }
     solo.set_options("minion", "\next_pillar: [mysql: {}]");
+    let run = solo.run("sylvite check-config -c $CONF").ok();
+    assert!(run.out.contains("options.conf:2: `ext_pillar`: `mysql` is not one of"), "{run}");
     let run = solo.json("salt-call --local pillar.items");
-    assert!(run.err.contains("options.conf:2: `ext_pillar`: `mysql` is not one of"), "{run}");
     assert!(run.out.contains("Failed to load ext_pillar mysql"), "{run}");
 }
 

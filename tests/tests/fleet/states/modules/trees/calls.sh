@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 mkdir -p folder/sub; ln -s text link; touch folder/sub/a
 for name in text f1 f2 f3 f4 f5; do printf 'one\ntwo\n' > $name; done
 # shellcheck disable=SC2016  # The script that is written expands them.

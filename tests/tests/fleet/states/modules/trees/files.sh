@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 for name in changed same moded kept hidden checked refused doomed in-way forced saved target to-move \
     to-copy not-over link-way link-saved now-binary; do printf 'one\ntwo\n' > $name; done
 chmod 640 changed to-copy
