@@ -15,7 +15,7 @@ pub trait State {
     /// As in `file.managed`, and then any aliases.
     const NAMES: &'static [&'static str];
     /// What it sees to, for the reference and `sys.state_doc`.
-    const SUMMARY: &'static str = "";
+    const SUMMARY: &'static str;
     /// Arguments that Salt honours and this state does not. They are errors unless they are off.
     const LACKING: &'static [&'static str] = &[];
     /// Whether Salt passes over arguments that it does not know. They then get a warning, and otherwise an error.
