@@ -11,5 +11,5 @@ mod state;
 pub use compile::{Chunk, Errors, High, Matches, Plan, Tree};
 pub use run::{Runner, run_alone};
 pub use settings::Settings;
-pub use stage::Stage;
+pub use stage::{Stage, runas};
 pub use state::{Others, Planned, Report, State, StateFunction, States};

@@ -1,5 +1,6 @@
 //! What a state has to work with.
 
+use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use sylvite_common::function::{Reply, Result};
@@ -9,6 +10,10 @@ use sylvite_render::{Place, Renderer};
 
 use crate::Chunk;
 use crate::compile::{Kind, Node};
+
+thread_local! {
+    static RUNAS: RefCell<Option<String>> = const { RefCell::new(None) };
+}
 
 pub struct Stage<'a> {
     /// Its pillar and options are those of this run.
@@ -50,4 +55,21 @@ impl Stage<'_> {
     pub fn umask(&self) -> Option<u32> {
         crate::compile::umask(self.low.get("umask")?)
     }
+
+    /// Does the state's work, during which [`runas`] gives its user.
+    pub(crate) fn acting<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<String>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                RUNAS.set(self.0.take());
+            }
+        }
+        let _restore = Restore(RUNAS.replace(self.low.get("runas").filter(|it| it.is_truthy()).map(Value::py_str)));
+        work()
+    }
+}
+
+/// The `runas` of the state that this thread is running, which is for every program that the state starts.
+pub fn runas() -> Option<String> {
+    RUNAS.with_borrow(Clone::clone)
 }

@@ -2,7 +2,7 @@
 
 use sylvite_common::capability::Described;
 use sylvite_common::function::{Args, Error, FromArgs, Param, Result, Signature};
-use sylvite_common::{Map, Value};
+use sylvite_common::{Jid, Map, Value};
 
 use crate::Stage;
 
@@ -56,6 +56,8 @@ pub struct Report {
     pub comment: String,
     pub changes: Map,
     pub warnings: Vec<String>,
+    /// The job that a step of an orchestration sent.
+    pub jid: Option<Jid>,
 }
 
 /// A [`State`] as the engine holds it.
@@ -90,7 +92,7 @@ impl<P> Planned<P> {
 
 impl Report {
     pub fn done(comment: impl Into<String>, changes: Map) -> Self {
-        Self { result: Some(true), comment: comment.into(), changes, warnings: Vec::new() }
+        Self { result: Some(true), comment: comment.into(), changes, warnings: Vec::new(), jid: None }
     }
 
     pub fn failed(comment: impl Into<String>, changes: Map) -> Self {
@@ -164,7 +166,7 @@ impl StateFunction {
     }
 
     pub(crate) fn run(&self, stage: &Stage, is_test: bool) -> Report {
-        (self.run)(stage, is_test).unwrap_or_else(Report::of_error)
+        stage.acting(|| (self.run)(stage, is_test)).unwrap_or_else(Report::of_error)
     }
 }
 
@@ -188,9 +190,10 @@ impl States {
 }
 
 impl From<Report> for Value {
-    fn from(Report { result, comment, changes, warnings }: Report) -> Self {
+    fn from(Report { result, comment, changes, warnings, jid }: Report) -> Self {
         let mut fields = sylvite_common::map! { "changes" => changes, "result" => result, "comment" => comment };
         fields.extend((!warnings.is_empty()).then(|| ("warnings".into(), warnings.into())));
+        fields.extend(jid.map(|jid| ("__jid__".into(), (&jid).into())));
         fields.into()
     }
 }

@@ -71,3 +71,8 @@ pub fn working_folder(command: &Command) -> Result<PathBuf> {
         }
     }
 }
+
+/// The `runas` of the state that is running, unless it names the minion's own user.
+pub fn other_runas() -> Option<String> {
+    sylvite_state::runas().filter(|name| !find_user(name).is_ok_and(|user| user.uid == Uid::effective()))
+}

@@ -23,6 +23,7 @@ pub(crate) use environment::default_shell;
 pub(crate) use facts::{grain, provider};
 pub(crate) use tool::{Output, Tool, operand, which};
 
+pub(crate) use account::other_runas;
 pub use place::OnHost;
 
 pub struct LocalHost {

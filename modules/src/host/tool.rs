@@ -94,7 +94,8 @@ impl Tool {
         let file = if program.contains('/') { Some(program.clone()) } else { which(&program) };
         let file = file.ok_or_else(|| Error::CommandNotFound(format!("{program} is not installed")))?;
         let words = Program::Words([file].into_iter().chain(arguments).collect());
-        let finished = place.wait(place.get::<dyn Host>()?.run(Command { program: words, ..command }, job))?;
+        let user = command.user.clone().or_else(super::other_runas);
+        let finished = place.wait(place.get::<dyn Host>()?.run(Command { program: words, user, ..command }, job))?;
         let End::Exited(code) = finished.end else { return Err(format!("{program} ran out of time").into()) };
         let [stdout, stderr] = [finished.stdout, finished.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
         Ok(Output { program, code, stdout, stderr })

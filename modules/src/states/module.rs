@@ -39,12 +39,15 @@ impl State for Run {
         let find = |fun: &str| stage.place.wait(Described::function(&*stage.place.capabilities, fun)).ok().flatten();
         if given.is_empty() || given.keys().any(|key| !key.py_str().contains('.')) {
             let missing = || format!("Module function {} is not available", args.name);
-            return old_form(stage, find(&args.name).ok_or_else(missing)?, args.name, given).map(Planned::Change);
+            return old_form(find(&args.name).ok_or_else(missing)?, args.name, given).map(Planned::Change);
         }
-        let calls: Vec<_> = given.into_iter().map(|(key, items)| new_form(key.py_str(), items)).collect();
+        let mut calls: Vec<_> = given.into_iter().map(|(key, items)| new_form(key.py_str(), items)).collect();
         let missing: Vec<&str> = calls.iter().map(|it| &*it.1.fun).filter(|fun| find(fun).is_none()).collect();
         if !missing.is_empty() {
             return Err(format!("Unavailable function{}: {}.", plural(&missing), missing.join(", ")).into());
+        }
+        for (_, call) in calls.iter_mut().filter(|it| !it.1.kwargs.contains_key("runas")) {
+            call.kwargs.extend(find(&call.fun).map(|it| runas(&it, &call.fun)).transpose()?.flatten());
         }
         Ok(Planned::Change(Calls::New(calls)))
     }
@@ -68,7 +71,7 @@ impl State for Run {
         let threw = |why| format!("Module function {} threw an exception. Exception: {why}", call.fun);
         let value = stage.place.call(&call).map_err(threw)?.value;
         let (result, comment) = (Some(has_succeeded(&value)), format!("Module function {} executed", call.fun));
-        Ok(Report { result, comment, changes: map! { "ret" => value }, warnings })
+        Ok(Report { result, comment, changes: map! { "ret" => value }, warnings, jid: None })
     }
 }
 
@@ -95,15 +98,9 @@ impl State for Wait {
     }
 }
 
-fn old_form(stage: &Stage, signature: Described, fun: String, mut given: Map) -> Result<Calls> {
+fn old_form(signature: Described, fun: String, mut given: Map) -> Result<Calls> {
     let (mut call, mut missing) = (Call::new(&fun), String::new());
-    given.extend(
-        stage
-            .low
-            .get("runas")
-            .filter(|_| signature.params.iter().any(|it| it.0 == "runas"))
-            .map(|user| ("runas".into(), user.clone())),
-    );
+    given.extend(runas(&signature, &fun)?);
     let key = |name: &str| if PREFIXED.contains(&name) { format!("m_{name}") } else { name.to_owned() };
     let rest = signature.rest.and_then(|name| given.shift_remove(key(&name).as_str()));
     for (index, (name, default)) in signature.params.into_iter().enumerate() {
@@ -124,6 +121,17 @@ fn old_form(stage: &Stage, signature: Described, fun: String, mut given: Map) ->
     let unused = |name: &Value| format!("'{}' is not an argument of {}, and has no effect", name.py_str(), call.fun);
     let warnings = given.keys().map(unused).collect();
     Ok(Calls::Old(call, warnings))
+}
+
+/// The state's `runas` as an argument. A function that has no such argument would run as the minion's user.
+fn runas(signature: &Described, fun: &str) -> Result<Option<(Value, Value)>> {
+    if signature.params.iter().any(|it| it.0 == "runas") {
+        Ok(sylvite_state::runas().map(|user| ("runas".into(), user.into())))
+    } else if crate::host::other_runas().is_some() {
+        Err(format!("Argument 'runas' is not supported by Sylvite for {fun}").into())
+    } else {
+        Ok(None)
+    }
 }
 
 /// A map among the items gives arguments by name, and anything else one by position.

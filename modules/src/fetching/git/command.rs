@@ -16,7 +16,7 @@ use crate::fetching::http::{is_web, shown};
 use crate::file::path::FilePath;
 use crate::file::source::Found;
 use crate::file::spot::Failing;
-use crate::host::{Output, Tool, find_user, operand};
+use crate::host::{Output, Tool, find_user, operand, other_runas};
 use crate::shell_words::quote;
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
@@ -106,7 +106,8 @@ impl Login {
 
 fn copy_of(place: &Place, url: &str, saltenv: &str, runner: &Runner) -> Result<TempPath> {
     let found = Found::at(place, url, saltenv)?.ok_or_else(|| format!("identity '{url}' does not exist."))?;
-    let owner = runner.user.as_deref().map(find_user).transpose()?.map(|user| user.uid.as_raw());
+    let owner =
+        runner.user.clone().or_else(other_runas).as_deref().map(find_user).transpose()?.map(|user| user.uid.as_raw());
     let (mut key, mut copy) = (found.open()?, NamedTempFile::new().or_cannot("copy", url.as_ref())?);
     io::copy(&mut key, &mut copy).and_then(|_| fchown(copy.as_file(), owner, None)).or_cannot("copy", url.as_ref())?;
     Ok(copy.into_temp_path())

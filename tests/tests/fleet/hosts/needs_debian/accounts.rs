@@ -74,6 +74,10 @@ fn users_and_groups_come_out_as_under_salt() {
     is_hash_of("lou", "pw");
     assert_eq!(changes(locked), json!({"home": "/home/lou"}));
 
+    machine.value("state.single git.config_set user.name value=Lou global=True runas=lou");
+    machine.shell("test -f ~lou/.gitconfig; test ! -e ~root/.gitconfig").ok();
+    assert_eq!(changes("state.single module.run cmd.run cmd=whoami runas=lou")["ret"], "lou");
+
     let before = machine.shell(ACCOUNTS).out;
     refuses(
         &machine,
@@ -85,6 +89,7 @@ fn users_and_groups_come_out_as_under_salt() {
             ("state.single user.present zed password=a:b", "is a hash, and must not hold ':'"),
             ("state.single user.present zed shell=/bin/sh uid=0", "UID 0 is not unique"),
             ("state.single group.present g members=[bob] addusers=[bob]", "cannot be used together"),
+            ("state.single module.run test.ping runas=lou", "Argument 'runas' is not supported"),
             ("group.delete bob", "cannot remove the primary group"),
             ("user.info bob root=/mnt", "Argument 'root' is not supported"),
         ],
