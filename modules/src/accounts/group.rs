@@ -57,11 +57,12 @@ impl Whole for Present {
         }
         let comment = listed("group", &differences);
         change(comment.clone(), move |place| {
-            if let Some(gid) = self.gid.filter(|_| differences.contains_key("gid")) {
-                chgid(place, self.name.clone(), gid, Unsupported, self.non_unique)?;
+            let gid = self.gid.filter(|_| differences.contains_key("gid"));
+            let moved = gid.map(|gid| chgid(place, self.name.clone(), gid, Unsupported, self.non_unique)).transpose();
+            match moved.and_then(|_| self.mend_members(place, &group)) {
+                Ok(()) => done(comment, map! { "Final" => "All changes applied successfully" }),
+                Err(why) => self.failure(why.to_string()),
             }
-            self.mend_members(place, &group)?;
-            done(comment, map! { "Final" => "All changes applied successfully" })
         })
     }
 }
@@ -104,13 +105,19 @@ impl Present {
             return Err(format!("Group {name} is not present but gid {gid} is already taken by group {other}").into());
         }
         add(place, name.clone(), self.gid, self.system, Unsupported, self.non_unique)?;
-        let made = || find(name)?.ok_or_else(|| format!("Group {name} was added, but cannot be found").into());
-        let mended = made().and_then(|group| self.mend_members(place, &group));
-        let changes = made().map(describe)?;
-        Ok(match mended {
-            Ok(()) => Report::done(format!("New group {name} created"), changes),
-            Err(why) => Report::failed(format!("Group {name} has been created, but {why}"), changes),
-        })
+        match self.mend_members(place, &self.now()?) {
+            Ok(()) => done(format!("New group {name} created"), describe(self.now()?)),
+            Err(why) => self.failure(format!("Group {name} has been created, but {why}")),
+        }
+    }
+
+    /// Its changes are what still differs.
+    fn failure(&self, comment: String) -> Result<Report> {
+        Ok(Report::failed(comment, map! { "Failed" => self.differences(&self.now()?) }))
+    }
+
+    fn now(&self) -> Result<Group> {
+        find(&self.name)?.ok_or_else(|| format!("Group {} cannot be found", self.name).into())
     }
 }
 

@@ -1,7 +1,7 @@
 //! `ssh_auth.*`.
 
 use sylvite_common::function::{FromArg, Result};
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage, StateFunction, states};
 
@@ -14,7 +14,7 @@ use crate::system::words::join;
 pub const STATES: &[StateFunction] = states![Of<Present>, Of<Absent>, Of<Manage>];
 
 arguments!(Present(Given, Trimmings, Authorized));
-arguments!(Absent(Given, Authorized));
+arguments!(Absent(Given, Whatever, Authorized));
 arguments!(Manage(All, Trimmings, Authorized));
 
 #[derive(FromArgs)]
@@ -24,6 +24,14 @@ struct Given {
     user: String,
     /// A file of keys, in place of `name`.
     source: Option<String>,
+}
+
+/// A key goes whatever these say of it.
+#[derive(FromArgs)]
+struct Whatever {
+    _enc: Option<Value>,
+    _comment: Option<Value>,
+    _options: Option<Value>,
 }
 
 #[derive(FromArgs)]
@@ -78,7 +86,7 @@ impl Whole for Absent {
     const OTHERS: Others = Others::Warned;
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
-        let (Self(given, file), mut warnings) = (self, Vec::new());
+        let (Self(given, _whatever, file), mut warnings) = (self, Vec::new());
         let (mut found, name) = match given.source() {
             Some(source) => {
                 let keys = keys_in(stage.place, source, stage.saltenv, "")?;

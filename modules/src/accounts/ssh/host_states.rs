@@ -9,7 +9,7 @@ use sylvite_state::{Report, Stage, StateFunction, states};
 use super::host_key::{HostKey, describe};
 use super::key::Hash;
 use super::known_hosts::{Known, Wanted};
-use crate::states::whole::arguments;
+use crate::states::whole::{arguments, later};
 use crate::system::plan::{Of, Plan, Whole, change, done, right};
 use crate::system::words::Word;
 
@@ -75,10 +75,13 @@ impl Whole for Absent {
     fn plan(self, _: &Stage) -> Result<Plan> {
         let known = Known::new(self.user, self.config, self.name.clone(), None);
         let stored = known.keys()?;
-        if stored.is_empty() {
+        let would = format!("Key for {} is set to be removed from {}", self.name, known.config);
+        if let Err(why) = known.check_user() {
+            return later(would, why);
+        } else if stored.is_empty() {
             return right("Host is already absent");
         }
-        change(format!("Key for {} is set to be removed from {}", self.name, known.config), move |place| {
+        change(would, move |place| {
             done(known.replace(place, None, &[])?, map! { "old" => describe(&stored, Some(Hash::SHA256)), "new" => () })
         })
     }

@@ -55,6 +55,11 @@ impl Known {
         Ok(store.iter().flat_map(Store::lines).filter_map(|line| self.remote.key_in(line)).collect())
     }
 
+    /// It fails for a user who does not exist.
+    pub fn check_user(&self) -> Result<()> {
+        Store::require(self.user.as_deref(), &self.config).map(drop)
+    }
+
     /// Replaces its keys of one type, or all, and says so.
     pub fn replace(&self, place: &Place, enc: Option<&Enc>, keys: &[HostKey]) -> Result<String> {
         let mut store = Store::require(self.user.as_deref(), &self.config)?;
@@ -104,7 +109,17 @@ impl Wanted {
 
     pub fn changes(&self, old: &[HostKey], new: &[HostKey]) -> Map {
         let hash = Some(self.fingerprint_hash_type);
-        map! { "old" => describe(old, hash), "new" => describe(new, hash.filter(|_| self.key.is_none())) }
+        let with_port = |it: &HostKey| {
+            let host = it.hosts.strip_prefix('[')?.rsplit_once("]:").filter(|_| self.key.is_some())?.0;
+            Some(
+                vec![
+                    map! { "hostname" => host, "enc" => &it.enc, "key" => &it.key, "port" => self.port.map(u32::from) },
+                ]
+                .into(),
+            )
+        };
+        let new = new.first().and_then(with_port).unwrap_or_else(|| describe(new, hash.filter(|_| self.key.is_none())));
+        map! { "old" => describe(old, hash), "new" => new }
     }
 
     fn has_fingerprint(&self, key: &str) -> bool {

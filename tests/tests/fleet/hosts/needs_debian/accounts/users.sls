@@ -4,6 +4,7 @@ twin_group: {group.present: [name: twin, gid: 50, non_unique: True]}
 taken_gid: {group.present: [name: late, gid: 2002]}
 changed_group: {group.present: [name: club, gid: 2040, addusers: [root], delusers: [hal, nobody]]}
 members: {group.present: [name: old, members: [cat]]}
+no_member_always_worded: {group.present: [name: hopeful, gid: 3050, members: [never]]}
 same_group: {group.present: [name: adm]}
 gone_group: {group.absent: [name: doomed]}
 no_group: {group.absent: [name: never]}
