@@ -46,6 +46,11 @@ impl Engine {
         Ok(Self { place: place.clone(), client: client.map_err(|why| why.to_string())?, socket })
     }
 
+    /// As `DOCKER_HOST` has it.
+    pub fn url(&self) -> String {
+        format!("unix://{}", self.socket.display())
+    }
+
     pub fn get(&self, path: &[&str]) -> Result<Request<'_>> {
         self.request(Method::GET, path)
     }

@@ -1,6 +1,7 @@
 //! Docker and Podman, through the Engine API on their socket.
 
 mod attachments;
+mod compose;
 mod container;
 mod definition;
 mod engine;
@@ -9,5 +10,7 @@ mod image;
 mod states;
 mod values;
 
-pub use functions::FUNCTIONS;
 pub use states::STATES;
+use sylvite_common::function::Function;
+
+pub const FUNCTIONS: &[Function] = joined![functions::FUNCTIONS, compose::FUNCTIONS];

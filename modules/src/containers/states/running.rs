@@ -11,7 +11,7 @@ use crate::containers::attachments::Attachments;
 use crate::containers::container::Container;
 use crate::containers::definition::Definition;
 use crate::containers::engine::{Engine, text};
-use crate::containers::image;
+use crate::containers::{image, values};
 use crate::states::whole::{Plan, Whole, carry_out, change, sentences};
 
 /// Any other argument is a setting of the container, as `command`, `environment`, `binds` and `port_bindings` are.
@@ -33,6 +33,8 @@ pub struct Running {
     shutdown_timeout: Option<u32>,
     /// All that it is to be on. They are changed without replacing it.
     networks: Option<Attachments>,
+    /// Settings are always translated, so it may name only those that are not given.
+    skip_translate: Option<Value>,
     /// Each request has a limit that suits it.
     _client_timeout: Option<f64>,
     /// The engine checks them.
@@ -59,12 +61,16 @@ struct Job {
 impl Whole for Running {
     const NAMES: &[&str] = &["docker_container.running"];
     const SUMMARY: &str = "Keeps a container running, and replaces it when its image or its definition differs.";
-    const LACKING: &[&str] = &["skip_translate", "ignore_collisions"];
+    const LACKING: &[&str] = &["ignore_collisions"];
     const OTHERS: Others = Others::Taken;
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
         let mut settings = crate::states::others(stage, Self::PARAMS);
         settings.retain(|name, _| !name.as_str().is_some_and(|name| Self::LACKING.contains(&name)));
+        let skipped = values::items(self.skip_translate.clone().unwrap_or_default());
+        if skipped.iter().any(|name| *name == true.into() || settings.contains_key(name)) {
+            return Err("Argument 'skip_translate' is not supported by Sylvite for a setting that is given".into());
+        }
         let (definition, name, image) = (Definition::read(settings)?, self.name.clone(), self.image.clone());
         let look = |engine: &Engine| Ok((Container::named(engine, &name)?, image::find(engine, &image)?));
         seeing(stage, format!("Container '{name}' would be created"), look, |engine, (old, image), would| {

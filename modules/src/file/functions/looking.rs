@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
+use crate::file::checksum::Checksum;
 use sha2::Digest;
 use sylvite_common::function::{Error, Function, Result};
 use sylvite_common::{Map, Value, functions, map};
@@ -32,6 +33,7 @@ pub const FUNCTIONS: &[Function] = functions![
     get_uid,
     get_gid,
     get_hash,
+    check_hash,
     search,
     contains,
     contains_regex
@@ -196,6 +198,17 @@ async fn get_hash(
     _chunk_size: usize,
 ) -> Result<String> {
     blocking(move || hash(&path, &form)).await
+}
+
+/// Returns whether a file has a hash, which is given as `HEX`, `KIND=HEX` or `KIND:HEX`.
+#[function(
+    "file.check_hash",
+    example = "salt '*' file.check_hash /etc/motd md5=d41d8cd98f00b204e9800998ecf8427e",
+    read_only
+)]
+async fn check_hash(path: FilePath, file_hash: String) -> Result<bool> {
+    let wanted = Checksum::parse(&file_hash.replacen(':', "=", 1))?;
+    blocking(move || Ok(wanted.is_of(Spot::at(&path, Last::Target)?.open()?))).await
 }
 
 fn hash(path: &FilePath, form: &str) -> Result<String> {

@@ -34,7 +34,7 @@ images: {docker_image.absent: [images: ['localhost:5000/box:1', 'localhost:5000/
 #[test]
 #[ignore = "needs a Debian root and Salt"]
 fn containers_run_under_docker() {
-    run_containers("docker", "docker.io");
+    run_containers("docker", "docker.io docker-compose");
 }
 
 #[test]
@@ -62,6 +62,9 @@ fn run_containers(engine: &str, packages: &str) {
     a_container_is_replaced_only_when_it_differs(&machine);
     one_that_was_made_by_hand_is_adopted(&machine, engine);
     the_functions_work(&machine);
+    if engine == "docker" {
+        compose_runs_a_project(&machine);
+    }
     assert_eq!(changed(&machine, "ending"), "data front images stop web");
     assert_eq!(changed(&machine, "ending exclude='[{id: stop}]'"), "");
     assert_eq!([machine.value("docker.ps all=True"), machine.value("docker.images")], [json!({}), json!({})]);
@@ -127,7 +130,9 @@ fn one_that_was_made_by_hand_is_adopted(machine: &Machine, engine: &str) {
         let line = format!("state.single docker_container.running own image=localhost:5000/box:1 test=True {words}");
         trial::results(&machine.value(&line))["own"]["changes"].clone()
     };
-    assert_eq!(foreseen("env=A=1 publish=8081:80"), json!({}));
+    assert_eq!(foreseen("env=A=1 publish=8081:80 skip_translate=binds"), json!({}));
+    let untranslated = "state.single docker_container.running own image=a env=A=1 skip_translate=env";
+    super::accounts::refuses(machine, &[(untranslated, "'skip_translate' is not supported")]);
     assert_eq!(keys_of(&foreseen("env=A=2")["container"]), ["Config", "HostConfig"]);
     machine.call("docker.rm own").fails(1, "is running, use force=True");
     machine.value("docker.rm own stop=True timeout=0");
@@ -149,4 +154,27 @@ fn the_functions_work(machine: &Machine) {
     assert_eq!(machine.value("docker.version")["ApiVersionInfo"][0], 1);
     machine.call("docker.rm ../volumes/data").fails(1, "cannot be the name");
     machine.call("docker.pull localhost:5000/box:3").fails(1, "manifest unknown");
+}
+
+fn compose_runs_a_project(machine: &Machine) {
+    let compose =
+        |fun: &str, words: &str| machine.value(&format!("dockercompose.{fun} /srv/shop {words}"))["return"].take();
+    let service = "{image: \"localhost:5000/box:1\", network_mode: none, stop_signal: SIGKILL}";
+    let state_after = |fun: &str| {
+        compose(fun, "app");
+        compose("ps", "")["shop_app_1"]["state"].take()
+    };
+    compose("create", &format!("'{{services: {{app: {service}}}}}'"));
+    assert_eq!(compose("up", ""), json!({"app": "Creating container"}));
+    assert_eq!([state_after("pause"), state_after("unpause"), state_after("kill")], ["Paused", "Up", "Exit 137"]);
+    compose("service_set_tag", "app 2");
+    assert_eq!(compose("up", ""), json!({"app": "Re-creating container"}));
+
+    let file = compose("get", "");
+    assert!(file["docker-compose.yml"].as_str().unwrap().contains("image: localhost:5000/box:2\n"), "{file}");
+    machine.call("dockercompose.service_upsert /srv/shop app 'imago: x'").fails(1, "imago");
+    machine.call("dockercompose.stop /srv/shop service_names=--help").fails(1, "starts with '-'");
+    assert_eq!(machine.shell("cat /srv/shop/*").out, file["docker-compose.yml"]);
+    compose("stop", "");
+    assert_eq!(state_after("rm"), Value::Null);
 }

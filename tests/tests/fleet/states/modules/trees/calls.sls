@@ -53,6 +53,7 @@ grain-absent: {grains.absent: [name: nope]}
   ('readlink', ['@/link', True]), ('read', ['@/text']), ('readdir', ['@/folder/sub']), ('get_mode', ['@/link']),
   ('get_mode', ['@/link', False]), ('get_user', ['@/text']), ('get_group', ['@/text']), ('get_uid', ['@/text']),
   ('get_hash', ['@/text']), ('get_hash', ['@/text', 'md5']), ('search', ['@/text', '^t.o$']),
+  ('check_hash', ['@/text', 'md5:' ~ '0' * 32]), ('check_hash', ['@/text', 'md5=2094b601daac3d68f5aed51d3c20f7cd']),
   ('contains', ['@/text', ' two ']), ('contains_regex', ['@/text', '^w']), ('basename', ['/a/b/']),
   ('dirname', ['/a//b']), ('dirname', ['/a']), ('dirname', ['a']), ('join', ['a', '/b', 'c', '']),
   ('normpath', ['/../a/./b/../c//']), ('normpath', ['../a/../..']), ('normpath', ['']),
