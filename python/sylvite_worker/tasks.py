@@ -18,6 +18,8 @@ from .native import Function
 # How long a proxy module has for its `shutdown`.
 SHUTDOWN_SECONDS = 10
 
+_PID = os.getpid()
+
 # Of the engine's own arguments, those that a state with `**kwargs` may go by.
 PASSED = ["sfun", "runas", "umask", "saltenv", "check_cmd"]
 
@@ -40,6 +42,7 @@ def serve(stream: BufferedIOBase) -> None:
             task = wire.receive()
             wire.turn.release()
             reply = _attempt(task)
+            _end_if_forked(0)
             wire.turn.acquire()
             wire.send(reply)
     except (EOFError, OSError):
@@ -59,12 +62,19 @@ def _attempt(task: dict[str, Any]) -> Any:
     except Refused as refusal:
         kind, message = refusal.args
     except BaseException as error:
+        _end_if_forked((error.code or 0) if isinstance(error, SystemExit) else 1)
         classes = [it.__name__ for it in type(error).__mro__]
         kind = next((kind for kind, name in wire.ERRORS.items() if name in classes), "exception")
         frames = [it for it in traceback.extract_tb(error.__traceback__) if "sylvite_worker/" not in it.filename]
         lines = traceback.format_list(frames) + traceback.format_exception_only(type(error), error)
         message = "Traceback (most recent call last):\n" + "".join(lines) if kind == "exception" else str(error)
     return {"error": kind, "message": message.encode(errors="replace").decode()}
+
+
+def _end_if_forked(status: object) -> None:
+    """A child that a module has forked must not answer in its parent's place."""
+    if os.getpid() != _PID:
+        os._exit(status if isinstance(status, int) else 1)
 
 
 def start(files: dict[str, dict[str, list[str]]], utils: list[str]) -> dict[str, Any]:

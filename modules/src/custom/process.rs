@@ -51,7 +51,7 @@ impl Process {
             .and_then(|()| (&mut self.socket).take(MAX_MESSAGE).read_until(b'\n', &mut line));
         let why = match read {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                "ran out of time".into()
+                "ran out of time: a call has `module_timeout` seconds, and loading a file has 60".into()
             }
             Ok(_) if line.ends_with(b"\n") => match wire::decode(&line) {
                 Ok(message) => return Ok(message),
@@ -81,7 +81,8 @@ impl Process {
         let last_words = self.last_words.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
         self.kill();
         let status = self.child.take().and_then(|mut child| child.wait().ok()).map(|it| it.to_string());
-        format!("ended with {}. {last_words}", status.unwrap_or_default()).trim_end().into()
+        let lead = if last_words.is_empty() { "" } else { ". It last printed: " };
+        format!("ended with {}{lead}{last_words}", status.unwrap_or_default())
     }
 }
 

@@ -85,6 +85,7 @@ fn a_faulty_module_fails_its_own_call_and_nothing_else() {
         ("m1 wild.prints", 0, "heard nothing"),
         ("m1 wild.crashes", 1, "Python ended with signal: 6 (SIGABRT)"),
         ("m1 wild.crashes", 1, "last words"),
+        ("m1 wild.forks", 0, "the child left with 7"),
         ("m1 wild.exits", 1, "SystemExit: 3"),
         ("hasty wild.hangs", 1, "Python ran out of time"),
         ("m1 wild.raises", 1, "KeyError: '**********'"),

@@ -9,6 +9,12 @@ def prints():
     return sys.stdin.read() or "heard nothing"
 
 
+def forks():
+    if os.fork() == 0:
+        sys.exit(7)
+    return f"the child left with {os.WEXITSTATUS(os.wait()[1])}"
+
+
 def crashes():
     print("last words")
     os.abort()
