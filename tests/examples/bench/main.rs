@@ -46,6 +46,8 @@ enum Case {
     Files,
     /// A run of templated `file.managed` states with nothing to change, and one ten times as large
     States,
+    /// The tree of `examples/vagrant` with nothing to change, under systemd; it needs root on Debian 12
+    Nginx,
     /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
     Classic,
 }
@@ -119,6 +121,10 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
     }
     if wants(Case::States) {
         rows.extend(state_rows(&sides, &size));
+    }
+    if cases.contains(&Case::Nginx) || (cases.is_empty() && std::env::var_os("DEBIAN_ROOT").is_some()) {
+        let time = measure("nginx", &sides, |commands| states::nginx_ms(commands, &size));
+        rows.push(Row::new("The nginx tree, with nothing to change", "ms", time, Target::Ratio(10.0)));
     }
     if wants(Case::Files) {
         let sent = measure("files", &alone, |commands| files::upper_link_mb(commands, &size));

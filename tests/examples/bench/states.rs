@@ -1,6 +1,6 @@
 //! State runs that find nothing to change.
 
-use sylvite_tests::{Commands, Fleet, Node};
+use sylvite_tests::{Commands, Fleet, Init, Machine, Node};
 
 use crate::Size;
 use crate::cases::{median, warm_up};
@@ -23,6 +23,19 @@ pub fn from_master_ms(commands: Commands, count: usize, size: &Size) -> f64 {
     fleet.minion("m", &top, "");
     warm_up(&top, &["m".into()], size);
     run_ms(&top, "salt -t 300 m state.apply files", count, &commands, size)
+}
+
+/// The machine's shell takes the time, so that entering the machine is not in it.
+pub fn nginx_ms(commands: Commands, size: &Size) -> f64 {
+    let machine = Machine::start(commands, Init::Systemd);
+    machine.copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/vagrant"), "/srv");
+    machine.call("state.apply").ok();
+    let time = |_| {
+        let run = machine.shell("TIMEFORMAT=%R; time salt-call --local state.apply").ok();
+        assert!(run.out.contains("Succeeded: 4\n"), "{run}");
+        run.err.lines().last().unwrap().parse::<f64>().unwrap() * 1e3
+    };
+    median((0..size.runs.get()).map(time).collect())
 }
 
 /// Returns the options that name it.

@@ -80,6 +80,14 @@ impl Machine {
         self.feed(&format!("mkdir -p \"$(dirname '{path}')\"; cat > '{path}'"), file.into()).ok();
     }
 
+    /// Copies what a folder of the host holds.
+    #[track_caller]
+    pub fn copy(&self, from: &str, to: &str) {
+        let mut tar = Command::new("tar").args(["-c", "-C", from, "."]).stdout(Stdio::piped()).spawn().unwrap();
+        self.feed(&format!("mkdir -p '{to}'; tar -x -C '{to}'"), tar.stdout.take().unwrap().into()).ok();
+        assert!(tar.wait().unwrap().success());
+    }
+
     /// Runs `salt-call` with no master. The line is the shell's to split.
     #[track_caller]
     pub fn call(&self, line: &str) -> Run {

@@ -6,13 +6,8 @@ use super::*;
 #[ignore = "needs a Debian root"]
 fn vagrants_commands_provision_a_bare_machine() {
     let machine = Machine::start(Commands::sylvite(), Init::Systemd);
-    let copy = |from: &str, to: &str| {
-        machine.write(to, std::fs::read(format!("{}/../{from}", env!("CARGO_MANIFEST_DIR"))).unwrap());
-    };
-    copy("scripts/bootstrap", "/tmp/bootstrap_salt.sh");
-    for file in ["salt/top.sls", "salt/web.sls", "salt/site.conf", "pillar/top.sls", "pillar/site.sls"] {
-        copy(&format!("examples/vagrant/{file}"), &format!("/srv/{file}"));
-    }
+    machine.write("/tmp/bootstrap_salt.sh", include_str!("../../../../../scripts/bootstrap"));
+    machine.copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/vagrant"), "/srv");
     let bare = "cp /usr/bin/sylvite /root; umount /usr/bin/sylvite; rm -r /usr/bin/sylvite /usr/bin/salt* /etc/salt";
     machine.shell(&format!("{bare}; chmod +x /tmp/bootstrap_salt.sh")).ok();
     machine.shell("/tmp/bootstrap_salt.sh stable").fails(1, "name its binary with -B");
