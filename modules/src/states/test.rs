@@ -156,6 +156,7 @@ impl Configuration {
             comment: self.comment.unwrap_or_default(),
             changes: if self.changes.0 { pretended() } else { Map::new() },
             warnings: self.warnings.unwrap_or_default(),
+            jid: None,
         };
         let comment = if real.comment.is_empty() { "This is a test".into() } else { real.comment.clone() };
         Pretence { dry: Report { result: (!self.changes.0).then_some(true), comment, ..real.clone() }, real }

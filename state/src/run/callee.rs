@@ -67,6 +67,7 @@ fn report_of(returned: &Value) -> Result<Report> {
         comment: lines(&part("comment")?.exposed()).join("\n"),
         changes: part("changes")?.as_map().ok_or("The state's 'changes' are not a map")?.clone(),
         warnings: returned.get("warnings").map(lines).unwrap_or_default(),
+        jid: None,
     })
 }
 

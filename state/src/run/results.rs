@@ -87,5 +87,5 @@ fn hidden(report: &Report) -> Report {
     } else {
         map! { "no_log" => MASK }
     };
-    Report { result: report.result, comment: MASK.into(), changes, warnings: Vec::new() }
+    Report { result: report.result, comment: MASK.into(), changes, warnings: Vec::new(), jid: report.jid.clone() }
 }
