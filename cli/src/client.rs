@@ -76,7 +76,7 @@ impl Wish {
             (self.tgt_type.as_deref().unwrap_or("glob"), self.tgt.ok_or(Failure::usage("there is no `tgt`"))?);
         let target =
             Target::of_type(kind, &tgt).ok_or_else(|| Failure::usage(format!("there is no matcher '{kind}'")))?;
-        let size = self.batch.as_deref().map(crate::salt::batch_size).transpose().map_err(Failure::usage)?;
+        let size = self.batch.as_deref().map(str::parse).transpose().map_err(Failure::usage)?;
         let wait = span("batch_wait", self.batch_wait)?.unwrap_or_default();
         let calls = self.calls.into_iter().map(Wanted::call).collect();
         Ok(Publish {

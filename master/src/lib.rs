@@ -18,6 +18,6 @@ mod runners;
 mod server;
 mod survey;
 
-pub use keys::{KeyAdmin, KeyAdminError};
+pub use keys::{KeyAdmin, KeyAdminError, KeyNames};
 pub use pools::check_inventories;
 pub use server::{Server, ServerError};

@@ -21,6 +21,7 @@ pub mod grains;
 mod host;
 mod link;
 mod lookups;
+pub mod orchestration;
 mod packages;
 mod pillar;
 mod saltutil;
@@ -84,6 +85,7 @@ pub fn registry() -> &'static Registry {
         databases::FUNCTIONS,
         fetching::FUNCTIONS,
         firewall::FUNCTIONS,
+        orchestration::FUNCTIONS,
         packages::FUNCTIONS,
         services::FUNCTIONS,
         system::FUNCTIONS,

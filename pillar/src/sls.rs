@@ -29,10 +29,7 @@ pub(crate) async fn environments(files: &dyn Files, wanted: &Environments) -> Re
 
 /// `so_far` is what its top file can match on, and its templates can read.
 pub(crate) fn compile(compiling: &mut Compiling, files: Arc<dyn Files>, so_far: &Map) -> Map {
-    let environments = compiling.place.wait(environments(&*files, &compiling.wanted)).unwrap_or_else(|why| {
-        compiling.fail("Rendering Primary Top file failed".into(), &why);
-        Vec::new()
-    });
+    let environments = compiling.environments(&*files);
     let (renderer, tree) = (compiling.renderer(Some(files), so_far), compiling.tree);
     let files = SlsFiles::new(renderer.place(), &renderer).remembering(&tree.memo);
     let mut reader = Reader { compiling, files, environment: "", own: HashMap::new(), open: Vec::new(), rendered: 0 };
@@ -45,6 +42,31 @@ pub(crate) fn compile(compiling: &mut Compiling, files: Arc<dyn Files>, so_far: 
     }
     compiling.secrets.add(&renderer.secrets());
     pillar
+}
+
+/// By environment and target, all that the top files hold.
+pub(crate) fn top(compiling: &mut Compiling, files: Arc<dyn Files>) -> Map {
+    let tree = compiling.tree;
+    let (environments, renderer) = (compiling.environments(&*files), compiling.renderer(Some(files), &Map::new()));
+    let files = SlsFiles::new(renderer.place(), &renderer).remembering(&tree.memo);
+    let mut reader = Reader { compiling, files, environment: "", own: HashMap::new(), open: Vec::new(), rendered: 0 };
+    let mut top = Map::new();
+    for rule in reader.tops(&environments).iter().flat_map(|rules| rules.iter()) {
+        sylvite_common::value::merge(
+            &mut top,
+            map! { &rule.environment => map! { &rule.target => rule.items.clone() } },
+        );
+    }
+    top
+}
+
+impl Compiling<'_> {
+    fn environments(&mut self, files: &dyn Files) -> Vec<String> {
+        self.place.wait(environments(files, &self.wanted)).unwrap_or_else(|why| {
+            self.fail("Rendering Primary Top file failed".into(), &why);
+            Vec::new()
+        })
+    }
 }
 
 struct Reader<'a, 'b> {

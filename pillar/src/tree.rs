@@ -53,6 +53,23 @@ impl PillarTree {
         Place::new(base).run(work).await.unwrap_or_else(|why| map! { "_errors" => vec![why.to_string()] })
     }
 
+    /// The top files as they render for a minion, or what is wrong with them.
+    pub async fn top(
+        self: Arc<Self>,
+        base: Arc<dyn Capabilities>,
+        minion: GivenGrains,
+        mut wanted: Environments,
+    ) -> Result<Map, Vec<String>> {
+        wanted.pillarenv = wanted.pillarenv.or_else(|| self.config.environment.clone());
+        let work = move |place| {
+            let mut compiling =
+                Compiling { tree: &self, minion, wanted, place, secrets: Secrets::default(), errors: Vec::new() };
+            let top = sls::top(&mut compiling, self.files.clone());
+            if compiling.errors.is_empty() { Ok(top) } else { Err(compiling.errors) }
+        };
+        Place::new(base).run(work).await.map_err(|why| vec![why.to_string()])?
+    }
+
     /// Most fleets without a pillar then need no thread to find that out.
     async fn has_top(&self, base: &dyn Capabilities, wanted: &Environments) -> bool {
         let Ok(environments) = sls::environments(&*self.files, wanted).await else { return true };

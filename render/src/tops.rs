@@ -18,6 +18,8 @@ pub struct Rule {
     pub names: Vec<(String, String)>,
     pub ignore_missing: bool,
     pub order: i128,
+    /// Its list, as it is written.
+    pub items: Value,
     /// Those under `subfilter`, which count where this one matches.
     narrower: Vec<Rule>,
 }
@@ -116,6 +118,6 @@ impl Rule {
         let parsed = Target::of_type(&kind, &target.into()).ok_or_else(|| format!("there is no matcher `{kind}`"))?;
         let matcher = parsed.expand(nodegroups).and_then(|it| it.compile()).map_err(|error| error.to_string())?;
         let (environment, target) = (environment.to_owned(), target.to_owned());
-        Ok(Self { environment, target, matcher, names, ignore_missing, order, narrower })
+        Ok(Self { environment, target, matcher, names, ignore_missing, order, items: items.clone(), narrower })
     }
 }

@@ -12,6 +12,7 @@ use sylvite_common::entry::Entry;
 use sylvite_common::files::FileError;
 use sylvite_common::id::Epoch;
 
+use crate::record::filed_under;
 use crate::{Expiry, Record, Seq, Table};
 
 /// Step N takes a store from format N to N + 1. The format is SQLite's `user_version`.
@@ -126,7 +127,7 @@ impl Database {
             Entry::Returns { .. } | Entry::Missing { .. } | Entry::Dropped { .. } => "result",
             Entry::Event { .. } => "event",
         };
-        let (jid, body) = (entry.jid().map(Jid::as_str), rmp_serde::to_vec_named(entry)?);
+        let (jid, body) = (filed_under(entry), rmp_serde::to_vec_named(entry)?);
         // A commit that reported failure may have happened, and is tried again.
         let mut insert = self.connection.prepare_cached("INSERT OR REPLACE INTO journal VALUES (?, ?, ?, ?, ?, ?)")?;
         insert.execute(params![*seq as i64, entry.count() as i64, time.as_microsecond(), kind, jid, body])?;

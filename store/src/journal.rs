@@ -14,6 +14,7 @@ use sylvite_common::id::Epoch;
 use tokio::sync::watch;
 
 use crate::database::Database;
+use crate::record::filed_under;
 use crate::tail::Tail;
 use crate::{Record, Seq, StoreError, writer};
 
@@ -59,6 +60,7 @@ pub enum Table {
     Cursors,
     Proxies,
     Linked,
+    Rollouts,
 }
 
 impl Table {
@@ -68,6 +70,7 @@ impl Table {
             Self::Syndics => "syndic",
             Self::Proxies => "proxies",
             Self::Linked => "linked",
+            Self::Rollouts => "rollout",
             Self::Cursors => "cursor",
         }
     }
@@ -235,7 +238,8 @@ impl Journal {
         Ok((records, after))
     }
 
-    /// The job with its results, in order and with secrets masked; empty for an unknown jid.
+    /// The job with its results, in order and with secrets masked; empty for an unknown jid. For the jid of a
+    /// runner, its last event.
     pub async fn of_job(&self, jid: &Jid) -> Result<Vec<Record>, StoreError> {
         self.results(jid, true).await
     }
@@ -247,7 +251,11 @@ impl Journal {
 
     async fn results(&self, jid: &Jid, whole: bool) -> Result<Vec<Record>, StoreError> {
         let wanted = jid.clone();
-        self.gather(|entry| entry.jid() == Some(jid), move |database, upto| database.of_job(&wanted, upto, whole)).await
+        self.gather(
+            |entry| filed_under(entry) == Some(jid.as_str()),
+            move |database, upto| database.of_job(&wanted, upto, whole),
+        )
+        .await
     }
 
     /// The job alone.

@@ -31,3 +31,14 @@ impl Record {
         self
     }
 }
+
+/// The jid by which an entry can be looked up. Only the master itself can use these tags.
+pub(crate) fn filed_under(entry: &Entry) -> Option<&str> {
+    match entry {
+        Entry::Event { event, .. } => {
+            let tag = event.tag.strip_suffix("/ret")?;
+            tag.strip_prefix("salt/run/").or_else(|| tag.strip_prefix("salt/wheel/"))
+        }
+        _ => entry.jid().map(|jid| jid.as_str()),
+    }
+}

@@ -8,11 +8,11 @@ use std::fs;
 use std::io::{self, Write};
 
 use flags::{Action, Flags};
-use listing::{Names, whereabouts};
+use listing::whereabouts;
 use sylvite_common::config::{HashType, MasterConfig};
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, MinionId, map};
-use sylvite_master::KeyAdmin;
+use sylvite_master::{KeyAdmin, KeyNames};
 use sylvite_transport::keys::{KeyPair, fingerprint};
 use sylvite_transport::local::{Key, KeyAction, KeyState};
 
@@ -47,7 +47,7 @@ pub fn main(invocation: Invocation) -> Exit {
         let admin = KeyAdmin::new(&config);
         let report = admin.list().await?;
         report.problems.iter().for_each(|problem| note(format_args!("warning: {problem}")));
-        let names = Names::new(&report.keys);
+        let names = KeyNames::new(&report.keys);
         Session { flags: &flags, admin, keys: report.keys, names, printer }.run(config.node.hash_type).await
     })
 }
@@ -62,7 +62,7 @@ struct Session<'a> {
     flags: &'a Flags,
     admin: KeyAdmin,
     keys: Vec<Key>,
-    names: Names,
+    names: KeyNames,
     printer: Printer,
 }
 

@@ -28,13 +28,31 @@ pub fn states_of(value: &Value) -> Option<Vec<Ran<'_>>> {
     Some(states)
 }
 
+fn changed(states: &[Ran]) -> bool {
+    states.iter().any(|state| state.has_changes)
+}
+
+/// The runs in the changes of `salt.state`.
+fn of_minions(changes: &Value) -> Option<&Map> {
+    changes.get("ret")?.as_map().filter(|_| changes.get("out") == Some(&"highstate".into()))
+}
+
+/// The run in what `state.orchestrate` returns, or in something that has that as its `return`.
+fn of_orchestration(fields: &Map) -> Option<&Map> {
+    let fields = fields.get("return").and_then(Value::as_map).unwrap_or(fields);
+    fields.get("data")?.as_map().filter(|_| fields.get("outputter") == Some(&"highstate".into()))
+}
+
 impl<'a> Ran<'a> {
     fn read((key, fields): (&'a Value, &'a Value)) -> Option<Self> {
         let (module, rest) = key.as_str()?.split_once("_|-")?;
         let ((id, rest), result) = (rest.split_once("_|-")?, fields.get("result")?);
         let (name, function) = rest.rsplit_once("_|-")?;
         let result = (*result != Value::Null).then(|| result.is_truthy());
-        let has_changes = fields.get("changes").is_some_and(Value::is_truthy);
+        let has_changes = match fields.get("changes").and_then(of_minions) {
+            Some(hosts) => hosts.values().any(|it| states_of(it).map_or(it.as_list().is_none(), |all| changed(&all))),
+            None => fields.get("changes").is_some_and(Value::is_truthy),
+        };
         Some(Self { module, id, name, function, result, has_changes, fields })
     }
 
@@ -81,7 +99,9 @@ enum Ink {
 
 pub fn write(hosts: &Map, view: StateView, palette: Palette, failed: bool, out: &mut String) {
     let mut page = Page { view, palette, out };
-    for (host, value) in hosts {
+    // The job cache has a runner's event under the master's id.
+    let cached = hosts.values().next().and_then(Value::as_map).filter(|it| hosts.len() == 1 && it.contains_key("jid"));
+    for (host, value) in of_orchestration(cached.unwrap_or(hosts)).unwrap_or(hosts) {
         let name = clean(&host.py_str()).into_owned();
         match (states_of(value), value) {
             (Some(states), _) => page.run(&name, &states),
@@ -148,15 +168,25 @@ impl Page<'_> {
         self.line("", ink, "----------");
         fields.iter().for_each(|(label, text)| self.line("    ", ink, &format!("{label:>8}: {text}")));
         let mut changes = "     Changes:   ".to_owned();
-        if let Some(changed) = state.fields.get("changes").filter(|_| state.has_changes) {
+        if let Some(changed) = state.fields.get("changes").filter(|it| it.is_truthy()) {
             changes.push('\n');
-            nested::write_at(MARGIN.len(), changed, self.palette, &mut changes);
+            match of_minions(changed).or_else(|| of_orchestration(changed.as_map()?)) {
+                Some(hosts) => self.within(hosts, &mut changes),
+                None => nested::write_at(MARGIN.len(), changed, self.palette, &mut changes),
+            }
             changes.truncate(changes.trim_end().len());
         }
         self.line("", ink, &changes);
         if let Some(warnings) = state.warnings() {
             self.line("   ", Ink::Bold(Color::Red), &format!(" Warnings: {}", wrapped(&warnings)));
         }
+    }
+
+    /// The runs that a step of an orchestration caused.
+    fn within(&self, hosts: &Map, out: &mut String) {
+        let mut runs = String::new();
+        write(hosts, self.view, self.palette, false, &mut runs);
+        out.extend(runs.lines().flat_map(|line| [MARGIN, line, "\n"]));
     }
 
     fn times(&self, state: &Ran) -> Option<(String, String)> {

@@ -9,9 +9,9 @@ use sylvite_common::Value;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::function::parse_args;
 use sylvite_common::job::{Call, Outcome};
-use sylvite_transport::local::{Client, Reply, Request};
+use sylvite_transport::local::{Client, LocalError, Reply, Request};
 
-use crate::failure::{Exit, Failure, code, unexpected_reply};
+use crate::failure::{Exit, Failure, code};
 use crate::flags::{
     ConfigDir, Invocation, LACKING_IN_CLIENTS, LACKING_LOGIN, Lacking, LogFlags, NoParse, seconds, sudo_user,
 };
@@ -74,10 +74,10 @@ pub fn main(invocation: Invocation) -> Exit {
     })
 }
 
-async fn run(sock_dir: &Path, call: Call, timeout: Option<Duration>) -> Result<Outcome, Failure> {
+pub async fn run(sock_dir: &Path, call: Call, timeout: Option<Duration>) -> Result<Outcome, LocalError> {
     match Client::request(sock_dir, &Request::Run { call, timeout, sudo_user: sudo_user() }).await?.next().await? {
         Reply::Ran { outcome, .. } => Ok(outcome),
-        _ => Err(unexpected_reply()),
+        _ => Err(LocalError::Garbled("the reply holds no outcome".into())),
     }
 }
 

@@ -68,7 +68,7 @@ pub struct Flags {
     pub preview_target: bool,
 
     /// Run on this many minions at a time, or on this percentage of them
-    #[arg(short, long, alias = "batch-size", value_name = "N[%]", value_parser = batch_size, help_heading = "Batches")]
+    #[arg(short, long, alias = "batch-size", value_name = "N[%]", help_heading = "Batches")]
     pub batch: Option<BatchSize>,
     /// Wait this long after a minion returns before the next starts
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Batches")]
@@ -77,7 +77,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true, help_heading = "Batches")]
     batch_safe_limit: usize,
     /// The size of those batches
-    #[arg(long, value_name = "N[%]", default_value = "8", value_parser = batch_size, help_heading = "Batches")]
+    #[arg(long, value_name = "N[%]", default_value = "8", help_heading = "Batches")]
     batch_safe_size: BatchSize,
     /// Start no more minions once one has failed
     #[arg(long, help_heading = "Batches")]
@@ -256,15 +256,6 @@ fn split_arguments(words: &[String], separator: &str, wanted: usize) -> Vec<Vec<
     lists
 }
 
-pub fn batch_size(text: &str) -> Result<BatchSize, String> {
-    let size = if text.contains('%') {
-        text.trim_matches('%').parse().ok().filter(|it: &f64| *it > 0.0 && it.is_finite()).map(BatchSize::Percent)
-    } else {
-        text.parse().ok().filter(|&count| count > 0).map(BatchSize::Count)
-    };
-    size.ok_or_else(|| "it must be a count such as 3 or a share such as 10%, and above zero".into())
-}
-
 #[cfg(test)]
 mod tests {
     use sylvite_common::Value;
@@ -306,7 +297,7 @@ mod tests {
 
     #[test]
     fn a_batch_is_never_empty() {
-        assert_eq!((batch_size("3"), batch_size("%2.5")), (Ok(BatchSize::Count(3)), Ok(BatchSize::Percent(2.5))));
-        assert!(["0", "0%", "-1", "nan%", "x", ""].iter().all(|bad| batch_size(bad).is_err()));
+        assert_eq!(("3".parse(), "%2.5".parse()), (Ok(BatchSize::Count(3)), Ok(BatchSize::Percent(2.5))));
+        assert!(["0", "0%", "-1", "nan%", "x", ""].iter().all(|bad| bad.parse::<BatchSize>().is_err()));
     }
 }

@@ -10,7 +10,7 @@ mod view;
 use std::path::Path;
 
 use flags::Flags;
-pub use flags::{batch_size, split_list};
+pub use flags::split_list;
 use meter::Meter;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::target::Target;

@@ -4,10 +4,12 @@ mod admin;
 mod decide;
 mod folder;
 mod gate;
+mod names;
 mod policy;
 mod watcher;
 
 pub use admin::{KeyAdmin, KeyAdminError};
 pub(crate) use decide::{Decision, Verified};
 pub(crate) use gate::Gate;
+pub use names::KeyNames;
 pub(crate) use watcher::KeyWatcher;

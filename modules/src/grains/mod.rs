@@ -15,7 +15,7 @@ use sylvite_common::function::Function;
 use sylvite_common::value::merge;
 use sylvite_common::{Map, Value, functions, map, yaml};
 
-pub use self::core::{core, host_name, of_release};
+pub use self::core::{core, host_name, of_host, of_release};
 
 pub(crate) const FUNCTIONS: &[Function] = functions![
     read::items,

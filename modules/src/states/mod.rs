@@ -22,6 +22,7 @@ pub const STATES: States = States(&[
     crate::databases::STATES,
     crate::fetching::STATES,
     crate::firewall::STATES,
+    crate::orchestration::STATES,
     crate::packages::STATES,
     crate::services::STATES,
     crate::system::STATES,

@@ -48,6 +48,12 @@ impl KeyPair {
         }
     }
 
+    /// A new pair that no file holds, with the text of its private half.
+    pub fn generate(bits: u32) -> Result<(Self, String), KeyError> {
+        let pem = generate(bits)?;
+        Ok((Self::from_pem(&pem).map_err(|why| KeyError::Generate(why.into()))?, pem))
+    }
+
     /// Reads a private key that must be there.
     pub fn load(path: &Path) -> Result<Self, KeyError> {
         let pair = read_pem(path)?.map_or(Err("there is no such file"), |pem| Self::from_pem(&pem));

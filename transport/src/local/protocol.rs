@@ -192,6 +192,19 @@ pub struct KeyReport {
     pub problems: Vec<String>,
 }
 
+impl std::str::FromStr for BatchSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let size = if text.contains('%') {
+            text.trim_matches('%').parse().ok().filter(|it: &f64| *it > 0.0 && it.is_finite()).map(Self::Percent)
+        } else {
+            text.parse().ok().filter(|&count| count > 0).map(Self::Count)
+        };
+        size.ok_or_else(|| "it must be a count such as 3 or a share such as 10%, and above zero".into())
+    }
+}
+
 impl KeyState {
     pub const ALL: [Self; 4] = [Self::Accepted, Self::Pending, Self::Rejected, Self::Denied];
 

@@ -21,14 +21,19 @@ use crate::SALT_VERSION;
 
 /// The grains that all minions of this host share. It blocks: usually for a millisecond or two, at worst on slow DNS.
 pub fn core(config: &MinionConfig) -> Map {
+    of_host(config.enable_fqdns_grains, config.opts.get("enable_gpu_grains").is_none_or(Value::is_truthy))
+}
+
+/// As [`core`], with or without the two kinds that are slow.
+pub fn of_host(with_fqdns: bool, with_gpus: bool) -> Map {
     let root = Root(Path::new("/"));
     let interfaces = network::Interfaces::list();
-    let reverse = if config.enable_fqdns_grains { interfaces.outward() } else { Vec::new() };
+    let reverse = if with_fqdns { interfaces.outward() } else { Vec::new() };
     let names = names::Lookups::start(root, &reverse);
     let mut grains = system::grains(root);
     grains.extend(os::grains(root, grains.get("cpuarch").and_then(Value::as_str).unwrap_or("")));
     grains.extend(hardware::grains(root));
-    if config.opts.get("enable_gpu_grains").is_none_or(Value::is_truthy) {
+    if with_gpus {
         grains.extend(hardware::gpus(root));
     }
     grains.extend(virtualization::grains(root, &grains));
