@@ -16,6 +16,7 @@ mod log;
 mod migrate;
 mod output;
 mod profile;
+mod reactor;
 mod run;
 mod salt;
 mod simulate;
@@ -47,6 +48,7 @@ const COMMANDS: &[Command] = &[
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("lint", "Render and compile a state tree, with no fleet", lint::main),
+    ("reactor", "Show what an event would set off", reactor::main),
     ("migrate", "Say how a Salt installation would fare under Sylvite", migrate::main),
     ("link", "Open the way back to Salt for a node", link::main),
     ("aliases", "Write symlinks under Salt's names", aliases::main),

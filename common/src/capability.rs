@@ -2,6 +2,7 @@
 
 mod extensions;
 mod files;
+mod fleet;
 mod host;
 mod opts;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 pub use extensions::{Described, Extensions, Sort, Task};
 pub use files::{Fetched, Files, Listing};
+pub use fleet::{Errand, Events, Fleet, Rebuff};
 pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
 pub use opts::opts;
 
@@ -52,6 +54,14 @@ pub trait Capabilities: Any + Send + Sync {
     }
 
     fn link(&self) -> Option<&dyn Link> {
+        None
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
+        None
+    }
+
+    fn fleet(&self) -> Option<&dyn Fleet> {
         None
     }
 
@@ -186,6 +196,8 @@ capabilities! {
     Host, "a host", Capabilities::host;
     Files, "a file server", Capabilities::files;
     Link, "a minion's master", Capabilities::link;
+    Events, "an event bus", Capabilities::events;
+    Fleet, "a master", Capabilities::fleet;
     Functions, "the other functions", Capabilities::functions;
     Extensions, "the user's own modules", Capabilities::extensions;
     Capabilities, "a place to run", Some;

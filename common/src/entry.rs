@@ -97,8 +97,7 @@ impl Entry {
             }
             Self::Missing { .. } | Self::Dropped { .. } => self.clone(),
             Self::Event { event, minion, serial } => {
-                let event = Event { tag: event.tag.clone(), data: event.data.masked() };
-                Self::Event { event, minion: minion.clone(), serial: *serial }
+                Self::Event { event: event.masked(), minion: minion.clone(), serial: *serial }
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
 /// A pattern for a whole string, case included. Every text is a valid one: a `[` that is never closed is itself.
 ///
@@ -25,6 +26,27 @@ enum Piece {
         negated: bool,
         ranges: Vec<RangeInclusive<char>>,
     },
+}
+
+/// The paths that one with wildcards stands for, in order. As in a shell, a wildcard skips names with a dot first. What
+/// follows the last wildcard need not exist.
+pub fn paths(pattern: &Path) -> Vec<PathBuf> {
+    paths_in(Path::new(""), pattern, &mut |_, _| {})
+}
+
+/// `on_error` hears of each folder that cannot be listed.
+pub fn paths_in(start: &Path, pattern: &Path, on_error: &mut dyn FnMut(&Path, std::io::Error)) -> Vec<PathBuf> {
+    let mut found = pattern.iter().fold(vec![start.to_owned()], |found, part| {
+        let glob = Glob::new(&part.to_string_lossy());
+        if glob.is_literal() {
+            return found.iter().map(|folder| folder.join(part)).collect();
+        }
+        let admits = |name: &str| glob.matches(name) && (!name.starts_with('.') || glob.as_str().starts_with('.'));
+        let listed = found.iter().filter_map(|folder| folder.read_dir().map_err(|error| on_error(folder, error)).ok());
+        listed.flatten().flatten().filter(|it| admits(&it.file_name().to_string_lossy())).map(|it| it.path()).collect()
+    });
+    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    found
 }
 
 impl Glob {

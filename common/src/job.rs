@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::event::Cause;
 use crate::function::{parse_value, split_named};
 use crate::target::Target;
 use crate::{Jid, Map, MinionId, Packed, Value};
@@ -21,9 +22,20 @@ pub struct Job {
     pub follow: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Box<Cause>>,
 }
 
 impl Job {
+    pub fn new(jid: Jid, target: Target, calls: Vec<Call>, user: impl Into<String>) -> Self {
+        Self { jid, target, calls, user: user.into(), follow: false, metadata: None, cause: None }
+    }
+
+    /// How many reactions in a row have led to it.
+    pub fn depth(&self) -> u8 {
+        self.cause.as_ref().map_or(0, |cause| cause.depth)
+    }
+
     /// Salt's `fun`: a name, or a list of them.
     pub fn fun(&self) -> Value {
         self.one_or_list(|call| call.fun.as_str().into())

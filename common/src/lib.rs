@@ -12,6 +12,7 @@ pub mod glob;
 pub mod id;
 pub mod job;
 pub mod json;
+pub mod mine;
 pub mod sdb;
 pub mod served;
 pub mod target;

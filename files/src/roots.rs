@@ -10,8 +10,9 @@ use nix::errno::Errno;
 use sylvite_common::Map;
 use sylvite_common::capability::{BoxFuture, Fetched, Files, Listing};
 use sylvite_common::config::{self, FileRules};
+use sylvite_common::glob;
 
-use crate::walk::{self, Walk};
+use crate::walk::Walk;
 use crate::{Inside, blocking};
 
 /// Stands for any environment that has no entry of its own, and for its name within a folder.
@@ -65,13 +66,13 @@ impl Roots {
 
     fn folders_of(&self, saltenv: &str) -> Vec<PathBuf> {
         if let Some(folders) = self.folders.get(saltenv) {
-            return folders.iter().flat_map(|folder| walk::expand(folder)).collect();
+            return folders.iter().flat_map(|folder| glob::paths(folder)).collect();
         }
         // The name comes from a peer, so it is one name, and its wildcards match only themselves.
         let Some((folders, name)) = self.folders.get(ANY).zip(Inside::name(saltenv)) else { return Vec::new() };
         let literal = |c: char| if "*?[".contains(c) { format!("[{c}]") } else { c.to_string() };
         let name: String = name.as_str().chars().map(literal).collect();
-        folders.iter().flat_map(|it| walk::expand(Path::new(&it.to_string_lossy().replace(ANY, &name)))).collect()
+        folders.iter().flat_map(|it| glob::paths(Path::new(&it.to_string_lossy().replace(ANY, &name)))).collect()
     }
 }
 

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 
 use sylvite_common::capability::Listing;
 use sylvite_common::config::FileRules;
-use sylvite_common::glob::Glob;
 
 use crate::roots::is_absent;
 
@@ -92,27 +91,4 @@ impl<'a> Walk<'a> {
             symlinks: self.symlinks.into_iter().collect(),
         }
     }
-}
-
-/// The folders that a root with wildcards stands for, in order. As in a shell, a wildcard skips names with a dot first.
-pub(crate) fn expand(root: &Path) -> Vec<PathBuf> {
-    if !root.to_string_lossy().contains(['*', '?', '[']) {
-        return vec![root.to_owned()];
-    }
-    root.iter().fold(vec![PathBuf::new()], |found, part| {
-        let pattern = Glob::new(&part.to_string_lossy());
-        let admits =
-            |name: &str| pattern.matches(name) && (!name.starts_with('.') || pattern.as_str().starts_with('.'));
-        let below = |folder: &PathBuf| {
-            if pattern.is_literal() {
-                return vec![folder.join(part)];
-            }
-            let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-            let mut paths: Vec<_> =
-                entries.filter(|it| admits(&it.file_name().to_string_lossy())).map(|it| it.path()).collect();
-            paths.sort();
-            paths
-        };
-        found.iter().flat_map(below).collect()
-    })
 }

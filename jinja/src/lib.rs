@@ -11,6 +11,7 @@ mod methods;
 mod object;
 mod output;
 mod salt;
+mod shield;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub use limits::stop_when;
 use object::Object;
 pub use output::Output;
 pub use salt::{format_time, normalize_path, takes_no_shell};
+pub use shield::{Provenance, Shield};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value};
 pub use syntax::Syntax;
@@ -58,6 +60,9 @@ pub struct Engine {
     data: RefCell<Vec<(Name, Object)>>,
     templates: RefCell<HashMap<String, Rc<Template>>>,
     patterns: salt::Patterns,
+    pub shield: Shield,
+    /// Whether templates print through the shield.
+    pub is_shielded: bool,
 }
 
 impl Engine {

@@ -6,6 +6,7 @@ mod above;
 mod below;
 mod classic;
 mod core;
+mod errands;
 mod events;
 mod files;
 mod keys;
@@ -14,8 +15,10 @@ mod master;
 mod pillar;
 mod pools;
 mod publish;
+mod reactor;
 mod runners;
 mod server;
+mod sinks;
 mod survey;
 
 pub use keys::{KeyAdmin, KeyAdminError, KeyNames};

@@ -1,6 +1,6 @@
 //! The master's Unix socket, on which commands and the syndic make their requests.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use nix::unistd::{Uid, User};
@@ -10,9 +10,11 @@ use sylvite_transport::local::{KeyState, LocalError, Progress, Publish, Reply, R
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::events::Listener;
-use crate::master::Master;
+use crate::master::{Asker, Master};
 use crate::publish::{self, Run};
 use crate::{above, runners, survey};
+
+const STALLED_AFTER: Duration = Duration::from_secs(10);
 
 /// Someone whom the kernel vouches for as root or as the master's own user. Every request needs one.
 struct Operator {
@@ -20,8 +22,7 @@ struct Operator {
 }
 
 pub(crate) async fn serve(master: Arc<Master>, listener: UnixListener) {
-    let own = Uid::effective();
-    let own_name = User::from_uid(own).ok().flatten().map_or_else(|| own.to_string(), |user| user.name);
+    let (own, own_name) = (Uid::effective(), own_name());
     loop {
         match listener.accept().await {
             Ok((stream, _)) => {
@@ -36,6 +37,14 @@ pub(crate) async fn serve(master: Arc<Master>, listener: UnixListener) {
     }
 }
 
+pub(crate) fn own_name() -> String {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let own = Uid::effective();
+        User::from_uid(own).ok().flatten().map_or_else(|| own.to_string(), |user| user.name)
+    });
+    NAME.clone()
+}
+
 impl Operator {
     fn verify(stream: &UnixStream, own: Uid, own_name: &str) -> Option<Self> {
         let uid = Uid::from_raw(stream.peer_cred().ok()?.uid());
@@ -44,8 +53,8 @@ impl Operator {
     }
 
     /// The name that jobs are recorded under.
-    fn user(&self, sudo_user: Option<&str>) -> String {
-        sudo_user.map_or_else(|| self.name.clone(), |name| format!("sudo_{name}"))
+    fn user(&self, sudo_user: Option<&str>) -> Asker {
+        Asker::user(sudo_user.map_or_else(|| self.name.clone(), |name| format!("sudo_{name}")))
     }
 }
 
@@ -70,7 +79,7 @@ async fn converse(master: Arc<Master>, mut socket: Socket, operator: Option<Oper
 async fn handle(master: &Arc<Master>, socket: &mut Socket, who: &Operator, request: Request) -> Result<(), LocalError> {
     let reply = match request {
         Request::Publish(request) => return follow(master, socket, who, request).await,
-        Request::Events => return listen(master, socket).await,
+        Request::Events { after } => return listen(master, socket, after).await,
         Request::Preview(target) => {
             Reply::Minions(publish::preview(master, &target).await.map_err(LocalError::Refused)?)
         }
@@ -117,14 +126,22 @@ async fn follow(master: &Arc<Master>, socket: &mut Socket, who: &Operator, reque
     }
 }
 
-async fn listen(master: &Master, socket: &mut Socket) -> Result<(), LocalError> {
-    let mut listener = Listener::from_now(&master.journal);
+async fn listen(master: &Master, socket: &mut Socket, after: Option<u64>) -> Result<(), LocalError> {
+    let mut listener = Listener::after(&master.journal, after.unwrap_or(u64::MAX));
     socket.send(&Reply::Subscribed).await?;
     loop {
         let events = tokio::select! {
             () = socket.closed() => return Ok(()),
-            events = listener.next() => events.map_err(|error| LocalError::Refused(error.to_string()))?,
+            events = listener.next(&|_| true) => events.map_err(|error| LocalError::Refused(error.to_string()))?,
         };
-        socket.send(&Reply::Events(events)).await?;
+        let reply = Reply::Events(events.into_iter().map(|it| (it.cursor, it.event)).collect());
+        let mut sent = std::pin::pin!(socket.send(&reply));
+        match tokio::time::timeout(STALLED_AFTER, &mut sent).await {
+            Ok(result) => result?,
+            Err(_) => {
+                tracing::warn!("a listener for events has read nothing for {STALLED_AFTER:?}; only it falls behind");
+                sent.await?;
+            }
+        }
     }
 }

@@ -1,12 +1,17 @@
 //! What all of a master's tasks share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
+use crate::errands::Upward;
+use crate::sinks::Sinks;
 use sylvite_common::Jid;
+use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::entry::Entry;
+use sylvite_common::event::Cause;
 use sylvite_common::event::Event;
+use sylvite_reactor::Reactor;
 use sylvite_store::{Journal, Seq};
 use sylvite_transport::link::LinkError;
 
@@ -24,13 +29,40 @@ pub(crate) struct Master {
     pub gate: Gate,
     pub files: FileServer,
     pub pillars: Pillars,
+    pub upward: Upward,
+    pub sinks: Sinks,
+    pub reactor: OnceLock<Reactor>,
+    /// The head of the journal when a runner first gave the reactor a rule.
+    pub first_rule: tokio::sync::watch::Sender<Option<Seq>>,
     /// Held while a job is read back from the journal.
     lookups: tokio::sync::Mutex<()>,
     core: Mutex<Core>,
 }
 
+/// On whose behalf a job or a runner is started.
+#[derive(Clone, Debug)]
+pub(crate) struct Asker {
+    pub user: String,
+    pub cause: Option<Box<Cause>>,
+}
+
+impl Asker {
+    pub fn user(name: impl Into<String>) -> Self {
+        Self { user: name.into(), cause: None }
+    }
+
+    pub fn peer(id: &MinionId) -> Self {
+        Self::user(format!("peer:{id}"))
+    }
+
+    /// An event of this work, by which the reactor can tell a loop.
+    pub fn event(&self, tag: impl Into<String>, data: sylvite_common::Map) -> Event {
+        Event { depth: self.cause.as_ref().map_or(0, |cause| cause.depth), ..crate::events::now(tag, data) }
+    }
+}
+
 impl Master {
-    pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, core: Core) -> Self {
+    pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, sinks: Sinks, core: Core) -> Self {
         let files = FileServer::new(&config);
         Self {
             pillars: Pillars::new(&config, files.for_pillar()),
@@ -38,6 +70,10 @@ impl Master {
             config,
             journal,
             gate,
+            reactor: OnceLock::new(),
+            first_rule: Default::default(),
+            sinks,
+            upward: Upward::default(),
             lookups: Default::default(),
             core: Mutex::new(core),
         }
@@ -53,7 +89,7 @@ impl Master {
 
     /// Journals an event of this master's own.
     pub fn fire(&self, event: Event) -> Seq {
-        self.journal.append(Entry::Event { event, minion: None, serial: 0 })
+        self.journal.append(crate::events::own(event))
     }
 
     /// Takes one entry from a node below.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::errands::OwnFleet;
 use sylvite_common::capability::{Environments, Files};
 use sylvite_common::config::MasterConfig;
 use sylvite_common::value::{mark_proxy_credentials, merge};
@@ -13,7 +14,7 @@ use sylvite_transport::link::{LinkError, MAX_PILLAR};
 use tokio::sync::Semaphore;
 
 use crate::core::Peer;
-use crate::master::Master;
+use crate::master::{Asker, Master};
 
 /// For each core, since a pillar may wait for a command or a server.
 const AT_ONCE: usize = 4;
@@ -36,11 +37,18 @@ impl Pillars {
 
 impl Master {
     /// `hold` says that the minion will hold it, so that pillar targets are to go by it.
-    pub async fn pillar(&self, peer: &Peer, grains: Map, from: Environments, hold: bool) -> Result<Packed, LinkError> {
+    pub async fn pillar(
+        self: &Arc<Self>,
+        peer: &Peer,
+        grains: Map,
+        from: Environments,
+        hold: bool,
+    ) -> Result<Packed, LinkError> {
         let Pillars { tree, place, compiling } = &self.pillars;
         let turn = compiling.acquire().await;
         let minion = GivenGrains(peer.id().clone(), grains.into());
-        let mut pillar = tree.clone().compile(Arc::new(place.afresh()), minion, from).await;
+        let place = place.afresh().within(Arc::new(OwnFleet(self.clone(), Asker::user(crate::local::own_name()))));
+        let mut pillar = tree.clone().compile(Arc::new(place), minion, from).await;
         drop(turn);
         if let Some(settings) = self.with(|core| core.device_settings(peer.id())) {
             merge(&mut pillar, map! { "proxy" => Map::clone(&settings) });

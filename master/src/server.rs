@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::sinks::Sinks;
 use jiff::Timestamp;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{self, FileError};
@@ -24,7 +25,7 @@ use crate::local;
 use crate::master::Master;
 use crate::pools::Inventories;
 
-/// How much longer than `keep_jobs_seconds` a region keeps what the master above has not acknowledged.
+/// How much longer than `keep_jobs_seconds` a master keeps what the master above, or a sink, has not taken.
 const KEEP_UNACKNOWLEDGED: Duration = Duration::from_secs(7 * 86_400);
 
 /// A master that is listening.
@@ -34,6 +35,7 @@ pub struct Server {
     socket: UnixListener,
     watcher: KeyWatcher,
     inventories: Inventories,
+    reactor: tokio::task::JoinHandle<()>,
     _lock: File,
 }
 
@@ -74,8 +76,12 @@ impl Server {
         let watcher =
             KeyWatcher::new(&node.pki_dir).map_err(|cause| ServerError::Watch { dir: node.pki_dir, cause })?;
         let (inventories, devices) = Inventories::read(&config).map_err(ServerError::Inventory)?;
+        let sinks = Sinks::restore(&config, &journal)?;
         let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
-        let master = Arc::new(Master::new(config.clone(), journal, gate, core));
+        let master = Arc::new(Master::new(config.clone(), journal, gate, sinks, core));
+
+        // Before any minion can be heard.
+        let reactor = tokio::spawn(master.clone().react(master.journal.head()));
 
         files::make_private_dir(&node.sock_dir)?;
         let socket = listen(&node.sock_dir, MASTER_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
@@ -83,17 +89,19 @@ impl Server {
         if config.order_masters && config.syndics.is_none() {
             tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
         }
-        Ok(Self { master, door, socket, watcher, inventories, _lock: lock })
+        Ok(Self { master, door, socket, watcher, inventories, reactor, _lock: lock })
     }
 
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { master, door, socket, watcher, inventories, _lock } = self;
+        let Self { master, door, socket, watcher, inventories, reactor, _lock } = self;
         let tasks = [
+            reactor,
             tokio::spawn(local::serve(master.clone(), socket)),
             tokio::spawn(watcher.run(master.clone())),
             tokio::spawn(inventories.run(master.clone())),
             tokio::spawn(master.clone().update_gitfs_regularly()),
+            tokio::spawn(master.clone().feed_sinks()),
             tokio::spawn(tidy(master.clone())),
         ];
         stop.await;
@@ -117,7 +125,8 @@ async fn tidy(master: Arc<Master>) {
         });
         if let Some(keep) = keep {
             let (before, unread_before) = (ago(keep), ago(keep.saturating_add(KEEP_UNACKNOWLEDGED)));
-            master.journal.expire(Expiry { before, read_upto: cursor.unwrap_or(Seq::MAX), unread_before, running });
+            let read_upto = master.sinks.cursors().into_values().chain(cursor).min().unwrap_or(Seq::MAX);
+            master.journal.expire(Expiry { before, read_upto, unread_before, running });
         }
         tokio::time::sleep(every).await;
     }

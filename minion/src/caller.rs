@@ -9,8 +9,7 @@ use nix::sys::signal::Signal;
 use sylvite_common::config::MinionConfig;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Call, Job, Outcome, Return};
-use sylvite_common::target::Target;
-use sylvite_common::{Jid, Map, Packed, Value};
+use sylvite_common::{Map, Packed, Value};
 use sylvite_transport::keys::KeyPair;
 use sylvite_transport::link::{
     Backoff, Delivery, DialError, Dialer, Down, Incoming, Link, LinkError, Outbound, Role, Side, Up, encode_job,
@@ -81,9 +80,7 @@ impl Caller {
         metadata: Option<Value>,
         mut interrupt: impl AsyncFnMut(),
     ) -> (Job, Outcome) {
-        let id = &self.home.config.id;
-        let (jid, target) = (Jid::generate(Some(&Jid::suffix_of(id))), Target::Glob(id.to_string()));
-        let job = Job { jid, target, calls: vec![call], user: String::new(), follow: false, metadata };
+        let job = Job { metadata, ..self.home.own_job(vec![call]) };
         let running = Running::new(job.clone(), &self.home);
         let (mut run, mut signal) = (std::pin::pin!(running.clone().run()), Signal::SIGINT);
         let mut attend = std::pin::pin!(self.attend());

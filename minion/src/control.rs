@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use nix::unistd::Uid;
 use serde::{Deserialize, Serialize};
+use sylvite_common::event::Event;
 use sylvite_common::{Jid, Map};
 use sylvite_transport::local::{LocalError, MINION_SOCKET, Socket};
 use tokio::net::UnixListener;
@@ -21,6 +22,7 @@ pub(crate) enum Request {
     Signal { jid: Jid, signal: i32 },
     RefreshGrains { pillar: bool },
     RefreshPillar,
+    Fire(Event),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +46,10 @@ pub(crate) async fn answer(home: &Arc<Home>, request: Request) -> Result<Answer,
             if pillar && let Err(why) = home.refresh_pillar().await {
                 tracing::warn!("the pillar stays as it was: {why}");
             }
+            Answer::Done
+        }
+        Request::Fire(event) => {
+            home.hear(&event);
             Answer::Done
         }
         Request::RefreshPillar => home.refresh_pillar().await.map(|()| Answer::Done)?,

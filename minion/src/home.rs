@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sylvite_common::capability::{Environments, PillarWish};
+use sylvite_common::capability::{Errand, Rebuff};
 use sylvite_common::config::MinionConfig;
+use sylvite_common::event::{Cause, Event};
 use sylvite_common::job::Outcome;
+use sylvite_common::job::{Call, Job};
 use sylvite_common::served::{FileAnswer, FileRequest};
+use sylvite_common::target::Target;
 use sylvite_common::value::mark_proxy_credentials;
 use sylvite_common::{Jid, Map, Packed, Value};
 use sylvite_modules::{LocalHost, OnHost, ProxyModule};
@@ -34,11 +38,18 @@ pub struct Home {
     pub(crate) is_linked: watch::Sender<bool>,
     /// Turns at asking the master for files.
     pub(crate) asking: Semaphore,
+    /// Room for events that wait for the master.
+    pub(crate) event_room: Semaphore,
+    pub(crate) reactor: Mutex<Option<Arc<sylvite_reactor::Reactor>>>,
 }
 
 /// What an agent is told. A job has at most one `Output` on its way.
 pub(crate) enum Notice {
     Grains,
+    /// It has been refreshed, and may have changed.
+    Pillar,
+    Event(Box<Event>),
+    WantErrand(Box<Errand>, oneshot::Sender<Result<Packed, Rebuff>>),
     /// The reply is dropped if there is no link. With `true`, the minion will hold the pillar.
     WantPillar(bool, Option<Box<Environments>>, oneshot::Sender<Map>),
     WantFile(Box<FileRequest>, oneshot::Sender<FileAnswer>),
@@ -68,6 +79,8 @@ impl Home {
             is_agent,
             is_linked: watch::Sender::new(false),
             asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
+            event_room: Semaphore::new(crate::events::MAX_UNACKED),
+            reactor: Mutex::default(),
         }))
     }
 
@@ -107,6 +120,18 @@ impl Home {
     pub(crate) fn tell(&self, notice: Notice) {
         // An agent that has stopped has already accounted for its jobs.
         _ = self.notices.send(notice);
+    }
+
+    /// A job of the minion's own, which no master has sent.
+    pub(crate) fn own_job(&self, calls: Vec<Call>) -> Job {
+        let id = &self.config.id;
+        Job::new(Jid::generate(Some(&Jid::suffix_of(id))), Target::Glob(id.to_string()), calls, "")
+    }
+
+    /// Runs a function, and tells no master of it.
+    pub(crate) async fn call(self: &Arc<Self>, call: Call, cause: Option<Cause>) -> Outcome {
+        let job = Job { cause: cause.map(Box::new), ..self.own_job(vec![call]) };
+        Box::pin(Running::new(job, self).run()).await.remove(0)
     }
 
     /// `fresh` has the body read them from their source. Returns whether they have changed.
@@ -158,6 +183,7 @@ impl Home {
                 Err(why) => tracing::error!("the grains of {} stay as they were: {why}", self.config.id),
             }
         }
+        self.tell(Notice::Pillar);
         Ok(())
     }
 
@@ -199,7 +225,10 @@ impl Home {
         options.retain(|name, _| !name.py_str().starts_with("file_ignore_"));
         let files = Arc::new(sylvite_files::Roots::new(config.pillar_roots.clone(), options.into()));
         let tree = PillarTree::new(config.pillar.clone(), files, Default::default(), &config.node.cachedir);
-        let (place, minion) = (OnHost::new(LocalHost::new(config)), GivenGrains(config.id.clone(), self.grains()));
+        let (place, minion) = (
+            OnHost::new(LocalHost::new(config)).within(Arc::new(self.alone())),
+            GivenGrains(config.id.clone(), self.grains()),
+        );
         mark_proxy_credentials(Arc::new(tree).compile(Arc::new(place), minion, from).await)
     }
 }

@@ -6,9 +6,12 @@
 mod agent;
 mod body;
 mod caller;
+mod chores;
 mod control;
 mod daemon;
 mod disk;
+mod errands;
+mod events;
 mod files;
 mod home;
 mod place;

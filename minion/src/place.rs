@@ -4,11 +4,10 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use sylvite_common::capability::{
-    BoxFuture, Capabilities, Extensions, Files, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish, ThisJob,
+    BoxFuture, Capabilities, Events, Extensions, Files, Fleet, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish,
+    ThisJob,
 };
 use sylvite_common::config::MinionConfig;
-use sylvite_common::job::Job;
-use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId};
 use sylvite_modules::Custom;
 
@@ -32,9 +31,7 @@ impl Place {
 
     /// For work of the minion's own.
     pub fn without_job(home: &Arc<Home>) -> Self {
-        let (jid, target) = (Jid::generate(None), Target::Glob(home.config.id.to_string()));
-        let job = Job { jid, target, calls: Vec::new(), user: String::new(), follow: false, metadata: None };
-        Self::new(&Running::new(job, home))
+        Self::new(&Running::new(home.own_job(Vec::new()), home))
     }
 
     /// Does what is asked here, or under `salt-call` has the host's minion do it. `None` if there is no minion to do it.
@@ -85,6 +82,14 @@ impl Capabilities for Place {
     }
 
     fn link(&self) -> Option<&dyn Link> {
+        Some(self)
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
+        Some(self)
+    }
+
+    fn fleet(&self) -> Option<&dyn Fleet> {
         Some(self)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use sylvite_common::capability::BoxFuture;
+use sylvite_common::capability::{BoxFuture, Rebuff};
 use sylvite_common::served::{FileAnswer, FileRequest};
 use sylvite_common::{Map, Packed};
 use sylvite_transport::link::{Down, Up};
@@ -24,6 +24,7 @@ pub(crate) struct Requests {
 enum Reply {
     Pillar(oneshot::Sender<Map>),
     File(oneshot::Sender<FileAnswer>),
+    Errand(oneshot::Sender<Result<Packed, Rebuff>>),
 }
 
 impl Requests {
@@ -37,6 +38,7 @@ impl Requests {
                 (Up::Pillar { number, grains, hold, from }, Reply::Pillar(reply))
             }
             Notice::WantFile(request, reply) => (Up::File { number, request }, Reply::File(reply)),
+            Notice::WantErrand(errand, reply) => (Up::Errand { number, by: None, errand }, Reply::Errand(reply)),
             _ => return None,
         };
         self.waiting.insert(number, reply);
@@ -45,12 +47,15 @@ impl Requests {
 
     /// Returns whether the message was an answer.
     pub fn handle_message(&mut self, message: Down) -> bool {
-        let (Down::Pillar { number, .. } | Down::File { number, .. }) = message else { return false };
+        let (Down::Pillar { number, .. } | Down::File { number, .. } | Down::Errand { number, .. }) = message else {
+            return false;
+        };
         match (self.waiting.remove(&number), message) {
             (Some(Reply::Pillar(reply)), Down::Pillar { pillar, .. }) => {
                 _ = reply.send(pillar.unpack().into_map().unwrap_or_default());
             }
             (Some(Reply::File(reply)), Down::File { answer, .. }) => _ = reply.send(*answer),
+            (Some(Reply::Errand(reply)), Down::Errand { answer, .. }) => _ = reply.send(*answer),
             _ => {}
         }
         if self.waiting.is_empty() {

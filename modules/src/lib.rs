@@ -17,6 +17,7 @@ mod databases;
 mod fetching;
 mod file;
 mod firewall;
+mod fleet;
 pub mod grains;
 mod host;
 mod link;
@@ -39,6 +40,10 @@ use sylvite_common::function::{Function, Registry};
 
 pub use custom::sync::RUNNERS;
 pub use custom::{Custom, ProxyModule, may_be_replaced};
+/// HTTP clients, for other crates.
+pub mod http {
+    pub use crate::fetching::http::client::{builder, cause, trusting};
+}
 pub use host::{LocalHost, OnHost};
 pub use states::STATES;
 
@@ -46,12 +51,13 @@ pub use states::STATES;
 pub const SALT_VERSION: &str = "3006.29";
 
 /// The functions that do nothing to the host that runs them, and so can run in a device's name.
-pub const PORTABLE: [&[Function]; 10] = [
+pub const PORTABLE: [&[Function]; 11] = [
     custom::sync::FUNCTIONS,
     sylvite_pillar::FUNCTIONS,
     test::FUNCTIONS,
     cp::LIST,
     data::FUNCTIONS,
+    fleet::FUNCTIONS,
     grains::FUNCTIONS,
     link::FUNCTIONS,
     pillar::FUNCTIONS,

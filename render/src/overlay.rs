@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sylvite_common::capability::{
-    BoxFuture, Capabilities, Command, Extensions, Files, Finished, Functions, Grains, GrainsEdit, Host, Jobs, Link,
-    Pillar, PillarWish, ThisJob,
+    BoxFuture, Capabilities, Command, Events, Extensions, Files, Finished, Fleet, Functions, Grains, GrainsEdit, Host,
+    Jobs, Link, Pillar, PillarWish, ThisJob,
 };
 use sylvite_common::function::{Result, require};
 use sylvite_common::job::Stream;
@@ -70,6 +70,14 @@ impl Capabilities for Overlay {
 
     fn link(&self) -> Option<&dyn Link> {
         self.base.link()
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
+        self.base.events()
+    }
+
+    fn fleet(&self) -> Option<&dyn Fleet> {
+        self.base.fleet()
     }
 
     fn functions(&self) -> Option<&dyn Functions> {

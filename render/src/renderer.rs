@@ -47,6 +47,17 @@ impl Renderer {
         Self { place, engine, settings, modules, shared, texts, secrets, parameters }
     }
 
+    /// For templates that are given a stranger's data. What they print has to be read through [`Self::shield`].
+    pub fn shielded(place: Place) -> Self {
+        let mut renderer = Self::new(place);
+        renderer.engine.is_shielded = true;
+        renderer
+    }
+
+    pub fn shield(&self) -> &sylvite_jinja::Shield {
+        &self.engine.shield
+    }
+
     pub fn place(&self) -> &Place {
         &self.place
     }

@@ -61,6 +61,8 @@ pub enum Table {
     Proxies,
     Linked,
     Rollouts,
+    Talkers,
+    Sinks,
 }
 
 impl Table {
@@ -71,6 +73,8 @@ impl Table {
             Self::Proxies => "proxies",
             Self::Linked => "linked",
             Self::Rollouts => "rollout",
+            Self::Talkers => "talker",
+            Self::Sinks => "sink",
             Self::Cursors => "cursor",
         }
     }

@@ -17,7 +17,7 @@ fn jid(number: u32) -> Jid {
 
 fn job(number: u32) -> Entry {
     let (target, calls) = (Target::Glob("*".into()), vec![Call::new("test.ping")]);
-    let job = Job { jid: jid(number), target, calls, user: "root".into(), follow: false, metadata: None };
+    let job = Job::new(jid(number), target, calls, "root");
     Entry::Job(JobEntry { job: Arc::new(job), origin: Origin::Here, minions: Vec::new(), syndics: Vec::new() })
 }
 

@@ -16,14 +16,14 @@ use crate::output::{Printer, json, shown};
 pub const NAME: &str = "state.event";
 
 /// In Salt's order.
-const PARAMETERS: [&str; 6] = ["tagmatch", "count", "quiet", "sock_dir", "pretty", "node"];
+const PARAMETERS: [&str; 7] = ["tagmatch", "count", "quiet", "sock_dir", "pretty", "node", "cursor"];
 
 pub const DOC: &str = "
 Prints the master's events as they happen, each as its tag, a tab and its data in JSON.
 
 Usage:
 
-    state.event [tagmatch='*'] [count=-1] [quiet=False] [pretty=False]
+    state.event [tagmatch='*'] [count=-1] [quiet=False] [pretty=False] [cursor=None]
 
 Arguments:
 
@@ -31,6 +31,7 @@ Arguments:
     count     End after this many matches.
     quiet     Print nothing, and only wait.
     pretty    Indent the data and sort its keys.
+    cursor    Add `_cursor` to each event, and start `now`, at the `oldest` that is kept, or after an earlier `_cursor`.
 
 CLI Example:
 
@@ -43,17 +44,18 @@ struct Watch {
     /// `None` goes on for ever.
     left: Option<u64>,
     layout: Option<Json<'static>>,
+    shows_cursor: bool,
 }
 
 pub async fn watch(sock_dir: &Path, call: Call, mut printer: Printer) -> Exit {
     let arguments = by_name(call)?;
     let mut watch = Watch::new(&arguments)?;
     let sock_dir = arguments.get("sock_dir").and_then(Value::as_str).map_or(sock_dir, Path::new);
-    let mut client = Client::request(sock_dir, &Request::Events).await?;
+    let mut client = Client::request(sock_dir, &Request::Events { after: start(&arguments)? }).await?;
     while watch.left != Some(0) && !printer.is_closed() {
         match client.next().await? {
             Reply::Subscribed => tracing::info!("Listening for events"),
-            Reply::Events(events) => events.iter().for_each(|event| watch.show(event, &mut printer)),
+            Reply::Events(events) => events.iter().for_each(|(cursor, event)| watch.show(*cursor, event, &mut printer)),
             _ => return Err(unexpected_reply()),
         }
         printer.flush()?;
@@ -77,6 +79,14 @@ fn by_name(call: Call) -> Result<Map, Failure> {
     Ok(named)
 }
 
+fn start(arguments: &Map) -> Result<Option<u64>, Failure> {
+    match arguments.get("cursor").map(Value::py_str).as_deref() {
+        None | Some("now") => Ok(None),
+        Some("oldest") => Ok(Some(0)),
+        Some(text) => text.parse().map(Some).map_err(|_| invalid("'cursor' must be now, oldest or an event's _cursor")),
+    }
+}
+
 fn invalid(why: &str) -> Failure {
     Failure::new(format!("Passed invalid arguments to {NAME}: {why}"))
 }
@@ -96,6 +106,7 @@ impl Watch {
             // Salt looks at the count only after a match, so 0 waits for one.
             left: u64::try_from(count).ok().map(|count| count.max(1)),
             layout: (!is_on("quiet")).then_some(json(is_on("pretty").then_some(4), is_on("pretty"))),
+            shows_cursor: arguments.contains_key("cursor"),
         })
     }
 
@@ -103,14 +114,17 @@ impl Watch {
         self.left != Some(0) && self.tags.iter().any(|tags| tags.matches_id(tag))
     }
 
-    fn show(&mut self, event: &Event, printer: &mut Printer) {
+    fn show(&mut self, cursor: u64, event: &Event, printer: &mut Printer) {
         if !self.wants(&event.tag) {
             return;
         }
         self.left = self.left.map(|left| left - 1);
         if let Some(layout) = self.layout {
             let mut line = clean(&event.tag).replace('\t', "?") + "\t";
-            layout.write(&shown(&event.data.unpack()), &mut line);
+            let mut data = event.data.unpack().into_map().unwrap_or_default();
+            // As text, since many readers of JSON would round so large a number.
+            data.extend(self.shows_cursor.then(|| ("_cursor".into(), cursor.to_string().into())));
+            layout.write(&shown(&data.into()), &mut line);
             printer.data_line(&line);
         }
     }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::problem::{Findings, Problem};
 use super::{Role, parse};
-use crate::glob::Glob;
 use crate::yaml::{self, Document, FileError};
 use crate::{Map, Value};
 
@@ -146,30 +145,14 @@ fn merge(into: &mut Map, from: Map) {
 fn expand(pattern: &str, base: &Path, errors: &mut Vec<Problem>) -> Vec<PathBuf> {
     let from_home = pattern.strip_prefix("~/").and_then(|rest| Some((std::env::home_dir()?, rest)));
     let (start, pattern) = from_home.unwrap_or_else(|| (base.to_owned(), pattern));
-    let mut found = vec![start];
-    for part in Path::new(pattern) {
-        let glob = Glob::new(&part.to_string_lossy());
-        let step = |dir: &PathBuf| if glob.is_literal() { vec![dir.join(part)] } else { list(dir, &glob, errors) };
-        found = found.iter().flat_map(step).collect();
-    }
+    let mut found = crate::glob::paths_in(&start, Path::new(pattern), &mut |dir, error| {
+        if !is_absent(&error) {
+            errors.push(Problem { file: dir.to_owned(), line: None, message: format!("cannot list it: {error}") });
+        }
+    });
     // One that cannot even be looked at is kept, so that reading it reports why.
     found.retain(|path| path.metadata().map_or_else(|error| !is_absent(&error), |kind| kind.is_file()));
-    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     found
-}
-
-fn list(dir: &Path, glob: &Glob, errors: &mut Vec<Problem>) -> Vec<PathBuf> {
-    let wanted = |name: &str| glob.matches(name) && (!name.starts_with('.') || glob.as_str().starts_with('.'));
-    match dir.read_dir() {
-        Ok(entries) => {
-            entries.flatten().filter(|e| wanted(&e.file_name().to_string_lossy())).map(|e| e.path()).collect()
-        }
-        Err(error) if is_absent(&error) => Vec::new(),
-        Err(error) => {
-            errors.push(Problem { file: dir.to_owned(), line: None, message: format!("cannot list it: {error}") });
-            Vec::new()
-        }
-    }
 }
 
 fn is_absent(error: &std::io::Error) -> bool {

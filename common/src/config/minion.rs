@@ -27,6 +27,9 @@ pub struct MinionConfig {
     pub pillar: super::PillarConfig,
     pub files: FileServerConfig,
     pub grains_refresh_every: Option<Duration>,
+    /// `None` where the mine is turned off.
+    pub mine_interval: Option<Duration>,
+    pub reactor: super::ReactorConfig,
     pub enable_fqdns_grains: bool,
     pub enable_legacy_startup_events: bool,
     /// Every option as it was written, merged.
@@ -72,6 +75,8 @@ impl MinionConfig {
             pillar: super::PillarConfig::read(options),
             files,
             grains_refresh_every: refresh.filter(|every| !every.is_zero()),
+            mine_interval: mine_interval(options),
+            reactor: super::ReactorConfig::read(options),
             enable_fqdns_grains,
             enable_legacy_startup_events,
             opts: std::mem::take(&mut options.written),
@@ -82,6 +87,11 @@ impl MinionConfig {
 
 fn grains(value: &Value) -> Result<Map, String> {
     value.as_map().cloned().ok_or_else(|| parse::expected("a map of names to values", value))
+}
+
+fn mine_interval(options: &mut Options) -> Option<Duration> {
+    let interval = options.get("mine_interval", |value| MINUTES.within(value, 0.001..=5_000_000.0));
+    options.flag("mine_enabled", true).then(|| interval.unwrap_or(Duration::from_secs(3600)))
 }
 
 fn is_local(options: &mut Options) -> bool {

@@ -4,6 +4,7 @@
 
 mod classic;
 mod classify;
+mod events;
 mod files;
 mod fileserver;
 mod gitfs;
@@ -15,9 +16,11 @@ mod names;
 mod node;
 mod options;
 mod parse;
+mod peers;
 mod pillar;
 mod problem;
 mod proxy;
+mod reactor;
 mod roots;
 mod scope;
 mod state_view;
@@ -27,15 +30,18 @@ mod upstream;
 pub use classic::{
     ClassicMaster, ClassicUpstream, KeySigning, KeyVerifying, LinkMode, PROTOCOL_VERSION, RsaHash, Transport,
 };
+pub use events::{EventsConfig, Outlet, SinkConfig, SyslogServer, TagFilter};
 pub use fileserver::{Backend, FileRules, FileServerConfig};
 pub use gitfs::{GitOrigin, GitRemote, GitSaltenv, GitfsConfig};
 pub use identity::UncachedId;
 pub use master::MasterConfig;
 pub use minion::MinionConfig;
 pub use node::{HashType, LogLevel, NodeConfig};
+pub use peers::{Grants, PeerRules};
 pub use pillar::{External, FileTree, GitPillar, GitPillarRemote, Merging, PillarConfig, VaultPillar};
 pub use problem::{ConfigError, Problem};
 pub use proxy::{PoolConfig, ProxyConfig};
+pub use reactor::{Rate, ReactorConfig, ReactorRule};
 pub use roots::Roots;
 pub use scope::Scope;
 pub use state_view::{Detail, StateOutput, StateView};

@@ -25,9 +25,9 @@ impl Names {
 
 /// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
-    both: "allow_undefined cachedir clean_dynamic_modules color default_include default_top env_order environment
-        ext_pillar ext_pillar_first extension_modules extmod_blacklist extmod_whitelist failhard file_cache_size
-        file_ignore_glob file_ignore_regex file_roots fileserver_backend fileserver_followsymlinks
+    both: "allow_undefined cachedir clean_dynamic_modules color default_include default_top engines env_order
+        environment ext_pillar ext_pillar_first extension_modules extmod_blacklist extmod_whitelist failhard
+        file_cache_size file_ignore_glob file_ignore_regex file_roots fileserver_backend fileserver_followsymlinks
         fileserver_ignoresymlinks git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback
         git_pillar_includes git_pillar_password git_pillar_privkey git_pillar_root git_pillar_ssl_verify
         git_pillar_update_interval git_pillar_user gitfs_base gitfs_mountpoint gitfs_password gitfs_privkey
@@ -36,28 +36,31 @@ pub(super) const HONOURED: Names = Names {
         jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks keysize link link_heartbeat link_port lock_saltenv log_dir
         log_file log_level log_level_logfile master_sign_key_name module_dirs module_python module_timeout output
         output_indent pidfile pillar_dirs pillar_includes_override_sls pillar_merge_lists pillar_roots
-        pillar_safe_render_error pillar_source_merging_strategy pillarenv pki_dir publish_port renderer
-        renderer_blacklist renderer_whitelist root_dir salt_fallback saltenv sign_pub_messages sock_dir state_auto_order
-        state_output state_output_diff state_output_exclude state_output_profile state_output_terse state_top
-        state_top_saltenv state_verbose syndic_finger syndic_link_port syndic_log_file syndic_master syndic_master_port
-        syndic_pidfile syndic_user top_file_merging_strategy transport user utils_dirs vault zmq_filtering",
+        pillar_safe_render_error pillar_source_merging_strategy pillarenv pki_dir publish_port reactor reactor_max_depth
+        reactor_worker_hwm reactor_worker_threads renderer renderer_blacklist renderer_whitelist root_dir salt_fallback
+        saltenv sign_pub_messages sock_dir state_auto_order state_output state_output_diff state_output_exclude
+        state_output_profile state_output_terse state_top state_top_saltenv state_verbose syndic_finger syndic_link_port
+        syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport
+        user utils_dirs vault zmq_filtering",
     master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
-        drop_messages_signature_fail file_recv file_recv_max_size gather_job_timeout interface keep_jobs
-        keep_jobs_seconds master_pubkey_signature master_sign_pubkey master_use_pubkey_signature max_minions
-        max_open_files max_pending_keys minimum_auth_version nodegroups order_masters permissive_pki_access
-        pillar_from_above proxy_pools publish_session publish_signing_algorithm require_minion_sign_messages ret_port
-        rotate_aes_key runner_dirs show_jid show_timeout syndic_wait syndics timeout unique_jid worker_threads",
+        drop_messages_signature_fail event_return event_return_blacklist event_return_whitelist event_sinks file_recv
+        file_recv_max_size gather_job_timeout interface keep_jobs keep_jobs_seconds master_pubkey_signature
+        master_sign_pubkey master_use_pubkey_signature max_minions max_open_files max_pending_keys mine_get
+        minimum_auth_version minion_event_rate nodegroups order_masters peer peer_run permissive_pki_access
+        pillar_from_above proxy_pools publish_session publish_signing_algorithm rawfile_json.filename
+        require_minion_sign_messages ret_port rotate_aes_key runner_dirs show_jid show_timeout syndic_event_blacklist
+        syndic_event_whitelist syndic_wait syndics timeout unique_jid worker_threads",
     minion: "always_verify_signature append_domain append_minionid_config_dirs autoload_dynamic_modules ca_bundle cert
-        cmd_blacklist_glob cmd_whitelist_glob disabled_requisites enable_fqdns_grains enable_gpu_grains
-        enable_legacy_startup_events encryption_algorithm file_client grains grains_deep_merge grains_dirs
-        grains_refresh_every http_connect_timeout http_max_body http_request_timeout id master master_finger master_port
-        master_type minion_id_caching minion_id_lowercase minion_id_remove_domain minion_sign_messages no_proxy
-        pillarenv_from_saltenv providers proxy_dirs proxy_host proxy_password proxy_port proxy_username recon_default
-        recon_max recon_randomize rejected_retry signing_algorithm source_address state_max_parallel state_queue
-        states_dirs test verify_master_pubkey_sign verify_ssl
-        docker-registries docker.url hosts.file iptables.save_filters mysql.charset mysql.db mysql.default_file
-        mysql.host mysql.pass mysql.port mysql.unix_socket mysql.user postgres.bins_dir postgres.host
-        postgres.maintenance_db postgres.pass postgres.port postgres.timeout postgres.user systemd.scope",
+        cmd_blacklist_glob cmd_whitelist_glob disabled_requisites docker-registries docker.url enable_fqdns_grains
+        enable_gpu_grains enable_legacy_startup_events encryption_algorithm file_client grains grains_deep_merge
+        grains_dirs grains_refresh_every hosts.file http_connect_timeout http_max_body http_request_timeout id
+        iptables.save_filters master master_finger master_port master_type mine_enabled mine_functions mine_interval
+        minion_id_caching minion_id_lowercase minion_id_remove_domain minion_sign_messages mysql.charset mysql.db
+        mysql.default_file mysql.host mysql.pass mysql.port mysql.unix_socket mysql.user no_proxy pillarenv_from_saltenv
+        postgres.bins_dir postgres.host postgres.maintenance_db postgres.pass postgres.port postgres.timeout
+        postgres.user providers proxy_dirs proxy_host proxy_password proxy_port proxy_username recon_default recon_max
+        recon_randomize rejected_retry signing_algorithm source_address state_max_parallel state_queue states_dirs
+        systemd.scope test verify_master_pubkey_sign verify_ssl",
 };
 
 /// Honoured in the proxy file, beside a minion's options.
@@ -68,12 +71,13 @@ const PROXY: &str =
 pub(super) const NEEDLESS: Names = Names {
     both: "cache_sreqs conf_file cython_enable disable_aes_with_tls file_buffer_size fileserver_list_cache_time
         git_pillar_global_lock git_pillar_provider git_pillar_pubkey gitfs_global_lock gitfs_provider gitfs_pubkey
-        ipc_mode ipc_write_buffer loop_interval optimization_order roots_update_interval salt_cp_chunk_size
-        sock_pool_size syndic_retries tcp_keepalive* verify_env zmq_*",
-    master: "auth_mode con_cache enable_fqdns_grains event_publisher_niceness id key_cache maintenance_*
-        master_async_mworker master_mworker_max_inflight memcache_* minion_sign_messages mworker_* ping_on_rotate
-        pub_hwm pub_server_* publish_drain_timeout publish_timeout req_server_niceness request_server_* serial
-        signing_algorithm syndic_event_forward_timeout syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
+        ipc_mode ipc_write_buffer loop_interval optimization_order reactor_niceness reactor_refresh_interval
+        roots_update_interval salt_cp_chunk_size sock_pool_size syndic_retries tcp_keepalive* verify_env zmq_*",
+    master: "auth_mode con_cache enable_fqdns_grains enforce_mine_cache event_publisher_niceness event_return_niceness
+        event_return_queue event_return_queue_max_seconds id key_cache maintenance_* master_async_mworker
+        master_mworker_max_inflight memcache_* minion_sign_messages mworker_* ping_on_rotate pub_hwm pub_server_*
+        publish_drain_timeout publish_timeout req_server_niceness request_server_* serial signing_algorithm
+        syndic_event_forward_timeout syndic_forward_all_events syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
     minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries file_recv file_recv_max_size
         grains_cache* master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory
         multiprocessing ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error
@@ -98,37 +102,36 @@ pub(super) const FUNCTION_LIMITS: Names = Names {
 /// them or move them to [`RESTRICTING`].
 pub(super) const DORMANT: Names = Names {
     both: "decrypt_pillar_renderers on_demand_ext_pillar",
-    master: "allow_minion_key_revoke eauth_acl_module event_return_blacklist event_return_whitelist
-        hgfs_saltenv_blacklist hgfs_saltenv_whitelist mine_get minionfs_blacklist minionfs_whitelist
-        svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
+    master: "allow_minion_key_revoke eauth_acl_module hgfs_saltenv_blacklist hgfs_saltenv_whitelist minionfs_blacklist
+        minionfs_whitelist svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
     minion: "disable_returners",
 };
 
 /// Features that do not exist here. The options among them that bear on access only grant it.
 pub(super) const UNSUPPORTED: Names = Names {
-    both: "azurefs_update_interval cache cluster_* decrypt_pillar* discovery enable_lspci engines event_match_type
-        ext_job_cache features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* keys.cache_driver local
-        log_datefmt* log_fmt_* log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_*
-        open_mode output_file outputter_dirs pillar.cache_driver pillar_cache* pillar_mask_output pillar_opts
-        pillar_raise_on_missing range_server reactor reactor_* s3fs_update_interval schedule ssh_* state_aggregate
-        state_compress_ids state_events state_output_pct state_tabular svnfs_* thorium* tracing transport_opts
-        use_os_truststore winrepo_*",
+    both:
+        "azurefs_update_interval cache cluster_* decrypt_pillar* discovery enable_lspci event_match_type ext_job_cache
+        features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* keys.cache_driver local log_datefmt* log_fmt_*
+        log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_* open_mode output_file
+        outputter_dirs pillar.cache_driver pillar_cache* pillar_mask_output pillar_opts pillar_raise_on_missing
+        range_server s3fs_update_interval schedule ssh_* state_aggregate state_compress_ids state_events
+        state_output_pct state_tabular svnfs_* thorium* tracing transport_opts use_os_truststore winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
-        django_auth_* dummy_pub eauth_tokens* enable_gpu_grains enable_ssh_minions enforce_mine_cache event_return*
-        ext_processes external_auth file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile
-        master_id master_job_cache master_roots master_stats* master_tops min_extra_mods minion_data_cache
-        minion_data_cache_events netapi_* pass_dir pass_gnupghome pass_strict_fetch pass_variable_prefix peer peer_run
-        permissive_acl pillar_version presence_events preserve_minion_cache publisher_acl queue_dirs regen_thin
-        remote_minions_port rest_cherrypy rest_timeout rest_tornado rest_wsgi roster roster_defaults roster_file
-        runner_returns search signing_key_pass sqlite_queue_dir state_max_parallel syndic_failover
-        syndic_forward_all_events syndic_mode syndic_sock_dir test thin_* token_expire_user_override",
+        django_auth_* dummy_pub eauth_tokens* enable_gpu_grains enable_ssh_minions ext_processes external_auth
+        file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile master_id master_job_cache
+        master_roots master_stats* master_tops min_extra_mods minion_data_cache minion_data_cache_events netapi_*
+        pass_dir pass_gnupghome pass_strict_fetch pass_variable_prefix permissive_acl pillar_version presence_events
+        preserve_minion_cache publisher_acl queue_dirs regen_thin remote_minions_port rest_cherrypy rest_timeout
+        rest_tornado rest_wsgi roster roster_defaults roster_file runner_returns search signing_key_pass
+        sqlite_queue_dir state_max_parallel syndic_failover syndic_mode syndic_sock_dir test thin_*
+        token_expire_user_override",
     minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode beacons beacons_before_connect
         cache_jobs cmd_safe enable_zip_modules global_state_conditions grains_refresh_pre_exec id_function
-        master_failback master_failback_interval master_shuffle metaproxy mine_enabled mine_functions mine_interval
-        mine_return_job minion_memory_headroom minion_memory_max minion_restart_command multifunc_ordered
-        pass_to_ext_pillars password permissive_pki_access pillar process_count_max proxy proxy_* pub_ret random_master
-        random_startup_delay render_dirs resource_pillar_key return returner_dirs saltpip_* scheduler_before_connect
-        sls_list snapper_* source_interface_name source_publish_port source_ret_port start_event_grains startup_states
-        top_file unique_jid update_restart_services update_url use_master_when_local use_superseded username",
+        master_failback master_failback_interval master_shuffle metaproxy mine_return_job minion_memory_headroom
+        minion_memory_max minion_restart_command multifunc_ordered pass_to_ext_pillars password permissive_pki_access
+        pillar process_count_max proxy proxy_* pub_ret random_master random_startup_delay render_dirs
+        resource_pillar_key return returner_dirs saltpip_* scheduler_before_connect sls_list snapper_*
+        source_interface_name source_publish_port source_ret_port start_event_grains startup_states top_file unique_jid
+        update_restart_services update_url use_master_when_local use_superseded username",
 };

@@ -22,7 +22,7 @@ impl Run<'_> {
     fn value_of(&self, kind: &Kind, frame: &Frame) -> Result<Object> {
         let eval = |expr| self.eval(expr, frame);
         match kind {
-            Kind::Constant(value) => Ok(value.clone()),
+            Kind::Constant(value) => Ok(self.own(value.clone())),
             Kind::Name(name) => self.lookup(name, frame),
             Kind::List(items) => self.all(items, frame).map(Object::from),
             Kind::Tuple(items) => self.all(items, frame).map(|items| Seq::Tuple.of(items)),
@@ -104,7 +104,10 @@ impl Run<'_> {
     }
 
     pub(super) fn apply(&self, applied: &Applied, value: Object, frame: &Frame) -> Result<Object> {
-        applied.builtin.as_ref().map_err(String::clone)?.call(self, value, self.arguments(&applied.args, frame)?)
+        let (builtin, args) = (applied.builtin.as_ref().map_err(String::clone)?, self.arguments(&applied.args, frame)?);
+        let Some(shield) = self.shield() else { return builtin.call(self, value, args) };
+        let (argument, output) = (args.positional.first().cloned(), builtin.call(self, value.clone(), args)?);
+        shield.follow(builtin.0, &value, argument.as_ref(), output)
     }
 
     fn call_expression(&self, callee: &Expr, args: &Arguments, frame: &Frame) -> Result<Object> {

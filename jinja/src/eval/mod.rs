@@ -14,6 +14,7 @@ use std::rc::{Rc, Weak};
 
 pub use scope::Scope;
 
+use crate::Shield;
 use crate::builtin::Builtin;
 use crate::error::{Result, fail};
 use crate::limits::{self, MAX_CALL_DEPTH, MAX_RUN_DEPTH};
@@ -163,6 +164,20 @@ impl<'a> Run<'a> {
 
     /// What a macro or a block has printed, as a value.
     fn printed(&self, out: &Output) -> Object {
-        if self.autoescape.get() { Object::Markup(out.text.as_str().into()) } else { out.text.as_str().into() }
+        self.own(if self.autoescape.get() {
+            Object::Markup(out.text.as_str().into())
+        } else {
+            out.text.as_str().into()
+        })
+    }
+
+    fn shield(&self) -> Option<&Shield> {
+        self.engine.is_shielded.then_some(&self.engine.shield)
+    }
+
+    /// A value that the template has made itself.
+    fn own(&self, value: Object) -> Object {
+        self.shield().inspect(|shield| shield.trust(&value));
+        value
     }
 }

@@ -78,6 +78,9 @@ impl Run<'_> {
     }
 
     fn print(&self, value: &Object, line: usize, out: &mut Output) -> Result<()> {
+        if let Some(shield) = self.shield() {
+            return out.push(&shield.print(value)?, line, false);
+        }
         out.push(&if self.autoescape.get() { value.escaped()? } else { value.printed()? }, line, false)
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sylvite_common::config::TagFilter;
 use sylvite_common::entry::{Entry, Origin};
 use sylvite_store::{Record, Seq};
 use sylvite_transport::link::Delivery;
@@ -19,6 +20,7 @@ pub(super) struct Feed {
     read: Seq,
     unacked: BTreeMap<Seq, Unacked>,
     bytes: [usize; 2],
+    events: TagFilter,
 }
 
 struct Unacked {
@@ -29,8 +31,8 @@ struct Unacked {
 }
 
 impl Feed {
-    pub fn new(cursor: Seq) -> Self {
-        Self { read: cursor, unacked: BTreeMap::new(), bytes: [0; 2] }
+    pub fn new(cursor: Seq, events: TagFilter) -> Self {
+        Self { read: cursor, unacked: BTreeMap::new(), bytes: [0; 2], events }
     }
 
     pub fn read(&self) -> Seq {
@@ -57,7 +59,7 @@ impl Feed {
         let is_large = |record: &Record| matches!(record.entry, Entry::Returns { .. }) && record.entry.size() > LARGE;
         let mut deliveries = Vec::new();
         for run in records.chunk_by(|a, b| !is_large(a) && !is_large(b)) {
-            let (Some(last), entries) = (run.last(), batch(run)) else { continue };
+            let (Some(last), entries) = (run.last(), batch(run, &self.events)) else { continue };
             let before = std::mem::replace(&mut self.read, last.seq);
             if entries.is_empty() {
                 continue;
@@ -74,7 +76,7 @@ impl Feed {
 }
 
 /// The entries that the master above lacks, with neighbouring returns of one job joined.
-fn batch(records: &[Arc<Record>]) -> Vec<Entry> {
+fn batch(records: &[Arc<Record>], events: &TagFilter) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::new();
     for record in records {
         match (entries.last_mut(), &record.entry) {
@@ -82,6 +84,7 @@ fn batch(records: &[Arc<Record>]) -> Vec<Entry> {
             (Some(Entry::Returns { jid, returns }), Entry::Returns { jid: next, returns: more }) if jid == next => {
                 returns.extend_from_slice(more);
             }
+            (_, Entry::Event { event, .. }) if !events.passes(&event.tag) => {}
             (_, Entry::Event { event, minion, .. }) => {
                 entries.push(Entry::Event { event: event.clone(), minion: minion.clone(), serial: record.seq });
             }
@@ -107,7 +110,7 @@ mod tests {
 
     #[test]
     fn the_cursor_waits_for_a_large_return_that_others_have_passed() {
-        let mut feed = Feed::new(0);
+        let mut feed = Feed::new(0, TagFilter::default());
         let records = [returned(1, 1), returned(2, 1), returned(3, 9 << 20), returned(4, 1)];
         let sent = feed.handle_records(&records, 4);
         let shape: Vec<_> = sent.iter().map(|(it, loose)| (it.seq, it.entries[0].count(), *loose)).collect();
@@ -123,7 +126,7 @@ mod tests {
 
     #[test]
     fn reading_stops_while_the_window_is_full() {
-        let mut feed = Feed::new(0);
+        let mut feed = Feed::new(0, TagFilter::default());
         for seq in 1..=32 {
             assert!(feed.has_room());
             feed.handle_records(&[returned(seq, WINDOW[0] / 32)], seq);

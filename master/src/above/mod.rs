@@ -5,6 +5,7 @@ mod feed;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::errands::Forwarded;
 use bytes::Bytes;
 use feed::Feed;
 use sylvite_common::entry::Origin;
@@ -18,7 +19,7 @@ use crate::files::Asked;
 use crate::master::Master;
 use crate::survey;
 
-/// How long returns wait for others to share their batch. The last return of a job does not wait.
+/// How long after one batch the next is made, so that entries can share it. The last return of a job does not wait.
 const LINGER: Duration = Duration::from_millis(2);
 
 /// The size of one batch of the journal or the census, and how much may be queued before the next is made.
@@ -44,7 +45,9 @@ struct Uplink<'a> {
     sink: Sink<Up>,
     inbox: Inbox<Up>,
     census_complete: bool,
+    last_round: tokio::time::Instant,
     files: Asked,
+    errands: Forwarded,
 }
 
 impl<'a> Uplink<'a> {
@@ -63,7 +66,19 @@ impl<'a> Uplink<'a> {
         hurry.notify_one();
         let files = master.files.line.attach();
         tokio::spawn(master.clone().survey_files_above());
-        Ok(Self { master, hurry, link, feed: Feed::new(cursor), sink, inbox, census_complete: false, files })
+        let (feed, errands) = (Feed::new(cursor, master.config.events.forwarded.clone()), master.upward.attach());
+        Ok(Self {
+            master,
+            hurry,
+            link,
+            feed,
+            sink,
+            inbox,
+            census_complete: false,
+            last_round: tokio::time::Instant::now(),
+            files,
+            errands,
+        })
     }
 
     /// Returns without an error when another uplink has taken this one's place.
@@ -87,12 +102,19 @@ impl<'a> Uplink<'a> {
                     }
                 }
                 Some(request) = self.files.next() => self.link.send(&request)?,
+                Some(errand) = self.errands.next(), if can_send => {
+                    self.send_census()?;
+                    self.link.send(&errand)?;
+                }
                 Some(message) = self.inbox.next(), if can_send => {
                     self.send_census()?;
                     self.say(&message)?;
                 }
                 () = self.master.journal.grown_past(self.feed.read()), if can_read && send_at.is_none() => {
-                    send_at = Some(tokio::time::Instant::now() + LINGER);
+                    send_at = Some(self.last_round + LINGER);
+                    if self.last_round.elapsed() >= LINGER {
+                        self.hurry.notify_one();
+                    }
                 }
                 () = async { tokio::time::sleep_until(send_at.unwrap_or_else(tokio::time::Instant::now)).await },
                     if send_at.is_some() =>
@@ -108,6 +130,7 @@ impl<'a> Uplink<'a> {
     /// Returns whether this is still the uplink.
     async fn send_round(&mut self) -> Result<bool, LinkError> {
         let head = self.master.journal.head();
+        self.last_round = tokio::time::Instant::now();
         if !self.send_census()? {
             return Ok(false);
         }
@@ -172,6 +195,7 @@ impl<'a> Uplink<'a> {
                 return Err(LinkError::Protocol("it sent a message that is not for a syndic"));
             }
             Down::File { number, answer } => self.files.handle_answer(number, *answer),
+            Down::Errand { number, answer } => self.errands.handle_answer(number, *answer),
             Down::Above(above) => self.master.with(|core| core.handle_above(above))?,
             Down::Ask { number, within, question } => {
                 let (master, sink) = (self.master.clone(), self.sink.clone());

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::errands::Errands;
 use bytes::Bytes;
 use sylvite_common::capability::BoxFuture;
 use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
@@ -57,6 +58,9 @@ struct Served<'a> {
     asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
     questions: u64,
     desk: Desk,
+    errands: Errands,
+    /// It has sent events faster than it may, and is not read until then.
+    paused_until: Option<Time>,
     /// Compiled one at a time, while the link goes on: one may wait for a command, a server or the master above.
     pillars: VecDeque<BoxFuture<'a, Result<Down, LinkError>>>,
 }
@@ -75,6 +79,8 @@ impl<'a> Served<'a> {
             asked: HashMap::new(),
             questions: 0,
             desk: Desk::default(),
+            errands: Errands::default(),
+            paused_until: None,
             pillars: VecDeque::new(),
         }))
     }
@@ -89,7 +95,9 @@ impl<'a> Served<'a> {
                 }
                 journal.durable(seq).await;
             };
-            let may_read = self.receipts.owed() < MAX_OWED && self.pillars.len() < MAX_PILLARS;
+            let may_read =
+                self.receipts.owed() < MAX_OWED && self.pillars.len() < MAX_PILLARS && self.paused_until.is_none();
+            let pause = self.paused_until.map(Time::remaining);
             let compiled = async {
                 let Some(pillar) = self.pillars.front_mut() else { return std::future::pending().await };
                 pillar.await
@@ -101,6 +109,10 @@ impl<'a> Served<'a> {
                     None => return Ok(()),
                 },
                 answer = self.desk.next(self.peer) => self.link.send_loose(&answer?, Bytes::new())?,
+                answer = self.errands.next() => self.link.send_loose(&answer, Bytes::new())?,
+                () = async { tokio::time::sleep(pause.unwrap_or_default()).await }, if pause.is_some() => {
+                    self.paused_until = None;
+                }
                 pillar = compiled => {
                     self.pillars.pop_front();
                     self.pillars.shrink_to_fit();
@@ -149,8 +161,13 @@ impl<'a> Served<'a> {
         match message {
             Up::Deliver(Delivery { seq, entries, urgent }) => {
                 self.master.wait_for_room().await?;
+                let has_events = self.peer.role() == Role::Minion && entries.iter().any(|it| it.jid().is_none());
                 for entry in entries {
                     self.master.take_entry(self.peer, entry).await?;
+                }
+                if has_events {
+                    let pause = self.master.with(|core| core.pause_for(self.peer.id()));
+                    self.paused_until = (!pause.is_zero()).then(|| Time::now() + pause);
                 }
                 // A repeat is acknowledged no sooner than the first copy is on disk.
                 self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
@@ -166,6 +183,10 @@ impl<'a> Served<'a> {
                 .desk
                 .take(self.master, self.peer, number, *request)
                 .map_or(Ok(()), |answer| self.link.send(&answer)),
+            Up::Errand { number, by, errand } => {
+                let refusal = self.errands.take(self.master, self.peer, number, by, *errand);
+                refusal.map_or(Ok(()), |answer| self.link.send(&answer))
+            }
             Up::Answer { number, answer } => {
                 _ = self.asked.remove(&number).map(|reply| reply.send((answer, self.link.round_trip())));
                 Ok(())

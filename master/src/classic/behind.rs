@@ -130,9 +130,15 @@ impl Classic {
             self.handle_nested(syndic, id);
             self.discover();
         }
-        let started = id.filter(|id| starter == Some(Role::Minion) && self.sight(syndic, id, Sighting::Started));
-        started.iter().for_each(|_| self.look.notify_one());
-        let entry = events::from_below(syndic, events::now(tag, as_event_data(data.clone())), started);
+        if let Some(id) = id.as_ref().filter(|_| starter == Some(Role::Minion))
+            && self.sight(syndic, id, Sighting::Started)
+        {
+            self.look.notify_one();
+        }
+        let event = events::now(tag, as_event_data(data.clone()));
+        let entry = self.master.with(|core| {
+            events::from_below(&core.census, syndic, event, id.filter(|id| core.census.holds(Some(syndic), id)))
+        });
         entry.map(|entry| self.master.journal.append(entry));
     }
 

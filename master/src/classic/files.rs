@@ -48,7 +48,7 @@ impl Classic {
             },
             "_serve_file" => self.read(load).await?.unwrap_or_else(|| map! { "data" => "", "dest" => "" }).into(),
             "_file_recv" => self.receive(id, load).await.into(),
-            // As from a Salt master that has no mine, and for a command that it does not know.
+            // As from a Salt master, for a command that it does not know.
             _ => {
                 tracing::debug!("{id} asked for {command:.64}, which this master does not have");
                 Map::new().into()

@@ -2,6 +2,7 @@
 
 mod auth;
 mod behind;
+mod errands;
 mod files;
 mod follow;
 mod keyring;
@@ -55,6 +56,8 @@ struct Heard {
     questions: HashMap<Jid, mpsc::UnboundedSender<(MinionId, bool)>>,
     /// Syndics below a Salt syndic, whose master lists their keys among its minions.
     nested: HashSet<MinionId>,
+    /// The returns of jobs that minions have published as peers.
+    unfetched: std::collections::VecDeque<(MinionId, Jid, sylvite_common::Packed)>,
     /// The next probe is to reach minions that are not known here.
     should_discover: bool,
 }

@@ -31,7 +31,7 @@ const NEWCOMER_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) fn question(call: Call, target: Target) -> Job {
     let (jid, user) = (Jid::generate(Some(SUFFIX)), "sylvite".to_owned());
-    Job { jid, target, calls: vec![call], user, follow: false, metadata: None }
+    Job::new(jid, target, vec![call], user)
 }
 
 impl Classic {

@@ -28,6 +28,9 @@ impl Classic {
             "_return" => self.take_return(&who, &request.load).await.map(|()| Value::Null),
             "_syndic_return" => self.take_syndic_returns(&who, &request.load).await.map(|()| Value::Null),
             "_minion_event" => self.take_events(&who, &request.load).await.map(|()| Value::Null),
+            errand if super::errands::COMMANDS.contains(&errand) => {
+                Box::pin(self.serve_errand(&who, errand, &request.load)).await
+            }
             other => Box::pin(self.serve_files(&who, other, &request.load)).await,
         };
         request.reply(&reply.map_err(|error| refused(&who, &error))?)
@@ -148,10 +151,11 @@ impl Classic {
         };
         let all = listed.map_or_else(|| vec![(tag.to_owned(), load.clone())], |it| it.iter().map(as_listed).collect());
         for (tag, data) in all {
-            match events::from_minion(id, tag, as_event_data(data)) {
-                Ok(entry) => _ = self.master.journal.append(entry),
-                Err(why) => self.master.gate.complain(format_args!("refused an event from {id}: {why}")),
-            }
+            self.master.with(|core| core.take_event(id, events::now(tag, as_event_data(data))));
+        }
+        let pause = self.master.with(|core| core.pause_for(id));
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
         }
         Ok(())
     }
@@ -172,6 +176,7 @@ fn job_in(load: &Value, jid: Jid) -> Arc<Job> {
         user: text_of(asked, "user").unwrap_or_default().to_owned(),
         follow: false,
         metadata: asked.get("metadata").cloned(),
+        cause: None,
     })
 }
 

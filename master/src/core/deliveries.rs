@@ -6,16 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sylvite_common::entry::{Entry, JobEntry, Origin};
-use sylvite_common::event::Event;
 use sylvite_common::job::{Job, Outcome, Return, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId};
-use sylvite_store::{Record, Table};
+use sylvite_store::Record;
 use sylvite_topology::{Tracker, Verdict};
 use sylvite_transport::link::{LinkError, Role, Time, encode_job};
 
 use super::{Core, Peer};
-use crate::events;
 
 /// How long a closed job stays in memory. It must be far longer than reading a job from the journal takes.
 const KEEP_CLOSED: Duration = Duration::from_secs(60);
@@ -35,13 +33,16 @@ impl Core {
         }
         match (peer.role(), entry) {
             (_, Entry::Returns { jid, returns }) => self.take_returns(peer, &jid, returns),
-            (Role::Caller, Entry::Job(entry)) => self.take_call(peer.id(), &entry.job),
+            (Role::Minion | Role::Caller, Entry::Job(entry)) => self.take_call(peer.id(), &entry.job),
             (Role::Syndic, Entry::Job(entry)) => self.take_job(peer.id(), entry),
             (Role::Syndic, Entry::Missing { jid, ids, why }) => self.take_missing(peer.id(), &jid, ids, why),
             (Role::Syndic, Entry::Dropped { jid, ids }) => {
                 self.keep_theirs(peer.id(), &jid, ids, |jid, ids| Entry::Dropped { jid, ids });
             }
-            (Role::Syndic, Entry::Event { event, minion, serial }) => self.take_event(peer.id(), event, minion, serial),
+            (Role::Syndic, Entry::Event { event, minion, serial }) => {
+                self.take_regional_event(peer.id(), event, minion, serial);
+            }
+            (Role::Minion, Entry::Event { event, .. }) => self.take_event(peer.id(), event),
             _ => return Err(LinkError::Protocol("it delivered an entry that its role may not")),
         }
         Ok(())
@@ -83,12 +84,13 @@ impl Core {
         }
     }
 
-    /// A job of `salt-call`. The minion's word is taken for what it ran, but not for where or as whom.
+    /// A job of `salt-call` or of a schedule. The minion's word is taken for what it ran, but not for where or as whom.
     fn take_call(&mut self, id: &MinionId, job: &Job) {
         if job.jid.suffix() != Some(&Jid::suffix_of(id)) {
             return tracing::warn!("refused job {} from {id}: the jid is not one of its own", job.jid);
         }
-        let job = Job { target: Target::Glob(id.to_string()), user: format!("minion:{id}"), ..job.clone() };
+        let job =
+            Job { target: Target::Glob(id.to_string()), user: format!("minion:{id}"), cause: None, ..job.clone() };
         let (job, minions) = (Arc::new(job), vec![id.clone()]);
         self.record(JobEntry { job, origin: Origin::Minion, minions, syndics: Vec::new() });
     }
@@ -136,15 +138,6 @@ impl Core {
         if self.closed.get(jid).is_some_and(is_theirs) && !ids.is_empty() {
             self.journal.append(entry(jid.clone(), ids));
         }
-    }
-
-    fn take_event(&mut self, syndic: &MinionId, event: Event, minion: Option<MinionId>, serial: u64) {
-        let Some(mark) = self.marks.get_mut(syndic).filter(|mark| serial > mark.serial) else { return };
-        mark.serial = serial;
-        let entry = events::from_below(syndic, event, minion.filter(|id| self.census.may_speak_for(syndic, id)));
-        let mut batch = self.journal.batch();
-        batch.set(Table::Syndics, syndic.as_str(), Some(mark));
-        entry.map(|entry| batch.append(entry));
     }
 
     /// `records` is what the journal has of one job.

@@ -5,6 +5,7 @@
 mod audience;
 mod broadcast;
 mod deliveries;
+mod happenings;
 mod jobs;
 mod linked;
 mod pools;
@@ -39,6 +40,7 @@ pub(crate) struct Core {
     broadcast: Option<tokio::sync::mpsc::UnboundedSender<Bulletin>>,
     linked: HashMap<MinionId, linked::Linked>,
     marks: HashMap<MinionId, Mark>,
+    talkers: HashMap<MinionId, happenings::Talker>,
     pools: pools::Pools,
 
     open: HashMap<Jid, jobs::Open>,
@@ -54,7 +56,7 @@ pub(crate) struct Core {
     name: Epoch,
 }
 
-/// The last event that was taken from a syndic.
+/// The last event that was taken from a syndic or a minion.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Mark {
     journal: Option<Epoch>,

@@ -1,12 +1,11 @@
 //! What a node below says in passing: messages that are acted on and neither stored nor acknowledged.
 
-use sylvite_common::id::Epoch;
 use sylvite_common::job::Output;
 use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_topology::{Amendment, Change, Refusal, Sighting};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
-use super::{Core, Mark, Peer};
+use super::{Core, Peer};
 use crate::events;
 
 impl Core {
@@ -70,16 +69,9 @@ impl Core {
         }
     }
 
-    /// The serials of another journal say nothing about this one's.
-    fn handle_journal(&mut self, syndic: &MinionId, epoch: Epoch) {
-        if let Some(mark) = self.marks.get_mut(syndic).filter(|mark| mark.journal != Some(epoch)) {
-            *mark = Mark { journal: Some(epoch), serial: 0 };
-        }
-    }
-
     fn handle_change(&mut self, syndic: &MinionId, change: Change) -> Result<(), LinkError> {
-        if let Change::Member { grains: Some(grains), .. } = &change {
-            check_size(grains)?;
+        if let Change::Member { grains, mine, .. } = &change {
+            grains.iter().chain(mine).try_for_each(check_size)?;
         }
         if let Some((id, why)) = self.census.apply(syndic, change) {
             self.report_refusal(syndic, &id, &why);

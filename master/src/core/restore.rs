@@ -34,6 +34,7 @@ impl Core {
             broadcast: None,
             linked: Default::default(),
             marks: Default::default(),
+            talkers: Default::default(),
             open: Default::default(),
             held: Default::default(),
             closed: Default::default(),
@@ -49,6 +50,12 @@ impl Core {
         journal.each(Table::Linked, |name, linked| match core.keys.get_key_value(name) {
             Some((id, _)) => _ = core.linked.insert(id.clone(), linked),
             None => journal.batch().set(Table::Linked, name, None::<&()>),
+        })?;
+        journal.each(Table::Talkers, |name, mark| {
+            match name.parse().ok().filter(|_| core.census.member(name).is_some()) {
+                Some(id) => _ = core.talkers.insert(id, super::happenings::Talker::new(mark)),
+                None => journal.batch().set(Table::Talkers, name, None::<&()>),
+            }
         })?;
         for (id, key) in std::mem::take(&mut core.keys) {
             core.handle_key(&id, Some(key));

@@ -120,6 +120,10 @@ impl Sessions {
 }
 
 impl Core {
+    pub fn is_current(&self, peer: &Peer) -> bool {
+        self.sessions.is_current(peer)
+    }
+
     pub fn is_accepted(&self, id: &MinionId, key: &PublicKey) -> bool {
         self.keys.get(id).is_some_and(|accepted| accepted.as_ref() == Some(key))
     }
@@ -136,6 +140,7 @@ impl Core {
         }
         let Some(key) = key else {
             self.keys.remove(id);
+            self.forget_talker(id);
             self.census.key_removed(id);
             if self.pools.has_device(id) {
                 self.census.minion_seen(id);

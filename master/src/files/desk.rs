@@ -106,7 +106,7 @@ struct View<'a> {
 impl<'a> View<'a> {
     fn of(master: &'a Master, peer: &Peer, tree: Tree) -> Result<Self, String> {
         if tree == Tree::Files {
-            return Ok(Self { files: &master.files.files, only: None });
+            return Ok(Self { files: &*master.files.files, only: None });
         }
         let scope = master.config.syndics.as_ref().and_then(|scopes| scopes.get(peer.id()));
         match scope.filter(|scope| peer.role() == Role::Syndic && !scope.pillar.is_empty()) {

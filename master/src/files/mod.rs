@@ -32,7 +32,7 @@ const PUBLIC_OPTIONS: [&str; 11] = [
 
 pub(crate) struct FileServer {
     /// All of the backends as one.
-    pub files: Stack,
+    pub files: Arc<Stack>,
     backends: Vec<(Backend, Arc<dyn Files>)>,
     pub gitfs: Option<Arc<Gitfs>>,
     pillar: Arc<Stack>,
@@ -61,7 +61,7 @@ impl FileServer {
         let mut pillar = vec![Arc::new(Roots::new(config.pillar_roots.clone(), rules).off_thread()) as Arc<dyn Files>];
         pillar.extend((settings.pillar_from_above && config.is_region).then(|| above(Tree::Pillar)));
         Self {
-            files: Stack::new(backends.iter().map(|it| it.1.clone()).collect(), options.clone()),
+            files: Stack::new(backends.iter().map(|it| it.1.clone()).collect(), options.clone()).into(),
             backends,
             gitfs,
             pillar: Arc::new(Stack::new(pillar, options.clone())),

@@ -18,7 +18,7 @@ use sylvite_transport::local::{Progress, Publish};
 use watch::Watch;
 
 use crate::core::{Audience, Launch, Launched, Note, Sink, mailbox};
-use crate::master::Master;
+use crate::master::{Asker, Master};
 use crate::survey;
 
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30 * 86_400);
@@ -41,17 +41,17 @@ enum Rest {
 /// A request that has been checked.
 struct Order {
     master: Arc<Master>,
-    user: String,
+    who: Asker,
     request: Publish,
     matcher: Matcher,
 }
 
 impl Run {
-    pub async fn start(master: &Arc<Master>, user: String, mut request: Publish) -> Result<Self, String> {
+    pub async fn start(master: &Arc<Master>, who: Asker, mut request: Publish) -> Result<Self, String> {
         check(&request)?;
         let matcher;
         (request.target, matcher) = resolve(master, &request.target)?;
-        let order = Order { master: master.clone(), user, request, matcher };
+        let order = Order { master: master.clone(), who, request, matcher };
         let mut run = Self { first: VecDeque::new(), rest: Rest::Nothing, unclaimed: Vec::new() };
         let mut only = None;
         if order.request.subset.is_some() || order.request.batch.is_some() {
@@ -160,7 +160,8 @@ impl Order {
     fn launch(&self, only: Option<&[MinionId]>, sink: Option<Sink<Note>>) -> Result<Option<(Jid, Launched)>, String> {
         let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
         let jid = self.master.with(|core| core.new_jid());
-        let job = Job { jid: jid.clone(), target, calls, user: self.user.clone(), follow, metadata };
+        let Asker { user, cause } = self.who.clone();
+        let job = Job { jid: jid.clone(), target, calls, user, follow, metadata, cause };
         let body = encode_job(&job).map_err(|error| error.to_string())?;
         let launched = self.master.launch(Launch {
             job: Arc::new(job),

@@ -3,13 +3,16 @@
 mod fileserver;
 mod jobs;
 mod manage;
+mod reactor;
 
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::errands::OwnFleet;
 use sylvite_common::capability::{Capabilities, Capability, Extensions, Files, Functions, Host, Sort};
+use sylvite_common::capability::{Events, Fleet};
 use sylvite_common::function::{Function, Registry, Result};
 use sylvite_common::job::{Call, Outcome};
 use sylvite_common::target::Target;
@@ -18,20 +21,27 @@ use sylvite_macros::function;
 use sylvite_modules::Custom;
 use sylvite_transport::local::{Progress, Publish};
 
-use crate::events::{self, MAX_EVENT};
-use crate::master::Master;
+use crate::events::MAX_EVENT;
+use crate::master::{Asker, Master};
 use crate::publish::Run;
 
 const FUNCTIONS: &[Function] = functions![doc];
 
-static RUNNERS: Registry =
-    Registry::new(&[FUNCTIONS, fileserver::FUNCTIONS, jobs::FUNCTIONS, manage::FUNCTIONS, sylvite_modules::RUNNERS]);
+static RUNNERS: Registry = Registry::new(&[
+    FUNCTIONS,
+    fileserver::FUNCTIONS,
+    jobs::FUNCTIONS,
+    manage::FUNCTIONS,
+    reactor::FUNCTIONS,
+    sylvite_modules::RUNNERS,
+]);
 
 /// The master, as one user's runner may use it.
 #[derive(Clone)]
 pub(crate) struct Runner {
     master: Arc<Master>,
-    user: String,
+    who: Asker,
+    fleet: Arc<OwnFleet>,
     timeout: Duration,
     custom: Custom,
 }
@@ -42,7 +52,15 @@ impl Capabilities for Runner {
     }
 
     fn files(&self) -> Option<&dyn Files> {
-        Some(&self.master.files.files)
+        Some(&*self.master.files.files)
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
+        Some(&*self.fleet)
+    }
+
+    fn fleet(&self) -> Option<&dyn Fleet> {
+        Some(&*self.fleet)
     }
 
     fn functions(&self) -> Option<&dyn Functions> {
@@ -67,19 +85,21 @@ impl Capability for Runner {
 }
 
 /// Calls a runner between its two events.
-pub(crate) async fn run(master: &Arc<Master>, user: String, call: &Call, timeout: Option<Duration>) -> (Jid, Outcome) {
+pub(crate) async fn run(master: &Arc<Master>, who: Asker, call: &Call, timeout: Option<Duration>) -> (Jid, Outcome) {
     let jid = master.with(|core| core.new_jid());
     let named = (!call.kwargs.is_empty()).then(|| call.kwargs.clone().into());
     let args = trimmed(&call.args.iter().cloned().chain(named).collect());
-    let mut data = map! { "fun" => format!("runner.{}", call.fun), "jid" => &jid, "user" => &user, "fun_args" => args };
-    master.fire(events::now(format!("salt/run/{jid}/new"), data.clone()));
+    let mut data =
+        map! { "fun" => format!("runner.{}", call.fun), "jid" => &jid, "user" => &who.user, "fun_args" => args };
+    master.fire(who.event(format!("salt/run/{jid}/new"), data.clone()));
 
     let timeout = timeout.unwrap_or(master.config.timeout);
-    let runner = Runner { master: master.clone(), user, timeout, custom: Custom::for_runners() };
+    let fleet = Arc::new(OwnFleet(master.clone(), who.clone()));
+    let runner = Runner { master: master.clone(), who: who.clone(), fleet, timeout, custom: Custom::for_runners() };
     let outcome = RUNNERS.call(&runner, call).await;
     let returned = if outcome.value.size() > MAX_EVENT / 2 { TRIMMED.into() } else { outcome.value.unpack() };
     data.extend(map! { "return" => returned, "success" => !outcome.failed });
-    master.fire(events::now(format!("salt/run/{jid}/ret"), data));
+    master.fire(who.event(format!("salt/run/{jid}/ret"), data));
     (jid, outcome)
 }
 
@@ -99,7 +119,7 @@ impl Runner {
         timeout: Duration,
     ) -> Result<BTreeMap<MinionId, Option<Outcome>>> {
         let request = Publish::new(target, vec![Call::new(fun)], timeout);
-        let (mut run, mut outcomes) = (Run::start(&self.master, self.user.clone(), request).await?, BTreeMap::new());
+        let (mut run, mut outcomes) = (Run::start(&self.master, self.who.clone(), request).await?, BTreeMap::new());
         loop {
             match run.next().await? {
                 Progress::Returns(all) => outcomes.extend(all.into_iter().map(|mut it| (it.id, it.outcomes.pop()))),

@@ -1,6 +1,7 @@
 //! One identity's loop: keep a link, take jobs from it, and hand their returns back.
 
 mod intake;
+mod post;
 mod sequel;
 
 use std::collections::VecDeque;
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::chores::Chores;
 use sylvite_common::config::MinionConfig;
 use sylvite_common::entry::Entry;
 use sylvite_common::job::{Outcome, Return};
@@ -38,6 +40,8 @@ pub struct Agent {
     settling: Option<u64>,
     requests: Requests,
     outbox: Outbox,
+    post: post::Post,
+    chores: Chores,
     pub(crate) kept: Kept,
     /// The latest jobs that were not written to the ledger.
     recent: VecDeque<Jid>,
@@ -71,9 +75,13 @@ impl Agent {
             if is_spooled { outbox.push_spooled(entry) } else { outbox.push(entry, Time::now()) }
         }
         let (sender, notices) = mpsc::unbounded_channel();
+        let (home, post) = (Home::new(config.clone(), body, core_grains, sender, true)?, post::Post::load(&dir)?);
+        home.event_room.forget_permits(post.postbox.weight());
         Ok(Self {
             wire: Wire::new((!config.local).then(|| Redialer::new(dialer))),
-            home: Home::new(config, body, core_grains, sender, true)?,
+            home,
+            post,
+            chores: Chores::default(),
             notices,
             serial: 0,
             settling: None,
@@ -102,6 +110,10 @@ impl Agent {
         patience: impl Future<Output = ()>,
     ) -> Result<(), MinionError> {
         self.resume();
+        self.chores.review(&self.home, false);
+        if self.home.config.local {
+            self.settle();
+        }
         let result = self.work_until(stop, |_| false).await;
         Box::pin(self.stop(patience)).await;
         result
@@ -110,6 +122,7 @@ impl Agent {
     /// Commands that are still running are left to finish: one of them may be what is restarting the minion.
     async fn stop(&mut self, patience: impl Future<Output = ()>) {
         self.stopping = true;
+        self.chores.stop(&self.home);
         _ = self.work_until(patience, |agent| agent.home.running().is_empty()).await;
         let unfinished = std::mem::take(&mut *self.home.running());
         for (jid, job) in unfinished {
@@ -119,9 +132,13 @@ impl Agent {
             }
         }
         self.outbox.hurry();
-        _ = self.work_until(tokio::time::sleep(GRACE), |agent| agent.outbox.is_empty() || !agent.wire.is_up()).await;
+        self.take_notices();
+        let is_settled =
+            |agent: &Self| (agent.outbox.is_empty() && agent.post.postbox.weight() == 0) || !agent.wire.is_up();
+        _ = self.work_until(tokio::time::sleep(GRACE), is_settled).await;
         self.outbox.handle_disconnect(Time::now());
         self.write_spool().await;
+        self.save_events().await;
         self.notices.close();
         self.requests = Requests::default();
         while self.notices.try_recv().is_ok() {}
@@ -130,23 +147,37 @@ impl Agent {
     async fn work_until(&mut self, end: impl Future<Output = ()>, done: fn(&Self) -> bool) -> Result<(), MinionError> {
         let mut end = std::pin::pin!(end);
         while !done(self) {
+            self.send_events();
             while self.wire.is_up()
                 && let Some(delivery) = self.outbox.poll_transmit()
             {
                 self.wire.send_loose(&delivery);
             }
-            let late = self.outbox.poll_timeout();
+            let (late, unsaved) = (self.outbox.poll_timeout(), self.post.postbox.poll_timeout());
             tokio::select! {
                 biased;
                 () = &mut end => break,
-                Some(notice) = self.notices.recv() => self.handle_notice(notice),
+                Some(notice) = self.notices.recv() => {
+                    self.handle_notice(notice);
+                    self.take_notices();
+                }
                 heard = self.wire.next() => self.handle_heard(heard.map_err(|cause| MinionError::no_link(&self.home.config, cause))?),
                 () = async { tokio::time::sleep(late.unwrap_or_default().remaining()).await }, if late.is_some() => {
                     Box::pin(self.write_spool()).await;
                 }
+                () = async { tokio::time::sleep(unsaved.unwrap_or_default().remaining()).await }, if unsaved.is_some() => {
+                    Box::pin(self.save_events()).await;
+                }
             }
         }
         Ok(())
+    }
+
+    /// All that wait, so that events share a delivery.
+    fn take_notices(&mut self) {
+        while let Ok(notice) = self.notices.try_recv() {
+            self.handle_notice(notice);
+        }
     }
 
     fn handle_heard(&mut self, heard: Heard) {
@@ -157,6 +188,7 @@ impl Agent {
             }
             Heard::Lost => {
                 self.outbox.handle_disconnect(Time::now());
+                self.post.postbox.handle_disconnect();
                 self.requests.handle_link(false, &self.home);
                 self.send_backed_up();
             }
@@ -183,6 +215,7 @@ impl Agent {
     }
 
     fn handle_ack(&mut self, seq: u64) {
+        self.home.event_room.add_permits(self.post.postbox.handle_ack(seq, Time::now()));
         if let Some((jid, is_spooled)) = self.outbox.handle_ack(seq) {
             self.kept.forget(&jid, is_spooled);
         }
@@ -194,8 +227,11 @@ impl Agent {
             Notice::Ready(link) if self.settling == Some(link) => {
                 self.settling = None;
                 self.wire.send(&Up::Grains(self.packed_grains()));
+                self.handle_notice(Notice::Pillar);
             }
-            Notice::WantPillar(..) | Notice::WantFile(..) if self.wire.is_up() => {
+            Notice::Pillar if self.settling.is_none() && !self.stopping => self.chores.review(&self.home, true),
+            Notice::Event(event) => self.post_event(*event),
+            Notice::WantPillar(..) | Notice::WantFile(..) | Notice::WantErrand(..) if self.wire.is_up() => {
                 match self.requests.handle_notice(notice, &self.home) {
                     // What comes after the grains must not pass them.
                     Some(request @ Up::Pillar { .. }) => self.wire.send(&request),
@@ -203,7 +239,8 @@ impl Agent {
                     None => {}
                 }
             }
-            Notice::Grains | Notice::Ready(_) | Notice::WantPillar(..) | Notice::WantFile(..) => {}
+            Notice::Grains | Notice::Pillar | Notice::Ready(_) => {}
+            Notice::WantPillar(..) | Notice::WantFile(..) | Notice::WantErrand(..) => {}
             Notice::Output(job) if self.wire.is_backed_up(MAX_QUEUED_OUTPUT) => self.backed_up.push(job),
             Notice::Output(job) => self.send_output(&job),
             Notice::Finished(job, outcomes) => {

@@ -12,7 +12,7 @@ impl Agent {
     pub(super) fn resume(&self) {
         for jid in self.kept.sequels() {
             let (target, calls) = (Target::list_of([&self.home.config.id]), vec![Call::new("pkg.resume")]);
-            let job = Job { jid: jid.clone(), target, calls, user: String::new(), follow: false, metadata: None };
+            let job = Job::new(jid.clone(), target, calls, "");
             let running = Running::new(job, &self.home);
             self.home.running().insert(jid.clone(), running.clone());
             tokio::spawn(

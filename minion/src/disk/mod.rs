@@ -1,10 +1,12 @@
 //! What an agent keeps across its restarts, in `CACHEDIR/sylvite`.
 
+mod format;
 mod ledger;
 mod spool;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use format::Format;
 use ledger::Ledger;
 pub(crate) use ledger::Refused;
 use spool::Spool;
@@ -67,7 +69,7 @@ impl Kept {
     }
 }
 
-/// Both kinds of file start with their kind, a space, one digit for their format, and a line feed.
+/// All kinds of file start with their kind, a space, one digit for their format, and a line feed.
 /// Returns what follows, or `None` if the file is damaged.
 fn after_header<'a>(path: &Path, bytes: &'a [u8], header: &str) -> Result<Option<&'a [u8]>, MinionError> {
     let kind = header.split_inclusive(' ').next().unwrap_or(header);

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use sylvite_common::Jid;
 use sylvite_common::entry::Entry;
-use sylvite_common::files::{self, FileError, if_found};
+use sylvite_common::files::{FileError, if_found};
 
-use super::{after_header, set_aside};
+use super::{Format, after_header, set_aside};
 use crate::MinionError;
 
 const HEADER: &str = "sylvite-spool 1\n";
@@ -42,12 +42,8 @@ impl Spool {
 
     /// Blocks until the disk has it, with secrets masked.
     pub fn write(&self, entry: &Entry) -> Result<(), FileError> {
-        let Some(path) = entry.jid().map(|jid| self.0.join(jid.as_str())) else { return Ok(()) };
-        let mut bytes = HEADER.as_bytes().to_vec();
-        let encoded = rmp_serde::encode::write_named(&mut bytes, &entry.masked());
-        encoded.map_err(std::io::Error::other).map_err(FileError::on("write", &path))?;
-        files::make_private_dir(&self.0)?;
-        files::replace(&path, &bytes, 0o600)
+        let Some(name) = entry.jid().map(Jid::as_str) else { return Ok(()) };
+        Format { name, header: HEADER }.write(&self.0, Some(&entry.masked()))
     }
 
     pub fn has(&self, jid: &Jid) -> bool {

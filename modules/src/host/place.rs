@@ -2,28 +2,41 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Extensions, Functions, Host};
+use sylvite_common::capability::{Capabilities, Events, Extensions, Fleet, Functions, Host};
 
 use super::LocalHost;
 use crate::Custom;
 
 #[derive(Clone)]
-pub struct OnHost(Arc<LocalHost>, Custom);
+pub struct OnHost(Arc<LocalHost>, Custom, Option<Arc<dyn Capabilities>>);
 
 impl OnHost {
     pub fn new(host: LocalHost) -> Self {
-        Self(host.into(), Custom::default())
+        Self(host.into(), Custom::default(), None)
+    }
+
+    /// With the fleet and the events of another place.
+    pub fn within(self, outer: Arc<dyn Capabilities>) -> Self {
+        Self(self.0, self.1, Some(outer))
     }
 
     /// With modules that have kept nothing from earlier work.
     pub fn afresh(&self) -> Self {
-        Self(self.0.clone(), Custom::default())
+        Self(self.0.clone(), Custom::default(), None)
     }
 }
 
 impl Capabilities for OnHost {
     fn host(&self) -> Option<&dyn Host> {
         Some(&*self.0)
+    }
+
+    fn events(&self) -> Option<&dyn Events> {
+        self.2.as_ref()?.events()
+    }
+
+    fn fleet(&self) -> Option<&dyn Fleet> {
+        self.2.as_ref()?.fleet()
     }
 
     fn functions(&self) -> Option<&dyn Functions> {

@@ -6,14 +6,8 @@ mod system;
 use sylvite_common::function::{Error, Function, Result};
 use sylvite_common::functions;
 
-pub const FUNCTIONS: &[Function] = functions![
-    programs::which,
-    programs::which_bin,
-    programs::has_exec,
-    system::mine,
-    system::time,
-    system::zone_serial,
-];
+pub const FUNCTIONS: &[Function] =
+    functions![programs::which, programs::which_bin, programs::has_exec, system::time, system::zone_serial,];
 
 /// A name service or a mount may take its time.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
@@ -36,7 +30,6 @@ mod tests {
             ("status.time %%", "%"),
             ("dnsutil.serial z", "2999010105"),
             ("dnsutil.serial z update=True", "2999010106"),
-            ("mine.get '*' network.ip_addrs", "{}"),
             ("network.calc_net 10.1.2.3 255.255.0.0", "10.1.0.0/16"),
             ("network.ip_in_subnet 10.1.2.3 10.0.0.0/8", "True"),
         ] {

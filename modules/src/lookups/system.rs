@@ -1,11 +1,10 @@
 //! Single facts that formulas branch on.
 
 use jiff::ZonedDateTime;
-use sylvite_common::capability::{Capabilities, Functions, Grains, Host};
-use sylvite_common::function::{Error, Result, require};
+use sylvite_common::Value;
+use sylvite_common::capability::{Capabilities, Functions, Grains};
+use sylvite_common::function::{Result, require};
 use sylvite_common::job::Call;
-use sylvite_common::target::Target;
-use sylvite_common::{Map, Value};
 use sylvite_jinja::format_time;
 use sylvite_macros::function;
 
@@ -35,18 +34,4 @@ pub async fn zone_serial(
     let serial = Value::from(next.map_or(first, |it| it.to_string()));
     let call = Call { args: vec![key.into(), serial.clone()], ..Call::new("grains.setval") };
     require::<dyn Functions>(place)?.try_call(place, &call).await.map(|_| serial)
-}
-
-/// Returns what minions have sent to the mine. Without a master that is nothing, and with one it is not supported.
-#[function("mine.get", example = "salt-call --local mine.get '*' network.ip_addrs", read_only)]
-pub fn mine(
-    host: &dyn Host,
-    tgt: Value,
-    _fun: Value,
-    #[default("glob")] tgt_type: String,
-    #[default(false)] _exclude_minion: bool,
-) -> Result<Map> {
-    Target::of_type(&tgt_type, &tgt).ok_or_else(|| Error::Invocation(format!("There is no matcher '{tgt_type}'")))?;
-    let is_alone = host.opts().get("file_client").and_then(Value::as_str) == Some("local");
-    is_alone.then(Map::new).ok_or_else(|| Error::new("The mine of a master is not supported by Sylvite"))
 }

@@ -23,6 +23,7 @@ pub const STATES: States = States(&[
     crate::fetching::STATES,
     crate::firewall::STATES,
     crate::orchestration::STATES,
+    crate::fleet::STATES,
     crate::packages::STATES,
     crate::services::STATES,
     crate::system::STATES,

@@ -132,10 +132,10 @@ impl Census {
     /// Takes one change from a syndic. Returns a refusal that has not been returned before on this connection.
     pub fn apply(&mut self, syndic: &MinionId, change: Change) -> Option<(MinionId, Refusal)> {
         match change {
-            Change::Member { id, path, connected, grains } => {
+            Change::Member { id, path, connected, grains, mine } => {
                 let path = std::iter::once(syndic.clone()).chain(path).collect();
                 let grains = self.unpack(grains);
-                return self.claim(&id, Member { path, connected, grains, pillar: None }).map(|why| (id, why));
+                return self.claim(&id, Member { path, connected, grains, pillar: None, mine }).map(|why| (id, why));
             }
             Change::Presence { id, connected } if self.holds(Some(syndic), &id) => self.set_connected(&id, connected),
             Change::Presence { id, connected } => {

@@ -16,6 +16,8 @@ pub enum Change {
         path: Vec<MinionId>,
         connected: bool,
         grains: Option<Packed>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mine: Option<Packed>,
     },
     Presence {
         id: MinionId,
@@ -32,6 +34,8 @@ pub struct Saved {
     path: Vec<MinionId>,
     grains: Option<Packed>,
     pillar: Option<Packed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mine: Option<Packed>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,8 +75,8 @@ impl Census {
                 (Some(member), Delta::Presence) => Change::Presence { id, connected: member.connected },
                 (Some(member), Delta::Whole) => {
                     let (path, grains) = (member.path.clone(), pack(member.grains.as_ref()));
-                    size += grains.as_ref().map_or(0, Packed::size);
-                    Change::Member { id, path, connected: member.connected, grains }
+                    size += grains.iter().chain(&member.mine).map(Packed::size).sum::<usize>();
+                    Change::Member { id, path, connected: member.connected, grains, mine: member.mine.clone() }
                 }
             });
         }
@@ -94,7 +98,7 @@ impl Census {
     /// Brings back a stored member, unless its branch is no longer there or may no longer speak for it.
     pub fn restore(&mut self, id: &MinionId, saved: Saved) {
         let (grains, pillar) = (self.unpack(saved.grains), self.unpack(saved.pillar));
-        let member = Member { path: saved.path, connected: false, grains, pillar };
+        let member = Member { path: saved.path, connected: false, grains, pillar, mine: saved.mine };
         if member.path.is_empty() {
             self.put(id, member);
         } else {
@@ -123,7 +127,12 @@ impl Census {
 
 impl Member {
     fn saved(&self) -> Saved {
-        Saved { path: self.path.clone(), grains: pack(self.grains.as_ref()), pillar: pack(self.pillar.as_ref()) }
+        Saved {
+            path: self.path.clone(),
+            grains: pack(self.grains.as_ref()),
+            pillar: pack(self.pillar.as_ref()),
+            mine: self.mine.clone(),
+        }
     }
 }
 

@@ -16,6 +16,7 @@ pub use changes::{Change, Saved};
 pub(crate) use facts::Excerpt;
 use facts::{Facts, Sharing};
 pub use sighting::Sighting;
+use sylvite_common::Packed;
 use sylvite_common::{Map, MinionId};
 
 /// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go.
@@ -40,9 +41,14 @@ pub struct Member {
     pub(crate) grains: Option<Facts>,
     /// What it was last given, with secrets masked. Only a minion's own master has it.
     pub(crate) pillar: Option<Facts>,
+    pub mine: Option<Packed>,
 }
 
 impl Member {
+    fn unseen(path: Vec<MinionId>) -> Self {
+        Self { path, connected: false, grains: None, pillar: None, mine: None }
+    }
+
     /// The syndic directly below this master that the minion is behind.
     pub fn region(&self) -> Option<&MinionId> {
         self.path.first()
@@ -77,7 +83,7 @@ impl Census {
     /// Takes the id for a minion of this master's own, if it is free.
     pub fn minion_seen(&mut self, id: &MinionId) {
         if !self.members.contains_key(id) {
-            self.put(id, Member { path: Vec::new(), connected: false, grains: None, pillar: None });
+            self.put(id, Member::unseen(Vec::new()));
         }
     }
 
@@ -92,9 +98,9 @@ impl Census {
     /// The minion has connected, or has new grains.
     pub fn minion_up(&mut self, id: &MinionId, grains: Map) -> Result<(), Refusal> {
         self.check_holder(None, id)?;
-        let (grains, pillar) =
-            (Some(self.sharing.share(grains)), self.members.get(id).and_then(|it| it.pillar.clone()));
-        self.put(id, Member { path: Vec::new(), connected: true, grains, pillar });
+        let known = self.members.get(id).cloned().unwrap_or_else(|| Member::unseen(Vec::new()));
+        let grains = Some(self.sharing.share(grains));
+        self.put(id, Member { connected: true, grains, ..known });
         Ok(())
     }
 
@@ -104,6 +110,12 @@ impl Census {
         if let Some(member) = self.members.get_mut(id).filter(|it| it.path.is_empty() && it.pillar != pillar) {
             member.pillar = pillar;
             self.unsaved.insert(id.clone());
+        }
+    }
+
+    pub fn set_mine(&mut self, id: &MinionId, mine: Option<Packed>) {
+        if let Some(member) = self.members.get(id).cloned() {
+            self.put(id, Member { mine, ..member });
         }
     }
 
@@ -122,7 +134,11 @@ impl Census {
     }
 
     fn put(&mut self, id: &MinionId, member: Member) {
-        if self.members.get(id).is_some_and(|old| old.path == member.path && old.grains == member.grains) {
+        if self
+            .members
+            .get(id)
+            .is_some_and(|old| (&old.path, &old.grains, &old.mine) == (&member.path, &member.grains, &member.mine))
+        {
             self.set_connected(id, member.connected);
         } else {
             self.members.insert(id.clone(), member);

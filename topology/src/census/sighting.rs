@@ -24,7 +24,7 @@ impl Census {
 
     /// Returns a refusal that has not been returned before.
     pub fn sight(&mut self, syndic: &MinionId, id: &MinionId, sighting: Sighting) -> Option<Refusal> {
-        let unknown = || Member { path: vec![syndic.clone()], connected: false, grains: None, pillar: None };
+        let unknown = || Member::unseen(vec![syndic.clone()]);
         let mut member = self.members.get(id).filter(|it| it.region() == Some(syndic)).cloned().unwrap_or_else(unknown);
         match sighting {
             // Each master on the way repeats a list as if it were its own.

@@ -15,7 +15,7 @@ fn member(name: &str) -> Change {
     let mut path: Vec<MinionId> = name.split('/').map(id).collect();
     let id = path.pop().unwrap();
     let grains = Packed::new(&map! { "role" => id.as_str().trim_end_matches(char::is_numeric) }.into());
-    Change::Member { id, path, connected: true, grains: Some(grains) }
+    Change::Member { id, path, connected: true, grains: Some(grains), mine: None }
 }
 
 /// Returns the refusals.

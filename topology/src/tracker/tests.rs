@@ -79,7 +79,7 @@ fn the_timeout_spares_a_minion_that_has_started_and_a_syndic_that_has_answered()
 #[test]
 fn the_journal_gives_back_who_may_still_return() {
     let (jid, target) = ("20260101000000000000".parse().unwrap(), Target::Glob("*".into()));
-    let job = Arc::new(Job { jid, target, calls: Vec::new(), user: String::new(), follow: false, metadata: None });
+    let job = Arc::new(Job::new(jid, target, Vec::new(), ""));
     let results = [
         Entry::Returns { jid: job.jid.clone(), returns: vec![Return { id: id("a"), outcomes: Vec::new() }] },
         Entry::Missing { jid: job.jid.clone(), ids: ids("a b"), why: Silence::Lost },

@@ -45,7 +45,7 @@ pub fn job(load: &Value) -> Result<Job, String> {
     let target = target(load).ok_or("its kind of target is not supported")?;
     let calls = calls(load.get("fun"), load.get("arg")).ok_or("it names no function")?;
     let (user, metadata) = (text_of(load, "user").unwrap_or_default().to_owned(), load.get("metadata").cloned());
-    Ok(Job { jid, target, calls, user, follow: false, metadata })
+    Ok(Job { metadata, ..Job::new(jid, target, calls, user) })
 }
 
 pub fn jid(load: &Value) -> Option<Jid> {

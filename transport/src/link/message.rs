@@ -5,6 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sylvite_common::capability::Environments;
+use sylvite_common::capability::{Errand, Rebuff};
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
 use sylvite_common::job::{Job, Output};
@@ -43,6 +44,10 @@ pub enum Down {
     File {
         number: u64,
         answer: Box<FileAnswer>,
+    },
+    Errand {
+        number: u64,
+        answer: Box<Result<Packed, Rebuff>>,
     },
     /// To a proxy: the devices that it is to run, in place of any before.
     Assign(Assignment),
@@ -97,6 +102,13 @@ pub enum Up {
     File {
         number: u64,
         request: Box<FileRequest>,
+    },
+    /// From a minion or a caller, or from a syndic `by` a minion behind it. Answers come in any order.
+    Errand {
+        number: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<MinionId>,
+        errand: Box<Errand>,
     },
     /// From a proxy, with the time on its own clock.
     Renew {

@@ -14,6 +14,7 @@ mod heartbeat;
 mod io;
 mod message;
 mod outbox;
+mod postbox;
 mod receipts;
 mod session;
 #[cfg(test)]
@@ -30,6 +31,7 @@ pub use greeting::{Greeting, Hello, Refusal, Role, Terms, read_greeting, write_g
 pub use io::{Incoming, Link};
 pub use message::*;
 pub use outbox::Outbox;
+pub use postbox::Postbox;
 pub use receipts::Receipts;
 pub use session::{Session, Side};
 pub use tls::{Acceptor, Inbound, Outbound, connect as connect_tls};

@@ -50,6 +50,12 @@ impl Outbox {
         self.insert(entry, None);
     }
 
+    /// For a delivery that is not kept here.
+    pub fn spare_number(&mut self) -> u64 {
+        self.next += 1;
+        self.next
+    }
+
     fn insert(&mut self, entry: Entry, spool_at: Option<Time>) {
         self.next += 1;
         self.bytes += entry.size();
@@ -80,7 +86,7 @@ impl Outbox {
         let first_unsent = self.unacked.len() - unsent;
         let Some(next) = self.unacked.get_mut(first_unsent) else {
             // An empty delivery hurries those before it.
-            let nudge = std::mem::take(&mut self.urgent) && !self.unacked.is_empty();
+            let nudge = std::mem::take(&mut self.urgent);
             return nudge.then(|| Up::Deliver(Delivery { seq: 0, entries: Vec::new(), urgent: true }));
         };
         next.sent = true;

@@ -19,8 +19,8 @@ pub enum Request {
     Preview(Target),
     /// Calls a runner. Answered by [`Reply::Ran`].
     Run { call: Call, timeout: Option<Duration>, sudo_user: Option<String> },
-    /// Answered by [`Reply::Subscribed`], then by [`Reply::Events`] for ever.
-    Events,
+    /// Answered by [`Reply::Subscribed`], then by [`Reply::Events`] for ever. Without a cursor, they start now.
+    Events { after: Option<u64> },
     /// Answered by [`Reply::Tree`].
     Tree,
     /// Every key of this master, and those that wait in any region. Answered by [`Reply::Keys`].
@@ -45,7 +45,8 @@ pub enum Reply {
         outcome: Outcome,
     },
     Subscribed,
-    Events(Vec<Event>),
+    /// Each with the cursor that comes after it.
+    Events(Vec<(u64, Event)>),
     Tree(Tree),
     Keys(KeyReport),
 }

@@ -1,9 +1,8 @@
 //! The functions of `archive`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sylvite_common::function::{FromArg, Function, Result, Unsupported};
-use sylvite_common::glob::Glob;
 use sylvite_common::{Value, functions};
 use sylvite_macros::function;
 use sylvite_render::Place;
@@ -154,19 +153,9 @@ fn lines(place: &Place, tool: Tool, user: Option<String>) -> Result<Vec<String>>
 
 /// What an absolute glob matches, or else the text itself.
 fn expanded(pattern: &str) -> Vec<String> {
-    let step = |paths: Vec<PathBuf>, step: &std::ffi::OsStr| {
-        let glob = Glob::new(&step.to_string_lossy());
-        if glob.is_literal() {
-            return paths.iter().map(|path| path.join(step)).collect();
-        }
-        let matches = |name: &str| glob.matches(name) && (!name.starts_with('.') || glob.as_str().starts_with('.'));
-        let entries = paths.iter().flat_map(std::fs::read_dir).flatten().flatten();
-        entries.filter(|it| matches(&it.file_name().to_string_lossy())).map(|it| it.path()).collect()
-    };
-    let found = Path::new(pattern).iter().fold(vec![PathBuf::new()], step).into_iter();
-    let mut found: Vec<_> =
+    let found = sylvite_common::glob::paths(Path::new(pattern)).into_iter();
+    let found: Vec<_> =
         found.filter(|it| it.is_absolute() && it.symlink_metadata().is_ok()).map(|it| FilePath::of(&it).0).collect();
-    found.sort();
     if found.is_empty() { vec![pattern.to_owned()] } else { found }
 }
 

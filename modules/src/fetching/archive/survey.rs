@@ -78,7 +78,9 @@ impl Ownership {
             match look(&top, path)? {
                 Standing::There(spot, _) => spot.set(perms)?,
                 _ => {
-                    return Err(format!("Cannot set the owner of {}: it is missing", folder.join(path).display()).into());
+                    return Err(
+                        format!("Cannot set the owner of {}: it is missing", folder.join(path).display()).into()
+                    );
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! Requests over HTTP and HTTPS, under the minion's options for proxies, authorities and limits.
 
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 use std::time::Duration;
 
 use reqwest::{Certificate, Client, ClientBuilder, Identity, Method, Proxy, RequestBuilder, Response, Url};
@@ -92,14 +93,20 @@ impl Trust {
         if self.verify_ssl.or(option(place, "verify_ssl")?) == Some(false) {
             return Ok(builder.tls_danger_accept_invalid_certs(true));
         }
-        let Some(path) = self.ca_bundle.clone().or(option(place, "ca_bundle")?) else {
-            let mut all = rustls_native_certs::load_native_certs().certs;
-            all.retain(|it| rustls::RootCertStore::empty().add(it.clone()).is_ok());
-            return Ok(builder.tls_certs_only(all.iter().filter_map(|it| Certificate::from_der(it).ok())));
-        };
-        let authorities = Certificate::from_pem_bundle(&read(&path)?).ok().filter(|all| !all.is_empty());
-        Ok(builder.tls_certs_only(authorities.ok_or_else(|| format!("{path} holds no certificate in PEM"))?))
+        trusting(builder, self.ca_bundle.clone().or(option(place, "ca_bundle")?).as_deref().map(Path::new))
     }
+}
+
+/// The authorities in a file, or else the system's.
+pub fn trusting(builder: ClientBuilder, bundle: Option<&Path>) -> Result<ClientBuilder> {
+    let Some(path) = bundle else {
+        let mut all = rustls_native_certs::load_native_certs().certs;
+        all.retain(|it| rustls::RootCertStore::empty().add(it.clone()).is_ok());
+        return Ok(builder.tls_certs_only(all.iter().filter_map(|it| Certificate::from_der(it).ok())));
+    };
+    let authorities = Certificate::from_pem_bundle(&text::read(&Spot::at(path, Last::Target)?)?).ok();
+    let authorities = authorities.filter(|all| !all.is_empty());
+    Ok(builder.tls_certs_only(authorities.ok_or_else(|| format!("{} holds no certificate in PEM", path.display()))?))
 }
 
 fn proxy(place: &Place) -> Result<Option<Proxy>> {
@@ -165,7 +172,7 @@ fn unless_ended<T>(place: &Place, work: impl Future<Output = reqwest::Result<T>>
     Err(io::Error::other("the job was ended"))
 }
 
-fn cause(error: reqwest::Error) -> String {
+pub fn cause(error: reqwest::Error) -> String {
     let error: &dyn std::error::Error = &error.without_url();
     std::iter::successors(Some(error), |it| it.source()).last().unwrap_or(error).to_string()
 }

@@ -30,7 +30,7 @@ fn missing(jid: &Jid, minion: &str) -> Entry {
 /// A job that root is said to have sent to these minions.
 fn job(jid: &Jid, minions: &[&str]) -> Entry {
     let (target, calls) = (Target::Glob("*".into()), vec![Call::new("forged.job")]);
-    let job = Job { jid: jid.clone(), target, calls, user: "root".into(), follow: false, metadata: None }.into();
+    let job = Job::new(jid.clone(), target, calls, "root").into();
     Entry::Job(JobEntry {
         job,
         origin: Origin::Here,
@@ -40,12 +40,23 @@ fn job(jid: &Jid, minions: &[&str]) -> Entry {
 }
 
 fn event(tag: &str, minion: &str, serial: u64) -> Entry {
-    let event = Event { tag: tag.into(), data: Packed::new(&map! { "id" => minion, "forged" => true }.into()) };
+    let event = Event {
+        tag: tag.into(),
+        data: Packed::new(&map! { "id" => minion, "forged" => true }.into()),
+        depth: 0,
+        number: None,
+    };
     Entry::Event { event, minion: Some(id(minion)), serial }
 }
 
 fn claim(minion: &str) -> Change {
-    Change::Member { id: id(minion), path: vec![], connected: true, grains: Some(Packed::new(&map! {}.into())) }
+    Change::Member {
+        id: id(minion),
+        path: vec![],
+        connected: true,
+        grains: Some(Packed::new(&map! {}.into())),
+        mine: None,
+    }
 }
 
 fn join_as_minion(stranger: &Stranger) -> Peer<'_> {

@@ -43,7 +43,7 @@ impl Jobs {
         self.lock().get(jid).cloned().unwrap_or_else(|| {
             let name = |at: usize| Call::new(&if calls == 1 { String::new() } else { at.to_string() });
             let (calls, target) = ((0..calls).map(name).collect(), Target::List(Vec::new()));
-            let job = Job { jid: jid.clone(), target, calls, user: String::new(), follow: false, metadata: None };
+            let job = Job::new(jid.clone(), target, calls, "");
             Arc::new(Known { job, master_id: None, is_regional: false })
         })
     }

@@ -1,5 +1,6 @@
 //! Stands for a Salt master at the upper end of a link, so that a minion, a syndic or `salt-call` speaks nothing else.
 
+mod errands;
 mod files;
 mod jobs;
 mod voice;
@@ -11,6 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 pub(crate) use jobs::Jobs;
 use jobs::Known;
+use sylvite_common::capability::Errand;
 use sylvite_common::{MinionId, Value};
 use tokio::io::DuplexStream;
 use tokio::sync::{Mutex, mpsc, watch};
@@ -66,11 +68,13 @@ impl Bridge {
         let channel = Mutex::new(channel);
         // What is on its way up is bounded by the node's own outbox.
         let ((ups, to_say), (down, to_pass)) = (mpsc::unbounded_channel(), mpsc::channel(64));
+        let (errands, to_run) = mpsc::unbounded_channel();
         let (ready, is_ready) = watch::channel(false);
         let ear = Ear { id: &id, role: hello.role, channel: &channel, jobs: &jobs, down: &down };
         let voice = Voice::new(&id, &hello, &channel, &jobs, &down, ready);
         tokio::select! {
-            result = pump(link, hello.role, ups, to_pass) => result,
+            result = pump(link, hello.role, ups, errands, to_pass) => result,
+            result = errands::run(hello.role, &channel, &down, to_run) => result,
             result = voice.run(to_say) => result,
             result = ear.run(subscriber, reader, is_ready) => result,
         }
@@ -82,6 +86,7 @@ async fn pump(
     mut link: Link<DuplexStream>,
     role: Role,
     ups: mpsc::UnboundedSender<Up>,
+    errands: mpsc::UnboundedSender<(u64, Errand)>,
     mut to_pass: mpsc::Receiver<(Down, Bytes)>,
 ) -> Result<Infallible, DialError> {
     if role == Role::Syndic {
@@ -92,6 +97,7 @@ async fn pump(
             Some((message, body)) = to_pass.recv() => link.send_loose(&message, body)?,
             incoming = link.next() => match incoming? {
                 Incoming::Message(Up::Census(_) | Up::Output { .. }, _) | Incoming::Drained => {}
+                Incoming::Message(Up::Errand { number, errand, .. }, _) => _ = errands.send((number, *errand)),
                 Incoming::Message(message, _) => _ = ups.send(message),
             },
         }

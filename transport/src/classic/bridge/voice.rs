@@ -72,7 +72,8 @@ impl<'a> Voice<'a> {
                 Up::Declined(jid) => self.jobs.forget(&jid),
                 Up::Expect { jid, added, .. } => {
                     let data = map! { "minions" => added.iter().collect::<Value>(), "jid" => &jid };
-                    self.forward(vec![map! { "tag" => &jid, "data" => data }]).await?;
+                    let events = vec![map! { "tag" => &jid, "data" => data }];
+                    self.say(map! { "cmd" => "_minion_event", "events" => events, "pretag" => self.pretag() }).await?;
                 }
                 _ => {}
             }
@@ -110,12 +111,14 @@ impl<'a> Voice<'a> {
                     }
                     self.jobs.forget(&jid);
                 }
-                Entry::Event { event, .. } => events.push(map! { "tag" => event.tag, "data" => event.data.unpack() }),
+                Entry::Event { event, .. } => events.push(event),
                 Entry::Missing { .. } | Entry::Dropped { .. } => {}
             }
         }
         if !events.is_empty() {
-            self.forward(events).await?;
+            let mut load = super::errands::load_of(events);
+            load.extend((self.hello.role == Role::Syndic).then(|| ("pretag".into(), self.pretag().into())));
+            self.say(load).await?;
         }
         if !returned.is_empty() {
             self.say(map! { "cmd" => "_syndic_return", "load" => returned }).await?;
@@ -146,8 +149,8 @@ impl<'a> Voice<'a> {
         load
     }
 
-    async fn forward(&self, events: Vec<Map>) -> Result<(), DialError> {
-        self.say(map! { "cmd" => "_minion_event", "events" => events, "pretag" => format!("syndic/{}", self.id) }).await
+    fn pretag(&self) -> String {
+        format!("syndic/{}", self.id)
     }
 
     /// What the master will never take must not hold up all that comes after it.

@@ -1,0 +1,107 @@
+//! The events that minions and syndics deliver: each is journalled once, and no minion can crowd out the others.
+
+use std::time::Duration;
+
+use sylvite_common::entry::Entry;
+use sylvite_common::event::Event;
+use sylvite_common::id::Epoch;
+use sylvite_common::{MinionId, map};
+use sylvite_store::{Batch, Table};
+use sylvite_transport::link::Time;
+
+use super::{Core, Mark};
+use crate::events;
+
+/// How far ahead of its rate a minion may be before it has to wait.
+const BURST: Duration = Duration::from_secs(2);
+const REPORT_EVERY: Duration = Duration::from_secs(60);
+
+/// A minion that has sent events.
+#[derive(Default)]
+pub(super) struct Talker {
+    mark: Mark,
+    /// When it will have been quiet for long enough to make up for them.
+    even_at: Time,
+    /// Until when nothing more is reported of its flood, and of its refused events.
+    hushed: [Time; 2],
+}
+
+impl Talker {
+    pub fn new(mark: Mark) -> Self {
+        Self { mark, ..Self::default() }
+    }
+
+    /// One without a number cannot be a repeat.
+    fn is_news(&mut self, id: &MinionId, event: &Event, batch: &mut Batch<'_>) -> bool {
+        let Some((epoch, serial)) = event.number else { return true };
+        let is_news = self.mark.journal != Some(epoch) || serial > self.mark.serial;
+        if is_news {
+            self.mark = Mark { journal: Some(epoch), serial };
+            batch.set(Table::Talkers, id.as_str(), Some(&self.mark));
+        }
+        is_news
+    }
+}
+
+impl Core {
+    /// The serials of another journal say nothing about this one's.
+    pub(super) fn handle_journal(&mut self, syndic: &MinionId, epoch: Epoch) {
+        if let Some(mark) = self.marks.get_mut(syndic).filter(|mark| mark.journal != Some(epoch)) {
+            *mark = Mark { journal: Some(epoch), serial: 0 };
+        }
+    }
+
+    /// A region that has crashed may pass on again what its minion then gave it again.
+    pub(super) fn take_regional_event(
+        &mut self,
+        syndic: &MinionId,
+        event: Event,
+        minion: Option<MinionId>,
+        serial: u64,
+    ) {
+        let Some(mark) = self.marks.get_mut(syndic).filter(|mark| serial > mark.serial) else { return };
+        mark.serial = serial;
+        let (entry, mut batch) = (events::from_below(&self.census, syndic, event, minion), self.journal.batch());
+        batch.set(Table::Syndics, syndic.as_str(), Some(mark));
+        if let Some(Entry::Event { event, minion: Some(id), .. }) = &entry
+            && self.census.holds(Some(syndic), id)
+            && !self.talkers.entry(id.clone()).or_default().is_news(id, event, &mut batch)
+        {
+            return;
+        }
+        entry.map(|entry| batch.append(entry));
+    }
+
+    pub fn take_event(&mut self, id: &MinionId, event: Event) {
+        let (talker, now) = (self.talkers.entry(id.clone()).or_default(), Time::now());
+        let cost = Duration::from_secs(event.weight() as u64) / self.config.events.minion_rate;
+        talker.even_at = talker.even_at.max(now) + cost;
+        let mut batch = self.journal.batch();
+        if !talker.is_news(id, &event, &mut batch) {
+            return;
+        }
+        let (entry, is_flood) = (events::from_minion(id, event), talker.even_at.since(now) > BURST);
+        let mut report = |kind: usize, name: &str, why: &dyn Fn() -> String| {
+            (talker.hushed[kind] <= now).then(|| {
+                talker.hushed[kind] = now + REPORT_EVERY;
+                tracing::warn!("minion {id}: {}", why());
+                events::own(events::now(format!("sylvite/minion/{id}/{name}"), map! { "id" => id, "reason" => why() }))
+            })
+        };
+        let flood = || "it sends events faster than `minion_event_rate`, and is slowed down".to_owned();
+        let flooding = is_flood.then(|| report(0, "flood", &flood)).flatten();
+        let entry = entry.map_or_else(|why| report(1, "refused", &|| format!("an event was refused: {why}")), Some);
+        entry.into_iter().chain(flooding).for_each(|entry| _ = batch.append(entry));
+    }
+
+    /// How long nothing more should be read from the minion.
+    pub fn pause_for(&self, id: &MinionId) -> Duration {
+        self.talkers.get(id).map_or(Duration::ZERO, |it| it.even_at.since(Time::now()).saturating_sub(BURST))
+    }
+
+    pub(super) fn forget_talker(&mut self, id: &MinionId) {
+        if self.talkers.remove(id).is_some() {
+            self.journal.batch().set(Table::Talkers, id.as_str(), None::<&Mark>);
+        }
+    }
+}

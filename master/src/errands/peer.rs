@@ -1,0 +1,117 @@
+//! Jobs and runners that a minion asks for, under `peer` and `peer_run`.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::capability::{Errand, Rebuff};
+use sylvite_common::job::{Call, Outcome};
+use sylvite_common::target::Target;
+use sylvite_common::{Map, MinionId, Value, map};
+use sylvite_transport::local::{Progress, Publish};
+
+use super::mine::refuse_guesses;
+use crate::master::{Asker, Master};
+use crate::publish::{self, Run};
+use crate::runners;
+
+const MAX_WAIT: Duration = Duration::from_secs(3600);
+const MAX_ANSWER: usize = 32 << 20;
+
+impl Master {
+    /// The highest master whose rules allow it sends the job, since that one reaches the most minions.
+    pub(super) async fn publish_for(
+        self: &Arc<Self>,
+        id: &MinionId,
+        target: Target,
+        call: Call,
+        timeout: Duration,
+    ) -> Result<Value, Rebuff> {
+        refuse_guesses(&target)?;
+        if let Some(answer) =
+            self.upward.ask(id, Errand::Publish { target: target.clone(), call: call.clone(), timeout }).await
+        {
+            return answer;
+        }
+        let Some(target) = self.confined(id, target, &call.fun).await? else {
+            return Err(self.forbid(id, "peer", &call));
+        };
+        collect(self, Asker::peer(id), target, call, timeout).await
+    }
+
+    /// The nearest master whose rules allow it runs it.
+    pub(super) async fn run_for(
+        self: &Arc<Self>,
+        id: &MinionId,
+        call: Call,
+        timeout: Duration,
+    ) -> Result<Value, Rebuff> {
+        if self.config.peers.run.allow(id, &call.fun) {
+            return value_of(runners::run(self, Asker::peer(id), &call, Some(timeout.min(MAX_WAIT))).await.1);
+        }
+        let above = self.upward.ask(id, Errand::Runner { call: call.clone(), timeout }).await;
+        above.unwrap_or_else(|| Err(self.forbid(id, "peer_run", &call)))
+    }
+
+    /// Where the rules name targets, the job goes to the very minions that were checked. `None` if it is not allowed.
+    async fn confined(&self, id: &MinionId, target: Target, fun: &str) -> Result<Option<Target>, String> {
+        let grants: Vec<_> = self.config.peers.publish.of(id, fun).collect();
+        if grants.is_empty() || fun.starts_with("publish.") {
+            return Ok(None);
+        } else if grants.contains(&None) {
+            return Ok(Some(target));
+        }
+        let mut allowed = HashSet::new();
+        for granted in grants.into_iter().flatten() {
+            allowed.extend(publish::preview(self, granted).await?);
+        }
+        let wanted = publish::preview(self, &target).await?;
+        Ok(wanted.iter().all(|id| allowed.contains(id)).then(|| Target::list_of(&wanted)))
+    }
+
+    fn forbid(&self, id: &MinionId, option: &str, call: &Call) -> Rebuff {
+        let why = format!("no `{option}` rule lets {id} run {:.100} there", call.fun.escape_debug().to_string());
+        self.gate.complain(format_args!("{why}"));
+        Rebuff::Forbidden(why)
+    }
+}
+
+/// The returns that come within the timeout. The job runs on after it.
+pub(super) async fn collect(
+    master: &Arc<Master>,
+    who: Asker,
+    target: Target,
+    call: Call,
+    timeout: Duration,
+) -> Result<Value, Rebuff> {
+    let deadline = tokio::time::Instant::now() + timeout.min(MAX_WAIT);
+    let mut run = Run::start(master, who, Publish::new(target, vec![call], timeout.min(MAX_WAIT))).await?;
+    let (mut returns, mut size) = (Map::new(), 0);
+    while let Ok(progress) = tokio::time::timeout_at(deadline, run.next()).await {
+        match progress? {
+            Progress::Done => break,
+            Progress::Returns(all) => {
+                size += all.iter().map(|it| it.size()).sum::<usize>();
+                if size > MAX_ANSWER {
+                    return Err(format!("it ran, but returned more than {} MiB", MAX_ANSWER >> 20).into());
+                }
+                returns.extend(all.iter().filter_map(|it| Some(((&it.id).into(), full(it.outcomes.first()?).into()))));
+            }
+            _ => {}
+        }
+    }
+    Ok(returns.into())
+}
+
+fn full(outcome: &Outcome) -> Map {
+    let mut full = map! { "ret" => outcome.value.unpack() };
+    full.extend(outcome.out.as_ref().map(|out| ("out".into(), out.into())));
+    full
+}
+
+pub(super) fn value_of(outcome: Outcome) -> Result<Value, Rebuff> {
+    match outcome.value.size() {
+        size if size > MAX_ANSWER => Err(format!("it ran, but returned more than {} MiB", MAX_ANSWER >> 20).into()),
+        _ => Ok(outcome.value.unpack()),
+    }
+}

@@ -1,0 +1,58 @@
+//! Salt's events: those that a master makes, and those that stand for the entries of its journal.
+
+mod listener;
+mod senders;
+
+use jiff::Timestamp;
+pub(crate) use listener::{Heard, Listener};
+pub(crate) use senders::{from_below, from_minion};
+use sylvite_common::entry::Entry;
+pub(crate) use sylvite_common::event::MAX_EVENT;
+use sylvite_common::event::{Event, start_events};
+use sylvite_common::{Map, MinionId, Value, map};
+use sylvite_topology::Refusal;
+use sylvite_transport::keys::PublicKey;
+use sylvite_transport::link::{Hello, Role};
+use sylvite_transport::local::KeyAction;
+
+pub(crate) fn own(event: Event) -> Entry {
+    Entry::Event { event, minion: None, serial: 0 }
+}
+
+pub(crate) fn now(tag: impl Into<String>, data: Map) -> Event {
+    Event::new(tag, data, Timestamp::now())
+}
+
+pub(crate) fn auth(id: &MinionId, key: &PublicKey, act: &str) -> Event {
+    let result = matches!(act, "accept" | "pend");
+    now("salt/auth", map! { "result" => result, "act" => act, "id" => id, "pub" => key.pem().trim_end() })
+}
+
+pub(crate) fn key_changed(id: &MinionId, action: KeyAction) -> Event {
+    let act = match action {
+        KeyAction::Accept => "accept",
+        KeyAction::Reject => "reject",
+        KeyAction::Delete => "delete",
+    };
+    now("salt/key", map! { "result" => true, "act" => act, "id" => id })
+}
+
+pub(crate) fn claim_refused(syndic: &MinionId, id: &MinionId, why: &Refusal) -> Entry {
+    let data = map! { "syndic" => syndic, "id" => id, "reason" => why.to_string() };
+    own(now(format!("salt/syndic/{syndic}/refused"), data))
+}
+
+/// The events of a daemon's start; none for a daemon that has only reconnected.
+pub(crate) fn started(id: &MinionId, hello: &Hello) -> impl Iterator<Item = Entry> {
+    let (is_syndic, starting) = (hello.role == Role::Syndic, hello.starting);
+    start_events(id, is_syndic, hello.legacy_events).into_iter().filter(move |_| starting).map(move |data| {
+        let tag = data.get("tag").map(Value::py_str).unwrap_or_default();
+        Entry::Event { event: now(tag, data), minion: (!is_syndic).then(|| id.clone()), serial: 0 }
+    })
+}
+
+/// In which role the id has started, if that is what the tag says.
+pub(crate) fn starter(id: &MinionId, tag: &str) -> Option<Role> {
+    let says = |role: &Role| tag == format!("{role}_start") || tag == format!("salt/{role}/{id}/start");
+    [Role::Minion, Role::Syndic].into_iter().find(says)
+}

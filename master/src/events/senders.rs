@@ -1,0 +1,74 @@
+//! How far an event from a minion or a region is believed.
+
+use jiff::Timestamp;
+use sylvite_common::MinionId;
+use sylvite_common::entry::Entry;
+use sylvite_common::event::{Event, MAX_EVENT, check_minions_tag};
+use sylvite_common::{Packed, Value};
+use sylvite_topology::Census;
+
+/// The syndics between this master and the minion whose event it is, nearest first.
+pub(crate) const PATH: &str = "_path";
+
+/// It cannot pass for the master's own, or for another minion's.
+pub(crate) fn from_minion(id: &MinionId, event: Event) -> Result<Entry, String> {
+    event.check_size()?;
+    check_minions_tag(id, &event.tag)?;
+    let mut data = event.data.unpack().into_map().ok_or("its data is not a map")?;
+    data.insert("id".into(), id.into());
+    data.shift_remove(PATH);
+    let event = Event { depth: event.depth, number: event.number, ..Event::new(event.tag, data, Timestamp::now()) };
+    Ok(Entry::Event { event, minion: Some(id.clone()), serial: 0 })
+}
+
+/// The event of a minion that the syndic may speak for keeps its tag. All else goes under `syndic/ID/`, so that nothing
+/// from below can pass for this master's own, or for a minion's of another branch.
+pub(crate) fn from_below(census: &Census, syndic: &MinionId, event: Event, minion: Option<MinionId>) -> Option<Entry> {
+    if event.tag.len() + event.data.size() > 2 * MAX_EVENT {
+        return None;
+    }
+    let mut data = event.data.unpack().into_map()?;
+    let is_its_own = |id: &MinionId| {
+        census.may_speak_for(syndic, id)
+            && check_minions_tag(id, &event.tag).is_ok()
+            && data.get("id") == Some(&id.into())
+    };
+    let Some(id) = minion.filter(is_its_own) else {
+        return Some(super::own(Event { tag: format!("syndic/{syndic}/{}", event.tag), ..event }));
+    };
+    let path = census.member(id.as_str()).map_or(std::slice::from_ref(syndic), |member| &member.path);
+    data.insert(PATH.into(), path.iter().collect::<Value>());
+    Some(Entry::Event { event: Event { data: Packed::new(&data.into()), ..event }, minion: Some(id), serial: 0 })
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::{Map, map};
+
+    use super::*;
+
+    fn sent(tag: &str, data: Map) -> Result<Entry, String> {
+        from_minion(&"me".parse().unwrap(), crate::events::now(tag, data))
+    }
+
+    #[test]
+    fn a_minion_may_use_no_tag_of_the_master_or_of_another() {
+        let own = "app/done minion_start salt/minion/me/start salt/beacon/me/inotify//a/b/c salt/job/1/prog/me/0";
+        own.split(' ').for_each(|tag| assert!(sent(tag, Map::new()).is_ok(), "{tag}"));
+        let others = "salt/minion/you/start salt/syndic/you/start salt/beacon/you/load salt/job/1/prog/you/0 \
+            salt/job/1/ret/me salt/job/1/new salt/auth salt/key key salt/run/1/ret salt/presence/change \
+            syndic/me/x 20260102030405060708 salt/job/1/prog/me/ret/you salt/netapi/hook/x sylvite/rollout/1 \
+            salt/state_result/you/x";
+        others.split(' ').chain([""]).for_each(|tag| assert!(sent(tag, Map::new()).is_err(), "{tag}"));
+    }
+
+    #[test]
+    fn a_minions_event_bears_its_id_and_has_a_limit() {
+        let Ok(Entry::Event { event, .. }) = sent("x", map! { "id" => "you", PATH => vec!["east"] }) else {
+            panic!("it was refused")
+        };
+        assert_eq!((event.data.unpack().get("id"), event.data.unpack().get(PATH)), (Some(&"me".into()), None));
+        assert!(sent("x", map! { "data" => "x".repeat(MAX_EVENT) }).is_err());
+        assert!(sent(&"/".repeat(MAX_EVENT), Map::new()).is_err());
+    }
+}

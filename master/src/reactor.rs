@@ -1,0 +1,101 @@
+//! The master's reactor: it hears the journal, and acts as the master's own user.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::capability::{BoxFuture, Capabilities};
+use sylvite_common::event::{Cause, Event};
+use sylvite_common::job::Outcome;
+use sylvite_common::{Map, Value};
+use sylvite_reactor::{Action, Actor, Cue, Reactor};
+use sylvite_render::Overlay;
+use sylvite_store::Seq;
+use sylvite_transport::local::{Progress, Publish};
+
+use crate::errands::OwnFleet;
+use crate::events::{Heard, Listener};
+use crate::master::{Asker, Master};
+use crate::publish::Run;
+use crate::runners;
+
+/// Salt's name for the reactor as the user of a runner, whose own events set off no reaction.
+const USER: &str = "Reactor";
+
+struct Here(Arc<Master>);
+
+impl Master {
+    pub fn reactor(self: &Arc<Self>) -> &Reactor {
+        self.reactor.get_or_init(|| Reactor::start(&self.config.reactor, Arc::new(Here(self.clone()))))
+    }
+
+    /// Without a rule it reads nothing, until one is added.
+    pub async fn react(self: Arc<Self>, mut cursor: Seq) {
+        if self.config.reactor.rules.is_empty() {
+            cursor =
+                self.first_rule.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| *it).unwrap_or(cursor);
+        }
+        let (reactor, mut listener) = (self.reactor(), Listener::after(&self.journal, cursor));
+        loop {
+            match listener.next(&|tag| reactor.wants(tag)).await {
+                Ok(all) => {
+                    for Heard { event, minion, .. } in all.into_iter().filter(|it| !is_the_reactors(it)) {
+                        reactor.offer(&Cue { event, minion });
+                    }
+                    tokio::task::yield_now().await;
+                }
+                Err(error) => {
+                    tracing::error!("the reactor cannot read the journal: {error}");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+
+    /// This host, with the master's files and fleet.
+    pub fn place_for(self: &Arc<Self>, who: Asker) -> Overlay {
+        let host = self.pillars.place.afresh().within(Arc::new(OwnFleet(self.clone(), who)));
+        let mut place = Overlay::new(Arc::new(host), Arc::default(), Map::new());
+        place.files = Some(self.files.files.clone());
+        place
+    }
+}
+
+fn is_the_reactors(Heard { event, minion, .. }: &Heard) -> bool {
+    let is_of_call = minion.is_none() && (event.tag.starts_with("salt/run/") || event.tag.starts_with("salt/wheel/"));
+    is_of_call && event.data.unpack().get("user").and_then(Value::as_str) == Some(USER)
+}
+
+impl Actor for Here {
+    fn place(&self) -> Arc<dyn Capabilities> {
+        Arc::new(self.0.place_for(Asker::user(USER)))
+    }
+
+    fn act(&self, action: Action, cause: Cause) -> BoxFuture<'_, Result<(), String>> {
+        let (master, who) = (&self.0, Asker { user: USER.into(), cause: Some(Box::new(cause)) });
+        Box::pin(async move {
+            match action {
+                Action::Local { target, call, timeout, metadata } => {
+                    let request = Publish::new(target, vec![call], timeout.unwrap_or(master.config.timeout));
+                    let who = Asker { user: crate::local::own_name(), ..who };
+                    let mut run = Run::start(master, who, Publish { metadata, ..request }).await?;
+                    if run.next().await? == Progress::Done {
+                        Err("no minion matches its target".into())
+                    } else {
+                        Ok(())
+                    }
+                }
+                Action::Runner(call) => verdict(runners::run(master, who, &call, None).await.1),
+                Action::Wheel(call) => verdict(runners::run(master, who, &call, None).await.1),
+                Action::Caller(call) => verdict(sylvite_modules::registry().call(&master.place_for(who), &call).await),
+            }
+        })
+    }
+
+    fn report(&self, event: Event) {
+        self.0.fire(event);
+    }
+}
+
+fn verdict(outcome: Outcome) -> Result<(), String> {
+    if outcome.failed { Err(outcome.value.masked().unpack().py_str()) } else { Ok(()) }
+}

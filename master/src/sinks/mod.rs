@@ -1,0 +1,153 @@
+//! Returns and events on their way out. Each sink reads the journal from a stored cursor of its own, which moves only
+//! when the receiver has them.
+
+mod file;
+mod http;
+mod syslog;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use sylvite_common::config::{MasterConfig, Outlet, SinkConfig};
+use sylvite_common::json::Json;
+use sylvite_common::{Value, map};
+use sylvite_store::{Journal, Seq, StoreError, Table};
+
+use crate::events::{self, Heard, Listener};
+use crate::master::Master;
+
+/// How long events wait for others to share their batch.
+const LINGER: Duration = Duration::from_millis(20);
+const RETRY: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(15);
+/// How long a receiver has for one batch.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// How far each sink's receiver has the journal.
+pub(crate) struct Sinks(Mutex<BTreeMap<String, Seq>>);
+
+enum Receiver {
+    File(std::path::PathBuf),
+    Syslog(syslog::Syslog),
+    Http(http::Endpoint),
+}
+
+impl Sinks {
+    /// A new sink starts with what happens next, and one that has left the config is forgotten.
+    pub fn restore(config: &MasterConfig, journal: &Journal) -> Result<Self, StoreError> {
+        let mut cursors: BTreeMap<_, _> =
+            config.events.sinks.keys().map(|name| (name.clone(), journal.head())).collect();
+        journal.each(Table::Sinks, |name, stored| match cursors.get_mut(name) {
+            Some(cursor) => *cursor = stored,
+            None => journal.batch().set(Table::Sinks, name, None::<&Seq>),
+        })?;
+        cursors.iter().for_each(|(name, cursor)| journal.batch().set(Table::Sinks, name, Some(cursor)));
+        Ok(Self(cursors.into()))
+    }
+
+    pub fn cursors(&self) -> BTreeMap<String, Seq> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Master {
+    pub async fn feed_sinks(self: Arc<Self>) {
+        let mut tasks = tokio::task::JoinSet::new();
+        for (name, cursor) in self.sinks.cursors() {
+            let master = self.clone();
+            tasks.spawn(async move { master.feed(&name, &master.config.events.sinks[&name], cursor).await });
+        }
+        tasks.join_all().await;
+    }
+
+    async fn feed(&self, name: &str, config: &SinkConfig, cursor: Seq) {
+        let (mut listener, mut receiver) = (Listener::after(&self.journal, cursor), Receiver::new(&config.outlet));
+        loop {
+            if listener.cursor() == self.journal.head() {
+                self.journal.grown_past(listener.cursor()).await;
+                tokio::time::sleep(LINGER).await;
+            }
+            match listener.read(&|tag| config.filter.passes(tag)).await {
+                Ok(batch) if batch.is_empty() => {}
+                Ok(batch) => {
+                    // What a crash takes from the journal comes again, under another cursor.
+                    self.journal.durable(listener.cursor()).await;
+                    self.hand_over(name, &mut receiver, &batch).await;
+                }
+                Err(error) => {
+                    tracing::error!("the sink {name} cannot read the journal: {error}");
+                    tokio::time::sleep(*RETRY.end()).await;
+                }
+            }
+            self.sinks.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), listener.cursor());
+            self.journal.batch().set(Table::Sinks, name, Some(&listener.cursor()));
+        }
+    }
+
+    /// Tries for as long as it takes, and tells of an outage when it starts and when it ends.
+    async fn hand_over(&self, name: &str, receiver: &mut Receiver, batch: &[Heard]) {
+        let mut wait = None;
+        loop {
+            let taken = tokio::time::timeout(PATIENCE, receiver.take(batch)).await;
+            let Err(why) = taken.unwrap_or_else(|_| Err(format!("it has taken nothing for {PATIENCE:?}"))) else {
+                break;
+            };
+            if wait.is_none() {
+                tracing::error!("the sink {name} is failing, and its events are kept for it: {why}");
+                self.fire(events::now(
+                    format!("sylvite/sink/{name}/failing"),
+                    map! { "sink" => name, "reason" => why },
+                ));
+            }
+            tokio::time::sleep(*wait.insert(wait.map_or(*RETRY.start(), |it: Duration| (it * 2).min(*RETRY.end()))))
+                .await;
+        }
+        if wait.is_some() {
+            tracing::warn!("the sink {name} works again");
+            self.fire(events::now(format!("sylvite/sink/{name}/recovered"), map! { "sink" => name }));
+        }
+    }
+}
+
+impl Receiver {
+    fn new(outlet: &Outlet) -> Self {
+        match outlet.clone() {
+            Outlet::File(path) => Self::File(path),
+            Outlet::Syslog { server, facility } => Self::Syslog(syslog::Syslog::new(server, facility)),
+            Outlet::Http { url, headers, ca_bundle } => {
+                Self::Http(http::Endpoint { url, headers, ca_bundle, client: None })
+            }
+        }
+    }
+
+    async fn take(&mut self, batch: &[Heard]) -> Result<(), String> {
+        match self {
+            Self::File(path) => file::append(path.clone(), lines(batch)).await,
+            Self::Syslog(syslog) => syslog.send(batch).await,
+            Self::Http(endpoint) => endpoint.post(batch).await,
+        }
+    }
+}
+
+fn lines(batch: &[Heard]) -> String {
+    batch.iter().map(|it| line(it, usize::MAX) + "\n").collect()
+}
+
+/// One event in JSON. Beyond `most` bytes, it has Salt's stand-in for its data.
+fn line(Heard { event, cursor, .. }: &Heard, most: usize) -> String {
+    let dump = |tag: &str, data: Value| {
+        Json::default().dump(&map! { "tag" => tag, "data" => data, "cursor" => cursor.to_string() }.into())
+    };
+    let whole = dump(&event.tag, finite(event.data.unpack()));
+    if whole.len() <= most { whole } else { dump(&format!("{:.1000}", event.tag), "VALUE_TRIMMED".into()) }
+}
+
+/// JSON has no NaN, and a receiver that refused one would never get past it.
+fn finite(value: Value) -> Value {
+    match value {
+        Value::Float(number) if !number.is_finite() => value.py_str().into(),
+        Value::List(items) => items.into_iter().map(finite).collect(),
+        Value::Map(map) => map.into_iter().map(|(key, it)| (key, finite(it))).collect::<sylvite_common::Map>().into(),
+        other => other,
+    }
+}

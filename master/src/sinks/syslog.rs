@@ -1,0 +1,82 @@
+//! One syslog message for each event: RFC 5424 to a server, and the short form to this host's socket.
+
+use std::io;
+
+use sylvite_common::config::SyslogServer;
+use tokio::io::AsyncWriteExt;
+use tokio::net::{TcpStream, UdpSocket, UnixDatagram};
+
+use crate::events::Heard;
+
+/// What rsyslog takes by default.
+const MAX_DATAGRAM: usize = 7900;
+const MAX_FRAME: usize = 1 << 20;
+const INFO: u8 = 6;
+
+pub(super) struct Syslog {
+    server: SyslogServer,
+    priority: u8,
+    host: String,
+    stream: Option<TcpStream>,
+    /// TCP does not say what the receiver has read, so the last batch goes again on a new connection.
+    unsure: Vec<u8>,
+}
+
+impl Syslog {
+    pub fn new(server: SyslogServer, facility: u8) -> Self {
+        let host = nix::unistd::gethostname().ok().and_then(|it| it.into_string().ok()).unwrap_or_else(|| "-".into());
+        Self { server, priority: facility * 8 + INFO, host, stream: None, unsure: Vec::new() }
+    }
+
+    pub async fn send(&mut self, batch: &[Heard]) -> Result<(), String> {
+        self.try_send(batch).await.map_err(|error| error.to_string())
+    }
+
+    async fn try_send(&mut self, batch: &[Heard]) -> io::Result<()> {
+        match self.server.clone() {
+            SyslogServer::Socket(path) => {
+                let socket = UnixDatagram::unbound()?;
+                socket.connect(path)?;
+                for heard in batch {
+                    socket
+                        .send(format!("<{}>sylvite: {}", self.priority, super::line(heard, MAX_DATAGRAM)).as_bytes())
+                        .await?;
+                }
+            }
+            SyslogServer::Udp(address) => {
+                let to = tokio::net::lookup_host(&address).await?.next().ok_or(io::ErrorKind::NotFound)?;
+                let socket = UdpSocket::bind(if to.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
+                socket.connect(to).await?;
+                for heard in batch {
+                    socket.send(self.message(heard, MAX_DATAGRAM).as_bytes()).await?;
+                }
+                socket.take_error()?.map_or(Ok(()), Err)?;
+            }
+            SyslogServer::Tcp(address) => self.stream(&address, batch).await?,
+        }
+        Ok(())
+    }
+
+    /// Each message follows its length, as in RFC 6587.
+    async fn stream(&mut self, address: &str, batch: &[Heard]) -> io::Result<()> {
+        let is_open =
+            |it: &TcpStream| it.try_read(&mut [0; 64]).is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
+        let mut stream = match self.stream.take().filter(is_open) {
+            Some(stream) => stream,
+            None => {
+                let mut stream = TcpStream::connect(address).await?;
+                stream.write_all(&self.unsure).await.map(|()| stream)?
+            }
+        };
+        let framed = |message: String| format!("{} {message}", message.len()).into_bytes();
+        let frames: Vec<u8> = batch.iter().flat_map(|it| framed(self.message(it, MAX_FRAME))).collect();
+        stream.write_all(&frames).await?;
+        (self.stream, self.unsure) = (Some(stream), frames);
+        Ok(())
+    }
+
+    fn message(&self, heard: &Heard, most: usize) -> String {
+        let time = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S.%6fZ");
+        format!("<{}>1 {time} {} sylvite - - - {}", self.priority, self.host, super::line(heard, most))
+    }
+}
