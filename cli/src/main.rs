@@ -17,6 +17,7 @@ mod migrate;
 mod output;
 mod profile;
 mod reactor;
+mod rollout;
 mod run;
 mod salt;
 mod simulate;
@@ -45,6 +46,7 @@ const COMMANDS: &[Command] = &[
     ("salt-minion", "Run a minion", daemon::minion),
     ("salt-proxy", "Run minions for devices that cannot run their own", daemon::proxy),
     ("client", "Send a request in JSON to the master, for programs", client::main),
+    ("rollout", "Send a job out in waves, and watch or steer it", rollout::main),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("lint", "Render and compile a state tree, with no fleet", lint::main),

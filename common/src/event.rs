@@ -69,12 +69,14 @@ impl Event {
 /// Refuses the tags of a master, and of other minions.
 pub fn check_minions_tag(id: &MinionId, tag: &str) -> Result<(), String> {
     let is_its_own = match tag.splitn(6, '/').collect::<Vec<_>>()[..] {
-        ["salt", "minion" | "syndic" | "beacon" | "state_result", named, ..] | ["salt", "job", _, "start", named] => {
+        ["salt", "minion" | "syndic" | "beacon", named, ..] | ["salt", "job", _, "start", named] => {
             named == id.as_str()
         }
+        ["salt", "state_result", _, named, ..] => named == id.as_str(),
         ["salt", "job", _, "prog", named, number] => named == id.as_str() && !number.contains('/'),
         ["salt", "auth" | "batch" | "cloud" | "cluster" | "engines" | "fileserver" | "job" | "key", ..] => false,
         ["salt", "netapi" | "presence" | "queue" | "reactors" | "run" | "runner" | "stats" | "wheel", ..] => false,
+        ["salt", "state_result", ..] => false,
         ["syndic" | "sylvite", ..] | ["key" | ""] => false,
         _ => tag.parse::<Jid>().is_err(),
     };

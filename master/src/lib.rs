@@ -16,6 +16,7 @@ mod pillar;
 mod pools;
 mod publish;
 mod reactor;
+mod rollouts;
 mod runners;
 mod server;
 mod sinks;

@@ -6,13 +6,15 @@ use std::time::Duration;
 use nix::unistd::{Uid, User};
 use sylvite_common::MinionId;
 use sylvite_common::glob::Glob;
+use sylvite_modules::orchestration::Desk;
 use sylvite_transport::local::{KeyState, LocalError, Progress, Publish, Reply, Request, Socket};
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::events::Listener;
 use crate::master::{Asker, Master};
 use crate::publish::{self, Run};
-use crate::{above, runners, survey};
+use crate::runners::Runner;
+use crate::{above, survey};
 
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 
@@ -84,8 +86,21 @@ async fn handle(master: &Arc<Master>, socket: &mut Socket, who: &Operator, reque
             Reply::Minions(publish::preview(master, &target).await.map_err(LocalError::Refused)?)
         }
         Request::Run { call, timeout, sudo_user } => {
-            let (jid, outcome) = runners::run(master, who.user(sudo_user.as_deref()), &call, timeout).await;
-            Reply::Ran { jid, outcome }
+            let runner = Runner::new(master, who.user(sudo_user.as_deref()), timeout);
+            let interrupt = async {
+                socket.closed().await;
+                runner.interrupt();
+                std::future::pending().await
+            };
+            tokio::select! {
+                biased;
+                called = runner.run(Desk::Runner, &call) => Reply::Ran { jid: called.jid, outcome: called.outcome },
+                never = interrupt => never,
+            }
+        }
+        Request::Start { call, timeout, sudo_user } => {
+            let started = Runner::new(master, who.user(sudo_user.as_deref()), timeout).start(call).await;
+            Reply::Job(Progress::Published(started.map_err(|why| LocalError::Refused(why.to_string()))?))
         }
         Request::Tree => Reply::Tree(survey::tree(master, survey::PATIENCE).await),
         Request::ListKeys => Reply::Keys(survey::list_keys(master, &KeyState::ALL, survey::PATIENCE).await),

@@ -19,6 +19,7 @@ use crate::core::{Core, Launch, Launched, Peer};
 use crate::files::FileServer;
 use crate::keys::Gate;
 use crate::pillar::Pillars;
+use crate::rollouts::Rollouts;
 
 /// A peer that waits for the disk is not read, so after this it is refused, and keeps what it has.
 pub(crate) const MAX_WAIT_FOR_DISK: Duration = Duration::from_secs(10);
@@ -29,6 +30,7 @@ pub(crate) struct Master {
     pub gate: Gate,
     pub files: FileServer,
     pub pillars: Pillars,
+    pub rollouts: Rollouts,
     pub upward: Upward,
     pub sinks: Sinks,
     pub reactor: OnceLock<Reactor>,
@@ -40,7 +42,7 @@ pub(crate) struct Master {
 }
 
 /// On whose behalf a job or a runner is started.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Asker {
     pub user: String,
     pub cause: Option<Box<Cause>>,
@@ -62,7 +64,14 @@ impl Asker {
 }
 
 impl Master {
-    pub fn new(config: Arc<MasterConfig>, journal: Arc<Journal>, gate: Gate, sinks: Sinks, core: Core) -> Self {
+    pub fn new(
+        config: Arc<MasterConfig>,
+        journal: Arc<Journal>,
+        gate: Gate,
+        sinks: Sinks,
+        rollouts: Rollouts,
+        core: Core,
+    ) -> Self {
         let files = FileServer::new(&config);
         Self {
             pillars: Pillars::new(&config, files.for_pillar()),
@@ -73,6 +82,7 @@ impl Master {
             reactor: OnceLock::new(),
             first_rule: Default::default(),
             sinks,
+            rollouts,
             upward: Upward::default(),
             lookups: Default::default(),
             core: Mutex::new(core),

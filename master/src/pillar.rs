@@ -15,6 +15,7 @@ use tokio::sync::Semaphore;
 
 use crate::core::Peer;
 use crate::master::{Asker, Master};
+use crate::runners::Runner;
 
 /// For each core, since a pillar may wait for a command or a server.
 const AT_ONCE: usize = 4;
@@ -44,11 +45,9 @@ impl Master {
         from: Environments,
         hold: bool,
     ) -> Result<Packed, LinkError> {
-        let Pillars { tree, place, compiling } = &self.pillars;
-        let turn = compiling.acquire().await;
+        let turn = self.pillars.compiling.acquire().await;
         let minion = GivenGrains(peer.id().clone(), grains.into());
-        let place = place.afresh().within(Arc::new(OwnFleet(self.clone(), Asker::user(crate::local::own_name()))));
-        let mut pillar = tree.clone().compile(Arc::new(place), minion, from).await;
+        let mut pillar = self.compile_pillar(Asker::user(crate::local::own_name()), minion, from).await;
         drop(turn);
         if let Some(settings) = self.with(|core| core.device_settings(peer.id())) {
             merge(&mut pillar, map! { "proxy" => Map::clone(&settings) });
@@ -60,5 +59,25 @@ impl Master {
         }
         let held = hold.then(|| packed.masked().unpack().into_map().unwrap_or_default());
         self.with(|core| core.release_pillar(peer, held)).map(|()| packed)
+    }
+
+    /// `who` is the user of what its templates start.
+    pub async fn compile_pillar(self: &Arc<Self>, who: Asker, minion: GivenGrains, from: Environments) -> Map {
+        self.pillars.tree.clone().compile(self.host_for(who), minion, from).await
+    }
+
+    pub async fn pillar_top(
+        self: &Arc<Self>,
+        who: Asker,
+        minion: GivenGrains,
+        from: Environments,
+    ) -> Result<Map, Vec<String>> {
+        self.pillars.tree.clone().top(self.host_for(who), minion, from).await
+    }
+
+    /// This host, with the master's fleet and runners.
+    pub fn host_for(self: &Arc<Self>, who: Asker) -> Arc<OnHost> {
+        let host = self.pillars.place.afresh().within(Arc::new(OwnFleet(self.clone(), who.clone())));
+        Arc::new(host.conducted_by(Box::new(Runner::new(self, who, None))))
     }
 }

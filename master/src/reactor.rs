@@ -12,7 +12,6 @@ use sylvite_render::Overlay;
 use sylvite_store::Seq;
 use sylvite_transport::local::{Progress, Publish};
 
-use crate::errands::OwnFleet;
 use crate::events::{Heard, Listener};
 use crate::master::{Asker, Master};
 use crate::publish::Run;
@@ -53,8 +52,7 @@ impl Master {
 
     /// This host, with the master's files and fleet.
     pub fn place_for(self: &Arc<Self>, who: Asker) -> Overlay {
-        let host = self.pillars.place.afresh().within(Arc::new(OwnFleet(self.clone(), who)));
-        let mut place = Overlay::new(Arc::new(host), Arc::default(), Map::new());
+        let mut place = Overlay::new(self.host_for(who), Arc::default(), Map::new());
         place.files = Some(self.files.files.clone());
         place
     }
@@ -85,7 +83,7 @@ impl Actor for Here {
                     }
                 }
                 Action::Runner(call) => verdict(runners::run(master, who, &call, None).await.1),
-                Action::Wheel(call) => verdict(runners::run(master, who, &call, None).await.1),
+                Action::Wheel(call) => verdict(runners::wheel(master, &who, &call).await.1),
                 Action::Caller(call) => verdict(sylvite_modules::registry().call(&master.place_for(who), &call).await),
             }
         })

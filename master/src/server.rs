@@ -24,6 +24,7 @@ use crate::keys::{Gate, KeyWatcher};
 use crate::local;
 use crate::master::Master;
 use crate::pools::Inventories;
+use crate::rollouts::Rollouts;
 
 /// How much longer than `keep_jobs_seconds` a master keeps what the master above, or a sink, has not taken.
 const KEEP_UNACKNOWLEDGED: Duration = Duration::from_secs(7 * 86_400);
@@ -49,6 +50,8 @@ pub enum ServerError {
     Watch { dir: PathBuf, cause: notify::Error },
     #[error("{0}")]
     Inventory(String),
+    #[error("cannot read the rollouts in the store: {0}")]
+    Rollouts(String),
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
@@ -77,8 +80,9 @@ impl Server {
             KeyWatcher::new(&node.pki_dir).map_err(|cause| ServerError::Watch { dir: node.pki_dir, cause })?;
         let (inventories, devices) = Inventories::read(&config).map_err(ServerError::Inventory)?;
         let sinks = Sinks::restore(&config, &journal)?;
+        let rollouts = Rollouts::restore(&journal)?;
         let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
-        let master = Arc::new(Master::new(config.clone(), journal, gate, sinks, core));
+        let master = Arc::new(Master::new(config.clone(), journal, gate, sinks, rollouts, core));
 
         // Before any minion can be heard.
         let reactor = tokio::spawn(master.clone().react(master.journal.head()));
@@ -95,6 +99,7 @@ impl Server {
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
         let Self { master, door, socket, watcher, inventories, reactor, _lock } = self;
+        master.rollouts.take_up(&master);
         let tasks = [
             reactor,
             tokio::spawn(local::serve(master.clone(), socket)),
@@ -105,6 +110,7 @@ impl Server {
             tokio::spawn(tidy(master.clone())),
         ];
         stop.await;
+        master.rollouts.stop();
         drop(door);
         tasks.iter().for_each(|task| task.abort());
         // A socket that is left behind only refuses connections, and the next start replaces it.

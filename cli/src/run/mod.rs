@@ -9,16 +9,15 @@ use sylvite_common::Value;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::function::parse_args;
 use sylvite_common::job::{Call, Outcome};
-use sylvite_transport::local::{Client, LocalError, Reply, Request};
+use sylvite_transport::local::{Client, LocalError, Progress, Reply, Request};
 
-use crate::failure::{Exit, Failure, code};
+use crate::failure::{Exit, Failure, code, unexpected_reply};
 use crate::flags::{
     ConfigDir, Invocation, LACKING_IN_CLIENTS, LACKING_LOGIN, Lacking, LogFlags, NoParse, seconds, sudo_user,
 };
-use crate::output::{OutputFlags, Printer};
+use crate::output::{OutputFlags, Printer, note};
 
 const LACKING: Lacking = &[
-    "--async",
     "-a --auth --eauth --external-auth=",
     "--jid=",
     "--args-stdin",
@@ -41,6 +40,9 @@ struct Flags {
     /// Show the documentation of a runner or module, or of all
     #[arg(short, long, alias = "documentation")]
     doc: bool,
+    /// Print the jid and do not wait; jobs.lookup_jid has the return later
+    #[arg(long = "async")]
+    is_async: bool,
     /// Do not print the return
     #[arg(long)]
     quiet: bool,
@@ -62,10 +64,13 @@ pub fn main(invocation: Invocation) -> Exit {
             return show_docs(&node.sock_dir, &flags.words, printer).await;
         };
         let call = parse_args(fun, words, &flags.parsing.no_parse);
-        if fun == events::NAME {
+        let timeout = flags.timeout.filter(|it| !it.is_zero());
+        if flags.is_async {
+            return start(&node.sock_dir, call, timeout, printer).await;
+        } else if fun == events::NAME {
             return events::watch(&node.sock_dir, call, printer).await;
         }
-        let outcome = run(&node.sock_dir, call, flags.timeout.filter(|it| !it.is_zero())).await?;
+        let outcome = run(&node.sock_dir, call, timeout).await?;
         let retcode = if outcome.retcode == 0 { outcome.failed.into() } else { outcome.retcode };
         if !flags.quiet {
             printer.data(&outcome.value.unpack(), outcome.out.as_deref(), false);
@@ -79,6 +84,14 @@ pub async fn run(sock_dir: &Path, call: Call, timeout: Option<Duration>) -> Resu
         Reply::Ran { outcome, .. } => Ok(outcome),
         _ => Err(LocalError::Garbled("the reply holds no outcome".into())),
     }
+}
+
+async fn start(sock_dir: &Path, call: Call, timeout: Option<Duration>, mut printer: Printer) -> Exit {
+    let mut client = Client::request(sock_dir, &Request::Start { call, timeout, sudo_user: sudo_user() }).await?;
+    let Reply::Job(Progress::Published(jid)) = client.next().await? else { return Err(unexpected_reply()) };
+    note(format_args!("It is running under tag salt/run/{jid}"));
+    printer.data(&(&jid).into(), None, false);
+    printer.flush().map(|()| code::OK)
 }
 
 async fn show_docs(sock_dir: &Path, names: &[String], mut printer: Printer) -> Exit {

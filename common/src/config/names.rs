@@ -38,19 +38,22 @@ pub(super) const HONOURED: Names = Names {
         output_indent pidfile pillar_dirs pillar_includes_override_sls pillar_merge_lists pillar_roots
         pillar_safe_render_error pillar_source_merging_strategy pillarenv pki_dir publish_port reactor reactor_max_depth
         reactor_worker_hwm reactor_worker_threads renderer renderer_blacklist renderer_whitelist root_dir salt_fallback
-        saltenv sign_pub_messages sock_dir state_auto_order state_output state_output_diff state_output_exclude
+        saltenv sign_pub_messages sock_dir state_auto_order state_events
+        state_output state_output_diff state_output_exclude
         state_output_profile state_output_terse state_top state_top_saltenv state_verbose syndic_finger syndic_link_port
         syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport
         user utils_dirs vault zmq_filtering",
     master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
         drop_messages_signature_fail event_return event_return_blacklist event_return_whitelist event_sinks file_recv
-        file_recv_max_size gather_job_timeout interface keep_jobs keep_jobs_seconds master_pubkey_signature
+        file_recv_max_size gather_job_timeout id
+        interface keep_jobs keep_jobs_seconds master_pubkey_signature
         master_sign_pubkey master_use_pubkey_signature max_minions max_open_files max_pending_keys mine_get
         minimum_auth_version minion_event_rate nodegroups order_masters peer peer_run permissive_pki_access
         pillar_from_above proxy_pools publish_session publish_signing_algorithm rawfile_json.filename
         require_minion_sign_messages ret_port rotate_aes_key runner_dirs show_jid show_timeout syndic_event_blacklist
         syndic_event_whitelist syndic_wait syndics timeout unique_jid worker_threads",
-    minion: "always_verify_signature append_domain append_minionid_config_dirs autoload_dynamic_modules ca_bundle cert
+    minion: "always_verify_signature append_domain append_minionid_config_dirs autoload_dynamic_modules beacons
+        beacons_before_connect beacons_dirs ca_bundle cert loop_interval
         cmd_blacklist_glob cmd_whitelist_glob disabled_requisites docker-registries docker.url enable_fqdns_grains
         enable_gpu_grains enable_legacy_startup_events encryption_algorithm file_client grains grains_deep_merge
         grains_dirs grains_refresh_every hosts.file http_connect_timeout http_max_body http_request_timeout id
@@ -71,10 +74,10 @@ const PROXY: &str =
 pub(super) const NEEDLESS: Names = Names {
     both: "cache_sreqs conf_file cython_enable disable_aes_with_tls file_buffer_size fileserver_list_cache_time
         git_pillar_global_lock git_pillar_provider git_pillar_pubkey gitfs_global_lock gitfs_provider gitfs_pubkey
-        ipc_mode ipc_write_buffer loop_interval optimization_order reactor_niceness reactor_refresh_interval
+        ipc_mode ipc_write_buffer optimization_order reactor_niceness reactor_refresh_interval
         roots_update_interval salt_cp_chunk_size sock_pool_size syndic_retries tcp_keepalive* verify_env zmq_*",
     master: "auth_mode con_cache enable_fqdns_grains enforce_mine_cache event_publisher_niceness event_return_niceness
-        event_return_queue event_return_queue_max_seconds id key_cache maintenance_* master_async_mworker
+        event_return_queue event_return_queue_max_seconds key_cache loop_interval maintenance_* master_async_mworker
         master_mworker_max_inflight memcache_* minion_sign_messages mworker_* ping_on_rotate pub_hwm pub_server_*
         publish_drain_timeout publish_timeout req_server_niceness request_server_* serial signing_algorithm
         syndic_event_forward_timeout syndic_forward_all_events syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
@@ -114,7 +117,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* keys.cache_driver local log_datefmt* log_fmt_*
         log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_* open_mode output_file
         outputter_dirs pillar.cache_driver pillar_cache* pillar_mask_output pillar_opts pillar_raise_on_missing
-        range_server s3fs_update_interval schedule ssh_* state_aggregate state_compress_ids state_events
+        range_server s3fs_update_interval schedule ssh_* state_aggregate state_compress_ids
         state_output_pct state_tabular svnfs_* thorium* tracing transport_opts use_os_truststore winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
@@ -126,7 +129,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         rest_tornado rest_wsgi roster roster_defaults roster_file runner_returns search signing_key_pass
         sqlite_queue_dir state_max_parallel syndic_failover syndic_mode syndic_sock_dir test thin_*
         token_expire_user_override",
-    minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode beacons beacons_before_connect
+    minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode
         cache_jobs cmd_safe enable_zip_modules global_state_conditions grains_refresh_pre_exec id_function
         master_failback master_failback_interval master_shuffle metaproxy mine_return_job minion_memory_headroom
         minion_memory_max minion_restart_command multifunc_ordered pass_to_ext_pillars password permissive_pki_access

@@ -244,6 +244,7 @@ fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
         include_str!("../../../docs/hosts/databases.md"),
         include_str!("../../../docs/hosts/downloads.md"),
         include_str!("../../../docs/modules.md"),
+        include_str!("../../../docs/orchestration.md"),
         include_str!("../../../docs/pillar.md"),
         include_str!("../../../docs/states.md"),
         include_str!("../../../docs/templates.md"),

@@ -61,6 +61,10 @@ impl Gitfs {
         if failures.is_empty() { Ok(()) } else { Err(failures.join("\n")) }
     }
 
+    pub fn repositories(&self) -> &[Arc<Repository>] {
+        &self.repositories
+    }
+
     /// Ends when every remote has been tried once.
     pub async fn ready(&self) {
         self.first_update.get_or_init(async || _ = self.update().await).await;

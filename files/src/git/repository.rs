@@ -26,6 +26,8 @@ const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding\n";
 const CREDENTIALS: &str =
     r#"credential.helper=!f() { printf 'username=%s\npassword=%s\n' "$SYLVITE_USER" "$SYLVITE_PASSWORD"; }; f"#;
 
+const LOCK: &str = "update.lk";
+
 /// The commit of each branch and tag.
 type References = BTreeMap<String, String>;
 
@@ -58,7 +60,10 @@ impl Repository {
         let prepared = blocking(move || prepare(&dir, &url).map_err(|cause| format!("{}: {cause}", dir.display())));
         let fetched = async {
             prepared.await?;
-            let fetched = self.run(self.git_with_credentials().args(["fetch", "--quiet", "--prune", "origin"])).await;
+            let fetched = match self.is_locked().await? {
+                true => Ok(String::new()),
+                false => self.run(self.git_with_credentials().args(["fetch", "--quiet", "--prune", "origin"])).await,
+            };
             let format = "--format=%(refname:lstrip=2) %(objectname)";
             let listed = self.run(self.git().args(["for-each-ref", format, "refs/heads", "refs/tags"])).await?;
             // In reverse, so that a branch wins over a tag of the same name.
@@ -69,6 +74,44 @@ impl Repository {
         let fetched = fetched.await.map_err(|why| format!("cannot fetch {}: {why}", self.origin));
         let (_turn, trees) = (self.checking_out.lock().await, self.dir.join("trees"));
         fetched.and(blocking(move || remove_unused(&trees).map_err(|it| format!("{}: {it}", trees.display()))).await)
+    }
+
+    /// Without its password.
+    pub fn name(&self) -> String {
+        self.origin.to_string()
+    }
+
+    /// While it is locked, a fetch brings nothing new, in this process or a later one. Returns whether that changed.
+    pub async fn set_locked(&self, is_locked: bool) -> Result<bool, String> {
+        let (_turn, dir) = (self.fetching.lock().await, self.dir.clone());
+        let change = move || match is_locked {
+            true => files::make_private_dir(&dir).and_then(|()| files::create(&dir.join(LOCK), b"", 0o600)),
+            false => (files::if_found(fs::remove_file(dir.join(LOCK))).map(|removed| removed.is_some()))
+                .map_err(files::FileError::on("delete", &dir.join(LOCK))),
+        };
+        blocking(move || change().map_err(|error| error.to_string())).await
+    }
+
+    async fn is_locked(&self) -> Result<bool, String> {
+        let path = self.dir.join(LOCK);
+        blocking(move || Ok(path.exists())).await
+    }
+
+    /// Deletes the local copy. Nothing can be checked out until the next fetch.
+    pub async fn clear(&self) -> Result<(), String> {
+        let (_turns, dir) = ((self.fetching.lock().await, self.checking_out.lock().await), self.dir.clone());
+        if self.is_locked().await? {
+            return Err(format!("{} is locked, so it could not be fetched again", self.origin));
+        }
+        *lock(&self.references) = Arc::default();
+        let remove = move || {
+            // Under another name, so that what a crash leaves of it is never taken for a copy.
+            let doomed = dir.with_extension("old");
+            files::if_found(fs::remove_dir_all(&doomed))?;
+            files::if_found(fs::rename(&dir, &doomed))?.map_or(Ok(()), |()| fs::remove_dir_all(&doomed))
+        };
+        let removed = blocking(move || remove().map_err(|cause| cause.to_string())).await;
+        removed.map_err(|why| format!("cannot delete the copy of {}: {why}", self.origin))
     }
 
     /// The names of the branches and tags, in order.

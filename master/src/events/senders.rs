@@ -53,12 +53,13 @@ mod tests {
 
     #[test]
     fn a_minion_may_use_no_tag_of_the_master_or_of_another() {
-        let own = "app/done minion_start salt/minion/me/start salt/beacon/me/inotify//a/b/c salt/job/1/prog/me/0";
+        let own = "app/done minion_start salt/minion/me/start salt/beacon/me/inotify//a/b/c salt/job/1/prog/me/0 \
+            salt/state_result/1/me/x";
         own.split(' ').for_each(|tag| assert!(sent(tag, Map::new()).is_ok(), "{tag}"));
         let others = "salt/minion/you/start salt/syndic/you/start salt/beacon/you/load salt/job/1/prog/you/0 \
             salt/job/1/ret/me salt/job/1/new salt/auth salt/key key salt/run/1/ret salt/presence/change \
             syndic/me/x 20260102030405060708 salt/job/1/prog/me/ret/you salt/netapi/hook/x sylvite/rollout/1 \
-            salt/state_result/you/x";
+            salt/state_result/1/you/x salt/state_result/me";
         others.split(' ').chain([""]).for_each(|tag| assert!(sent(tag, Map::new()).is_err(), "{tag}"));
     }
 

@@ -16,7 +16,7 @@ use sylvite_files::{Cache, Gitfs, Mirror, Reader, Roots, Stack, Uploads};
 use crate::master::Master;
 
 /// What minions are told of the master's options, beside those that start with `jinja_`.
-const PUBLIC_OPTIONS: [&str; 11] = [
+const PUBLIC_OPTIONS: [&str; 12] = [
     "state_top",
     "state_top_saltenv",
     "top_file_merging_strategy",
@@ -25,6 +25,7 @@ const PUBLIC_OPTIONS: [&str; 11] = [
     "nodegroups",
     "failhard",
     "state_auto_order",
+    "state_events",
     "renderer",
     "renderer_blacklist",
     "renderer_whitelist",

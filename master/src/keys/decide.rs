@@ -102,6 +102,23 @@ impl Master {
         change.await.unwrap_or_default()
     }
 
+    /// Accepts a key that no minion has shown yet. Returns false if the id has one, and that is not to be replaced.
+    pub async fn preseed_key(self: &Arc<Self>, id: MinionId, key: PublicKey, replace: bool) -> Result<bool, String> {
+        let filed = self.with_folders(move |master, folders| {
+            let has = |state| folders.read(state, &id).map(|pem| pem.is_some()).map_err(|error| error.to_string());
+            if has(KeyState::Rejected)? {
+                return Err(format!("{id} has a rejected key, which would outweigh this one; delete it first"));
+            } else if has(KeyState::Accepted)? && !replace {
+                return Ok(false);
+            }
+            folders.write(KeyState::Accepted, &id, &key).map_err(|error| error.to_string())?;
+            master.fire(events::key_changed(&id, KeyAction::Accept));
+            master.reconcile(folders, &id);
+            Ok(true)
+        });
+        filed.await.unwrap_or_else(|| Err("the master is stopping".into()))
+    }
+
     /// The files of these ids have changed; for `None`, any may have.
     pub async fn handle_key_files(self: &Arc<Self>, ids: Option<BTreeSet<MinionId>>) {
         let reread = self.with_folders(|master, folders| match ids.map_or_else(|| master.gate.all_ids(folders), Ok) {

@@ -3,7 +3,7 @@
 mod batch;
 mod watch;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use sylvite_common::entry::Origin;
 use sylvite_common::job::{Job, Silence};
 use sylvite_common::target::{Matcher, Target};
 use sylvite_common::{Jid, MinionId};
+use sylvite_modules::orchestration::{Answer, Answers};
 use sylvite_topology::{Route, Selection};
 use sylvite_transport::link::{Time, encode_job};
 use sylvite_transport::local::{Progress, Publish};
@@ -127,6 +128,42 @@ impl Run {
     }
 }
 
+/// Runs a job of one function, until every minion is accounted for.
+pub(crate) async fn gather(master: &Arc<Master>, who: Asker, request: Publish) -> Result<Answers, String> {
+    let (mut run, mut answers) = (Run::start(master, who, request).await?, Answers::new());
+    let (mut only_jid, mut jids) = (None, HashMap::new());
+    loop {
+        let outcomes: Vec<_> = match run.next().await? {
+            Progress::Returns(all) => {
+                all.into_iter().filter_map(|mut it| Some((it.id, Ok(it.outcomes.pop()?)))).collect()
+            }
+            Progress::Missing { ids, why } => ids.into_iter().map(|id| (id, Err(why.clone()))).collect(),
+            Progress::Published(jid) => {
+                only_jid = Some(jid);
+                continue;
+            }
+            Progress::Wave { jid, ids } => {
+                jids.extend(ids.into_iter().map(|id| (id, jid.clone())));
+                continue;
+            }
+            Progress::Done => return Ok(answers),
+            _ => continue,
+        };
+        for (id, outcome) in outcomes {
+            let jid = jids.remove(&id).or_else(|| only_jid.clone());
+            answers.insert(id, Answer { jid, outcome });
+        }
+    }
+}
+
+/// Sends one job under a jid that is already on record, for a caller who reads the journal. Returns false if it matches
+/// nobody.
+pub(crate) fn send_as(master: &Arc<Master>, who: Asker, mut request: Publish, jid: Jid) -> Result<bool, String> {
+    let matcher;
+    (request.target, matcher) = resolve(master, &request.target)?;
+    Ok(Order { master: master.clone(), who, request, matcher }.launch_as(jid, None, None)?.is_some())
+}
+
 /// The minions that a job with this target would be for.
 pub(crate) async fn preview(master: &Master, target: &Target) -> Result<Vec<MinionId>, String> {
     let (target, matcher) = resolve(master, target)?;
@@ -158,8 +195,16 @@ impl Order {
 
     /// Sends one job. Returns `None` if it matches nobody.
     fn launch(&self, only: Option<&[MinionId]>, sink: Option<Sink<Note>>) -> Result<Option<(Jid, Launched)>, String> {
+        self.launch_as(self.master.with(|core| core.new_jid()), only, sink)
+    }
+
+    fn launch_as(
+        &self,
+        jid: Jid,
+        only: Option<&[MinionId]>,
+        sink: Option<Sink<Note>>,
+    ) -> Result<Option<(Jid, Launched)>, String> {
         let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
-        let jid = self.master.with(|core| core.new_jid());
         let Asker { user, cause } = self.who.clone();
         let job = Job { jid: jid.clone(), target, calls, user, follow, metadata, cause };
         let body = encode_job(&job).map_err(|error| error.to_string())?;

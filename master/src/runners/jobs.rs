@@ -77,7 +77,7 @@ async fn print_job(runner: &Runner, jid: Jid, #[default(())] _ext_source: Unsupp
     Ok(map! { &jid => report(runner, &jid).await? })
 }
 
-/// Returns what each minion returned for a job.
+/// Returns what each minion returned for a job, or what a runner did.
 #[function("jobs.lookup_jid", example = "salt-run jobs.lookup_jid 20260102030405060708", read_only)]
 async fn lookup_jid(
     runner: &Runner,
@@ -91,7 +91,7 @@ async fn lookup_jid(
     missing: bool,
     #[default(false)] _display_progress: Unsupported,
 ) -> Result<Reply> {
-    let Some(cached) = Cached::load(runner, &jid).await? else { return Ok(Reply::new(Map::new(), 0)) };
+    let Some(cached) = Cached::load(runner, &jid).await? else { return of_runner(runner, &jid).await };
     let returns = cached.returns.iter().filter(|_| returned);
     let mut found: Map = returns.map(|(id, it)| (id.into(), cached.entry.job.returned(&it.outcomes))).collect();
     found.extend(cached.missing.keys().filter(|_| missing).map(|id| (id.into(), "Minion did not return".into())));
@@ -128,6 +128,15 @@ async fn active(runner: &Runner, #[default(false)] _display_progress: Unsupporte
         active.insert((&jid).into(), job.into());
     }
     Ok(active)
+}
+
+/// The data of a runner's last event, under the master's id.
+async fn of_runner(runner: &Runner, jid: &Jid) -> Result<Reply> {
+    let last = runner.master.journal.of_job(jid).await.map_err(failed)?.pop().map(|record| record.entry);
+    let Some(Entry::Event { event, .. }) = last else { return Ok(Reply::new(Map::new(), 0)) };
+    let data = event.data.unpack();
+    let out = data.get("return").and_then(|it| it.get("outputter")).map(Value::py_str);
+    Ok(Reply { out, ..Reply::new(map! { &runner.master_id().await? => data }, 0) })
 }
 
 async fn report(runner: &Runner, jid: &Jid) -> Result<Map> {

@@ -1,13 +1,13 @@
 //! `manage.*`: which minions answer, at any depth.
 
 use std::cmp::Ordering;
-use std::time::Duration;
 
-use sylvite_common::function::{Error, Function, Result};
+use sylvite_common::function::{Function, Result};
 use sylvite_common::target::Target;
 use sylvite_common::{Map, MinionId, Value, functions, map};
 use sylvite_macros::{FromArgs, function};
 use sylvite_modules::SALT_VERSION;
+use sylvite_modules::orchestration::{seconds, target};
 use sylvite_transport::local::{KeyAction, KeyState};
 
 use super::Runner;
@@ -92,15 +92,6 @@ async fn ping(runner: &Runner, whom: Whom) -> Result<(Vec<MinionId>, Vec<MinionI
     let outcomes = runner.survey(target(&whom.tgt, &whom.tgt_type)?, "test.ping", timeout).await?;
     let ids = |up: bool| outcomes.iter().filter(|(_, it)| it.is_some() == up).map(|(id, _)| id.clone()).collect();
     Ok((ids(true), ids(false)))
-}
-
-fn seconds(name: &str, number: Option<f64>) -> Result<Option<Duration>> {
-    let parsed = number.filter(|number| *number != 0.0).map(Duration::try_from_secs_f64).transpose();
-    parsed.map_err(|_| Error::Invocation(format!("Argument '{name}' must be a number of seconds")))
-}
-
-fn target(tgt: &Value, kind: &str) -> Result<Target> {
-    Target::of_type(kind, tgt).ok_or_else(|| Error::Invocation(format!("Argument 'tgt_type' cannot be '{kind}'")))
 }
 
 /// `down` is in order.

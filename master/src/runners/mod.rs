@@ -1,49 +1,76 @@
-//! Functions that run on the master, for `salt-run`.
+//! Functions that run on the master: runners, for `salt-run`, and wheel functions.
 
+mod basics;
+mod cache;
 mod fileserver;
 mod jobs;
 mod manage;
+mod orchestrate;
+mod pillar;
+mod place;
 mod reactor;
+mod rollout;
+mod survey;
+mod wheel;
 
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::errands::OwnFleet;
-use sylvite_common::capability::{Capabilities, Capability, Extensions, Files, Functions, Host, Sort};
-use sylvite_common::capability::{Events, Fleet};
+use sylvite_common::capability::{
+    Capabilities, Capability, Described, Events, Extensions, Files, Fleet, Functions, Host, Sort,
+};
 use sylvite_common::function::{Function, Registry, Result};
 use sylvite_common::job::{Call, Outcome};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, Map, MinionId, Value, functions, map};
+use sylvite_common::{Jid, Map, MinionId, Packed, Value, functions, map};
 use sylvite_macros::function;
 use sylvite_modules::Custom;
-use sylvite_transport::local::{Progress, Publish};
+use sylvite_modules::orchestration::{Answer, Answers, Called, Desk};
+use sylvite_transport::local::Publish;
+use tokio::sync::watch;
 
+use crate::errands::OwnFleet;
 use crate::events::MAX_EVENT;
 use crate::master::{Asker, Master};
-use crate::publish::Run;
+use crate::publish;
 
-const FUNCTIONS: &[Function] = functions![doc];
+const FUNCTIONS: &[Function] = functions![doc, doc_wheel];
 
 static RUNNERS: Registry = Registry::new(&[
     FUNCTIONS,
+    basics::FUNCTIONS,
+    cache::FUNCTIONS,
     fileserver::FUNCTIONS,
     jobs::FUNCTIONS,
     manage::FUNCTIONS,
+    orchestrate::FUNCTIONS,
+    pillar::FUNCTIONS,
     reactor::FUNCTIONS,
+    rollout::FUNCTIONS,
+    survey::FUNCTIONS,
     sylvite_modules::RUNNERS,
 ]);
+
+static WHEEL: Registry = Registry::new(&[wheel::FUNCTIONS]);
+
+/// Salt's stand-in for what is too large for an event.
+const TRIMMED: &str = "VALUE_TRIMMED";
 
 /// The master, as one user's runner may use it.
 #[derive(Clone)]
 pub(crate) struct Runner {
     master: Arc<Master>,
     who: Asker,
+    /// That of the call, once it is under way.
+    jid: Option<Jid>,
     fleet: Arc<OwnFleet>,
     timeout: Duration,
-    custom: Custom,
+    /// A wheel function is never the user's own.
+    custom: Option<Custom>,
+    /// Shared with every runner that it calls.
+    is_interrupted: watch::Sender<bool>,
 }
 
 impl Capabilities for Runner {
@@ -68,7 +95,7 @@ impl Capabilities for Runner {
     }
 
     fn extensions(&self) -> Option<&dyn Extensions> {
-        Some(&self.custom)
+        self.custom.as_ref().map(|it| it as _)
     }
 
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {
@@ -84,33 +111,115 @@ impl Capability for Runner {
     }
 }
 
-/// Calls a runner between its two events.
 pub(crate) async fn run(master: &Arc<Master>, who: Asker, call: &Call, timeout: Option<Duration>) -> (Jid, Outcome) {
-    let jid = master.with(|core| core.new_jid());
-    let named = (!call.kwargs.is_empty()).then(|| call.kwargs.clone().into());
-    let args = trimmed(&call.args.iter().cloned().chain(named).collect());
-    let mut data =
-        map! { "fun" => format!("runner.{}", call.fun), "jid" => &jid, "user" => &who.user, "fun_args" => args };
-    master.fire(who.event(format!("salt/run/{jid}/new"), data.clone()));
-
-    let timeout = timeout.unwrap_or(master.config.timeout);
-    let fleet = Arc::new(OwnFleet(master.clone(), who.clone()));
-    let runner = Runner { master: master.clone(), who: who.clone(), fleet, timeout, custom: Custom::for_runners() };
-    let outcome = RUNNERS.call(&runner, call).await;
-    let returned = if outcome.value.size() > MAX_EVENT / 2 { TRIMMED.into() } else { outcome.value.unpack() };
-    data.extend(map! { "return" => returned, "success" => !outcome.failed });
-    master.fire(who.event(format!("salt/run/{jid}/ret"), data));
+    let Called { jid, outcome, .. } = Runner::new(master, who, timeout).run(Desk::Runner, call).await;
     (jid, outcome)
 }
 
-/// Salt's stand-in for what is too large for an event.
-const TRIMMED: &str = "VALUE_TRIMMED";
+pub(crate) async fn wheel(master: &Arc<Master>, who: &Asker, call: &Call) -> (Jid, Outcome) {
+    let Called { jid, outcome, .. } = Runner::new(master, who.clone(), None).run(Desk::Wheel, call).await;
+    (jid, outcome)
+}
 
-fn trimmed(value: &Value) -> Value {
-    if sylvite_common::Packed::new(value).size() > MAX_EVENT / 4 { TRIMMED.into() } else { value.clone() }
+fn registry(desk: Desk) -> &'static Registry {
+    match desk {
+        Desk::Runner => &RUNNERS,
+        Desk::Wheel => &WHEEL,
+    }
+}
+
+fn trimmed(value: Value, most: usize) -> Value {
+    if Packed::new(&value).size() > most { TRIMMED.into() } else { value }
 }
 
 impl Runner {
+    pub fn new(master: &Arc<Master>, who: Asker, timeout: Option<Duration>) -> Self {
+        Self {
+            master: master.clone(),
+            fleet: Arc::new(OwnFleet(master.clone(), who.clone())),
+            who,
+            jid: None,
+            timeout: timeout.unwrap_or(master.config.timeout),
+            custom: None,
+            is_interrupted: watch::Sender::new(false),
+        }
+    }
+
+    /// Calls a function between its two events.
+    pub async fn run(&self, desk: Desk, call: &Call) -> Called {
+        self.run_as(self.master.with(|core| core.new_jid()), desk, call).await
+    }
+
+    /// Leaves a runner to a task of its own.
+    pub async fn start(self, call: Call) -> Result<Jid> {
+        let place = Self { custom: Some(Custom::for_runners()), ..self.clone() };
+        Described::function(&place, &call.fun).await?.ok_or_else(|| format!("'{}' is not available.", call.fun))?;
+        let jid = self.master.with(|core| core.new_jid());
+        let own = jid.clone();
+        tokio::spawn(async move { self.run_as(own, Desk::Runner, &call).await });
+        Ok(jid)
+    }
+
+    async fn run_as(&self, jid: Jid, desk: Desk, call: &Call) -> Called {
+        let (custom, prefix) = match desk {
+            Desk::Runner => (Some(Custom::for_runners()), "run"),
+            Desk::Wheel => (None, "wheel"),
+        };
+        let runner = Self { jid: Some(jid.clone()), custom, ..self.clone() };
+        let named = (!call.kwargs.is_empty()).then(|| call.kwargs.clone().into());
+        let args: Value = call.args.iter().cloned().chain(named).collect();
+        let fun = format!("{}.{}", desk.name(), call.fun);
+        let mut full = map! { "fun" => fun, "jid" => &jid, "user" => &self.who.user, "fun_args" => args };
+        runner.tell(prefix, "new", full.clone());
+        let outcome = registry(desk).call(&runner, call).await;
+        full.extend(map! { "return" => outcome.value.unpack(), "success" => !outcome.failed });
+        runner.tell(prefix, "ret", full.clone());
+        Called { jid, outcome, full }
+    }
+
+    /// Fires an event of this call. No secret enters the journal, even in memory.
+    fn tell(&self, prefix: &str, suffix: &str, data: Map) {
+        let Some(jid) = &self.jid else { return };
+        let fitted = |(key, value): (Value, Value)| {
+            let most = if key.as_str() == Some("return") { MAX_EVENT / 2 } else { MAX_EVENT / 4 };
+            (key, trimmed(value.masked(), most))
+        };
+        self.master
+            .fire(self.who.event(format!("salt/{prefix}/{jid}/{suffix}"), data.into_iter().map(fitted).collect()));
+    }
+
+    /// Its caller has gone. It stops waiting, and an orchestration starts nothing more.
+    pub fn interrupt(&self) {
+        self.is_interrupted.send_replace(true);
+    }
+
+    fn is_interrupted(&self) -> bool {
+        *self.is_interrupted.borrow()
+    }
+
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let mut is_interrupted = self.is_interrupted.subscribe();
+        tokio::select! {
+            biased;
+            _ = is_interrupted.wait_for(|it| *it) => Err("It was interrupted. A job that was sent runs on.".into()),
+            done = work => Ok(done),
+        }
+    }
+
+    async fn gather(&self, request: Publish) -> Result<Answers> {
+        Ok(self.unless_interrupted(publish::gather(&self.master, self.who.clone(), request)).await??)
+    }
+
+    async fn ask(&self, target: Target, call: Call, timeout: Option<Duration>) -> Result<Answers> {
+        self.gather(Publish::new(target, vec![call], timeout.unwrap_or(self.timeout))).await
+    }
+
+    /// Each minion's return, and `False` for one that gave none.
+    async fn returns(&self, target: Target, call: Call, timeout: Option<Duration>) -> Result<Map> {
+        let value = |answer: Answer| answer.outcome.map_or(false.into(), |it| it.value.unpack());
+        Ok(self.ask(target, call, timeout).await?.into_iter().map(|(id, it)| ((&id).into(), value(it))).collect())
+    }
+
     /// Runs a function without arguments. Gives each minion's outcome, and `None` for one that did not return.
     async fn survey(
         &self,
@@ -118,23 +227,25 @@ impl Runner {
         fun: &str,
         timeout: Duration,
     ) -> Result<BTreeMap<MinionId, Option<Outcome>>> {
-        let request = Publish::new(target, vec![Call::new(fun)], timeout);
-        let (mut run, mut outcomes) = (Run::start(&self.master, self.who.clone(), request).await?, BTreeMap::new());
-        loop {
-            match run.next().await? {
-                Progress::Returns(all) => outcomes.extend(all.into_iter().map(|mut it| (it.id, it.outcomes.pop()))),
-                Progress::Missing { ids, .. } => outcomes.extend(ids.into_iter().map(|id| (id, None))),
-                Progress::Done => return Ok(outcomes),
-                _ => {}
-            }
-        }
+        let answers = self.ask(target, Call::new(fun), Some(timeout)).await?;
+        Ok(answers.into_iter().map(|(id, it)| (id, it.outcome.ok())).collect())
     }
 }
 
 /// Returns the docs of the runners whose names start with `name`, or of all.
 #[function("doc.runner", example = "salt-run doc.runner jobs", read_only)]
-async fn doc(runner: &Runner, #[default("")] name: String) -> Result<Map> {
-    let native = RUNNERS.list().into_iter().map(|(name, function)| (name.to_owned(), function.doc()));
-    let custom = runner.custom.list(runner, Sort::Function).await?.into_iter().map(|(name, it)| (name, it.doc));
-    Ok(native.chain(custom).filter(|it| it.0.starts_with(&name)).map(|(name, doc)| (name.into(), doc.into())).collect())
+async fn doc(runner: &Runner, extensions: &dyn Extensions, #[default("")] name: String) -> Result<Map> {
+    let custom = extensions.list(runner, Sort::Function).await?.into_iter().map(|(name, it)| (name, it.doc));
+    Ok(docs(&RUNNERS, custom, &name))
+}
+
+/// Returns the docs of the wheel functions whose names start with `name`, or of all.
+#[function("doc.wheel", example = "salt-run doc.wheel key.accept", read_only)]
+fn doc_wheel(#[default("")] name: String) -> Map {
+    docs(&WHEEL, std::iter::empty(), &name)
+}
+
+fn docs(registry: &Registry, custom: impl Iterator<Item = (String, String)>, start: &str) -> Map {
+    let native = registry.list().into_iter().map(|(name, function)| (name.to_owned(), function.doc()));
+    native.chain(custom).filter(|it| it.0.starts_with(start)).map(|(name, doc)| (name.into(), doc.into())).collect()
 }

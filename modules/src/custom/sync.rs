@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use sylvite_common::beacon::Order;
 use sylvite_common::capability::{Extensions, Files, Grains, Host};
 use sylvite_common::files::{self, FileError};
 use sylvite_common::function::{Error, Function, Result, Unsupported};
@@ -15,14 +16,14 @@ use sylvite_render::Place;
 use super::shelf::{Kind, PROGRAM};
 
 pub const FUNCTIONS: &[Function] =
-    functions![sync_all, modules, states, grains, utils, pillar, proxy, refresh_modules, list_extmods];
+    functions![sync_all, modules, states, grains, utils, pillar, proxy, beacons, refresh_modules, list_extmods];
 
 /// The runners of the same names.
-pub const RUNNERS: &[Function] = functions![sync_all, modules, runners, utils, pillar];
+pub const RUNNERS: &[Function] = functions![sync_all, modules, states, runners, utils, pillar];
 
 /// What `sync_all` lists in Salt, and is never loaded here.
 const UNSERVED: &str =
-    "beacons clouds engines executors log_handlers matchers output renderers returners sdb serializers thorium";
+    "clouds engines executors log_handlers matchers output renderers returners sdb serializers thorium";
 
 const MAX_FILE: u64 = 64 << 20;
 
@@ -73,6 +74,7 @@ of_one_kind! {
     utils, Utils, "saltutil.sync_utils", "salt '*' saltutil.sync_utils";
     pillar, Pillar, "saltutil.sync_pillar", "salt-run saltutil.sync_pillar";
     proxy, Proxy, "saltutil.sync_proxymodules", "salt '*' saltutil.sync_proxymodules";
+    beacons, Beacons, "saltutil.sync_beacons", "salt '*' saltutil.sync_beacons";
     runners, Runners, "saltutil.sync_runners", "salt-run saltutil.sync_runners";
 }
 
@@ -109,10 +111,10 @@ pub fn all(place: &Place, saltenv: Option<Vec<String>>, choice: &Choice) -> Resu
 /// A master has no grains, and a minion with one compiles no pillar.
 fn kinds(place: &Place) -> Result<Vec<Kind>> {
     if place.get::<dyn Grains>().is_err() {
-        return Ok(vec![Kind::Modules, Kind::Runners, Kind::Pillar, Kind::Utils]);
+        return Ok(vec![Kind::Modules, Kind::States, Kind::Runners, Kind::Pillar, Kind::Utils]);
     }
     let is_alone = place.get::<dyn Host>()?.opts().get("file_client").and_then(Value::as_str) == Some("local");
-    Ok([Kind::Modules, Kind::States, Kind::Grains, Kind::Proxy, Kind::Utils]
+    Ok([Kind::Modules, Kind::States, Kind::Grains, Kind::Proxy, Kind::Utils, Kind::Beacons]
         .into_iter()
         .chain(is_alone.then_some(Kind::Pillar))
         .collect())
@@ -174,6 +176,8 @@ fn sync(place: &Place, kind: Kind, environments: &[String], choice: &Choice) -> 
         let touched = File::open(&folder).and_then(|it| it.set_modified(SystemTime::now()));
         touched.map_err(|why| FileError::on("change", &folder)(why).to_string())?;
         place.get::<dyn Extensions>()?.reload();
+        // One may have taken the name of a beacon that runs. It fails where no minion does.
+        _ = place.capabilities.beacons().filter(|_| kind == Kind::Beacons).map(|it| place.wait(it.ask(Order::List)));
     }
     Ok(changed)
 }

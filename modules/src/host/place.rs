@@ -6,23 +6,29 @@ use sylvite_common::capability::{Capabilities, Events, Extensions, Fleet, Functi
 
 use super::LocalHost;
 use crate::Custom;
+use crate::orchestration::Conductor;
 
 #[derive(Clone)]
-pub struct OnHost(Arc<LocalHost>, Custom, Option<Arc<dyn Capabilities>>);
+pub struct OnHost(Arc<LocalHost>, Custom, Option<Arc<dyn Capabilities>>, Option<Arc<Box<dyn Conductor>>>);
 
 impl OnHost {
     pub fn new(host: LocalHost) -> Self {
-        Self(host.into(), Custom::default(), None)
+        Self(host.into(), Custom::default(), None, None)
     }
 
     /// With the fleet and the events of another place.
     pub fn within(self, outer: Arc<dyn Capabilities>) -> Self {
-        Self(self.0, self.1, Some(outer))
+        Self(self.0, self.1, Some(outer), self.3)
+    }
+
+    /// With a master's runners and wheel functions.
+    pub fn conducted_by(self, master: Box<dyn Conductor>) -> Self {
+        Self(self.0, self.1, self.2, Some(Arc::new(master)))
     }
 
     /// With modules that have kept nothing from earlier work.
     pub fn afresh(&self) -> Self {
-        Self(self.0.clone(), Custom::default(), None)
+        Self(self.0.clone(), Custom::default(), None, None)
     }
 }
 
@@ -45,6 +51,10 @@ impl Capabilities for OnHost {
 
     fn extensions(&self) -> Option<&dyn Extensions> {
         Some(&self.1)
+    }
+
+    fn subject(&self) -> Option<&dyn std::any::Any> {
+        self.3.as_deref().map(|it| it as _)
     }
 
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {

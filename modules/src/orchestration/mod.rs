@@ -10,6 +10,7 @@ use std::time::Duration;
 use sylvite_common::capability::{BoxFuture, Capabilities};
 use sylvite_common::event::Event;
 use sylvite_common::function::{Error, Function, Kwargs, Rest, Result, Unsupported};
+use sylvite_common::glob::Glob;
 use sylvite_common::job::{Call, Outcome, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Value, functions, map};
@@ -26,11 +27,15 @@ pub trait Conductor: Send + Sync + 'static {
     /// Sends a job, and waits until every minion is accounted for.
     fn publish(&self, order: Order) -> BoxFuture<'_, Result<Answers>>;
 
-    /// `saltenv` goes to a function that takes one and is given none.
+    /// A function that takes a `saltenv` or an `orchestration_jid`, and is given none, gets that of the caller.
     fn call<'a>(&'a self, desk: Desk, call: Call, saltenv: &'a str) -> BoxFuture<'a, Called>;
 
-    /// Shows `is_last` each event from now on, until it says yes.
-    fn listen<'a>(&'a self, is_last: &'a mut (dyn FnMut(&Event) -> bool + Send)) -> BoxFuture<'a, Result<()>>;
+    /// Shows `is_last` each event with such a tag from now on, until it says yes.
+    fn listen<'a>(
+        &'a self,
+        tags: &'a Glob,
+        is_last: &'a mut (dyn FnMut(&Event) -> bool + Send),
+    ) -> BoxFuture<'a, Result<()>>;
 
     /// Tells listeners what the orchestration is about to do.
     fn announce(&self, step: Map);

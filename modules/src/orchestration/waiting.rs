@@ -52,13 +52,13 @@ impl State for WaitForEvent {
         let (mut awaited, mut seen): (Map, _) = (args.id_list.into_iter().map(|id| (id, ().into())).collect(), vec![]);
         if !awaited.is_empty() {
             let mut is_last = |event: &Event| {
-                let named = tags.matches(&event.tag).then(|| named_in(&event.data.unpack(), &args.event_id));
-                seen.extend(named.into_iter().flatten().filter(|id| awaited.shift_remove(id).is_some()));
+                let named = named_in(&event.data.unpack(), &args.event_id);
+                seen.extend(named.into_iter().filter(|id| awaited.shift_remove(id).is_some()));
                 awaited.is_empty()
             };
-            stage
-                .place
-                .wait(async { tokio::time::timeout(limit, master.listen(&mut is_last)).await.unwrap_or(Ok(())) })?;
+            stage.place.wait(async {
+                tokio::time::timeout(limit, master.listen(&tags, &mut is_last)).await.unwrap_or(Ok(()))
+            })?;
         }
         let changes = if seen.is_empty() {
             Map::new()

@@ -38,10 +38,11 @@ pub(super) struct Options {
     pub force: Option<bool>,
     /// Fetch the user's modules first: `all`, or kinds such as `modules,states`.
     pub sync_mods: Option<Vec<String>>,
+    /// Send an event as each state ends. By default the option of this name says.
+    pub state_events: Option<bool>,
     pub _mock: Unsupported,
     pub _localconfig: Unsupported,
     pub _pillar_enc: Unsupported,
-    pub _state_events: Unsupported,
 }
 
 pub(super) struct Session {
@@ -120,6 +121,7 @@ impl Options {
         opts.extend(map! { "test" => self.test.unwrap_or_else(|| is_on("test")), "saltenv" => saltenv.clone() });
         opts.extend(pillarenv.iter().map(|name| ("pillarenv".into(), name.into())));
         opts.extend(self.failhard.map(|failhard| ("failhard".into(), failhard.into())));
+        opts.extend(self.state_events.map(|is_on| ("state_events".into(), is_on.into())));
 
         let wish = PillarWish { from: Environments { pillarenv, saltenv }, overrides: self.pillar.unwrap_or_default() };
         let pillar = require::<dyn Pillar>(base)?.compile(wish.clone()).await?;
@@ -132,6 +134,7 @@ impl Options {
         let (place, excludes) = (outer.with(Arc::new(overlay)), excludes(self.exclude));
         let on_thread = move |place: Place| {
             let (_turn, settings) = (turn, Settings::of(&place)?);
+            let _quiet = takes_turn.then(|| crate::beacons::Quiet::begin(&place));
             let mut session = Session { outer, renderer: Renderer::new(place.clone()), place, settings, excludes };
             let saltenv = session.settings.text("saltenv").into_iter().collect();
             let synced = self.sync_mods.map_or(Ok(()), |kinds| session.sync(saltenv, &kinds));

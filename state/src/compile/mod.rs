@@ -48,10 +48,10 @@ const REVERSED: [(&str, &str); 6] = [
 
 /// `aggregate` asks for nothing that could change a result here.
 const OTHER_WORDS: &str = "state fun sfun order use use_in onfail_stop onlyif unless creates check_cmd cmd_opts_exclude
-    retry parallel failhard no_log saltenv runas umask reload_modules reload_grains reload_pillar aggregate";
+    retry parallel failhard no_log saltenv runas umask reload_modules reload_grains reload_pillar aggregate fire_event";
 
 /// What any state may be given in Salt, and none here.
-pub(crate) const LACKING: [&str; 4] = ["fire_event", "provider", "runas_password", "beacon"];
+pub(crate) const LACKING: [&str; 3] = ["provider", "runas_password", "beacon"];
 
 fn is_requisite(name: &str) -> bool {
     REQUISITES.contains(&name) || REVERSED.iter().any(|(reversed, _)| *reversed == name)

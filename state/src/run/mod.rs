@@ -3,6 +3,7 @@
 mod call;
 pub(crate) mod callee;
 mod conditions;
+mod events;
 mod requisites;
 mod results;
 mod slots;
@@ -173,7 +174,7 @@ impl Running<'_, '_> {
 
     fn report(&mut self, chunk: &Chunk, number: usize, ended: &Ended) {
         self.results.secrets.add(self.renderer.secrets().iter().chain(&ended.secrets));
-        self.results.add(chunk, number, ended);
+        events::tell(self.runner, chunk, self.results.add(chunk, number, ended), self.nodes.len());
         let fails_hard = chunk.flag("failhard").unwrap_or_else(|| self.runner.settings.flag("failhard", false));
         self.has_failed_hard |= fails_hard && ended.report.has_failed() && !self.runner.is_test;
     }

@@ -29,7 +29,8 @@ impl<'a> Results<'a> {
         self.numbered - 1
     }
 
-    pub fn add(&mut self, chunk: &Chunk, number: usize, ended: &Ended) {
+    /// Gives the result as it is returned.
+    pub fn add(&mut self, chunk: &Chunk, number: usize, ended: &Ended) -> &Value {
         let is_hidden = chunk.flag("no_log") == Some(true);
         let report = if is_hidden { hidden(&ended.report) } else { ended.report.clone() };
         let name = if is_hidden && chunk.name() != chunk.id() { MASK.into() } else { chunk.low["name"].clone() };
@@ -62,7 +63,7 @@ impl<'a> Results<'a> {
                 format!("{:<9} {} {} ({} ms)", word(&ended.report), chunk.function(), text("name"), text("duration"));
             job.show(if ended.report.has_failed() { Stream::Stderr } else { Stream::Stdout }, &line.replace('\n', " "));
         }
-        self.by_tag.insert(tag.into(), entry);
+        self.by_tag.entry(tag.into()).insert_entry(entry).into_mut()
     }
 
     /// With whether the run has failed.

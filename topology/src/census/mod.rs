@@ -54,6 +54,14 @@ impl Member {
         self.path.first()
     }
 
+    pub fn grains(&self) -> Option<Map> {
+        self.grains.as_ref().map(Facts::to_map)
+    }
+
+    pub fn pillar(&self) -> Option<Map> {
+        self.pillar.as_ref().map(Facts::to_map)
+    }
+
     pub fn has_grains(&self) -> bool {
         self.grains.is_some()
     }
@@ -110,6 +118,20 @@ impl Census {
         if let Some(member) = self.members.get_mut(id).filter(|it| it.path.is_empty() && it.pillar != pillar) {
             member.pillar = pillar;
             self.unsaved.insert(id.clone());
+        }
+    }
+
+    /// Of one of this master's own that is not connected. It tells them again when it is.
+    pub fn forget_grains(&mut self, id: &MinionId) {
+        if let Some(member) = self.members.get(id).filter(|it| it.path.is_empty() && !it.connected).cloned() {
+            self.put(id, Member { grains: None, ..member });
+        }
+    }
+
+    /// Likewise.
+    pub fn forget_pillar(&mut self, id: &MinionId) {
+        if self.members.get(id).is_some_and(|it| !it.connected) {
+            self.set_pillar(id, Map::new());
         }
     }
 

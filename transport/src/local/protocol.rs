@@ -17,8 +17,10 @@ pub enum Request {
     Publish(Publish),
     /// Answered by [`Reply::Minions`].
     Preview(Target),
-    /// Calls a runner. Answered by [`Reply::Ran`].
+    /// Calls a runner, which is interrupted if the caller hangs up. Answered by [`Reply::Ran`].
     Run { call: Call, timeout: Option<Duration>, sudo_user: Option<String> },
+    /// Calls a runner, and does not wait for it. Answered by [`Progress::Published`].
+    Start { call: Call, timeout: Option<Duration>, sudo_user: Option<String> },
     /// Answered by [`Reply::Subscribed`], then by [`Reply::Events`] for ever. Without a cursor, they start now.
     Events { after: Option<u64> },
     /// Answered by [`Reply::Tree`].

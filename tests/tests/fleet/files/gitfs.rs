@@ -43,7 +43,13 @@ fn branches_and_tags_are_environments() {
 
     commit(&repository, &[("salt/motd", "newer\n")]);
     git(&repository, "branch -qD dev");
-    assert_eq!(top.data("salt-run fileserver.update"), true);
+    let run = |fun: &str| top.data(&format!("salt-run fileserver.{fun}"));
+    assert_eq!(run("lock"), json!({"locked": [format!("Set update lock for {url}")]}));
+    assert_eq!((run("update"), read("motd")), (json!(true), json!("main\n")));
+    top.run("salt-run fileserver.clear_cache").exits(1);
+    assert_eq!(run("clear_lock remote='https:*'"), "No locks were removed");
+    assert_eq!((keys_of(&run("clear_lock")), run("update")), (vec!["cleared".into()], json!(true)));
+    assert_eq!((read("motd"), keys_of(&run("clear_cache"))), (json!("newer\n"), vec!["cleared".into()]));
     assert_eq!((read("motd"), read("motd?saltenv=dev")), (json!("newer\n"), json!(false)));
 
     // What was fetched outlasts the remote and a restart, and `roots` comes first.

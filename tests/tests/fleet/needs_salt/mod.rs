@@ -4,6 +4,7 @@ mod calls;
 mod commands;
 mod engine;
 mod keys;
+mod orchestration;
 mod pillar;
 mod templates;
 

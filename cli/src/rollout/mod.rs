@@ -1,0 +1,152 @@
+//! `sylvite rollout`: the `rollout.*` runners, for people.
+
+mod view;
+
+use std::path::Path;
+use std::time::Duration;
+
+use sylvite_common::config::MasterConfig;
+use sylvite_common::function::parse_args;
+use sylvite_common::job::Call;
+use sylvite_common::{Value, map};
+use sylvite_transport::local::LocalError;
+use view::{Status, View};
+
+use crate::failure::{Exit, Failure, code, unexpected_reply};
+use crate::flags::{ConfigDir, Invocation, absolute};
+use crate::output::{OutputFlags, Printer, note};
+
+/// While the master is away.
+const TRY_EVERY: Duration = Duration::from_millis(250);
+
+/// Sends a job out in waves. It runs on the master, so closing this terminal does not stop it.
+#[derive(clap::Parser)]
+enum Flags {
+    /// Start a rollout, and watch it
+    Start {
+        #[command(flatten)]
+        described: Described,
+        /// Do not stay to watch
+        #[arg(short, long)]
+        detach: bool,
+    },
+    /// Show the waves that a rollout would have, and start nothing
+    Plan(Described),
+    /// List the rollouts
+    List(Common),
+    /// Show how far one is
+    Status(Named),
+    /// Follow one until it halts or ends
+    Watch(Named),
+    /// Send no more waves for now
+    Pause(Named),
+    /// Go on after a pause or a halt, and watch
+    Resume {
+        #[command(flatten)]
+        named: Named,
+        /// Do not stay to watch
+        #[arg(short, long)]
+        detach: bool,
+    },
+    /// End one for good
+    Abort(Named),
+}
+
+#[derive(clap::Args)]
+struct Common {
+    #[command(flatten)]
+    config: ConfigDir,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+#[derive(clap::Args)]
+struct Described {
+    /// A file, here or under salt://, and settings such as tgt='web*' fun=state.apply arg=nginx waves=1,25%
+    #[arg(value_name = "FILE | NAME=VALUE", required = true)]
+    words: Vec<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+struct Named {
+    /// Its id, or its name
+    rollout: String,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn main(invocation: Invocation) -> Exit {
+    let ((call, common), watches) = match invocation.parse(&[]) {
+        Flags::Start { described, detach } => (described.call("rollout.start"), !detach),
+        Flags::Plan(described) => (described.call("rollout.plan"), false),
+        Flags::List(common) => ((Call::new("rollout.list"), common), false),
+        Flags::Status(named) => (named.call("rollout.status"), false),
+        Flags::Watch(named) => (named.call("rollout.status"), true),
+        Flags::Pause(named) => (named.call("rollout.pause"), false),
+        Flags::Resume { named, detach } => (named.call("rollout.resume"), !detach),
+        Flags::Abort(named) => (named.call("rollout.abort"), false),
+    };
+    if call.kwargs.contains_key("wait") {
+        return Err(Failure::usage("`wait` is for salt-run; this command waits unless it is given --detach"));
+    }
+    let node = MasterConfig::load(&common.config.path())?.config.node;
+    let mut view = View::new(Printer::open(&common.output, &node)?);
+    crate::block_on(async {
+        let (mut value, mut exit) = (ask(&node.sock_dir, call).await??, code::OK);
+        if watches {
+            (value, exit) = watch(&node.sock_dir, value, &mut view).await?;
+        }
+        view.finish(&value).map(|()| exit)
+    })
+}
+
+impl Described {
+    fn call(self, fun: &str) -> (Call, Common) {
+        let mut call = parse_args(fun, &self.words, &[]);
+        for file in call.args.iter_mut().filter(|it| !it.py_str().starts_with("salt://")) {
+            *file = absolute(file.py_str().into()).display().to_string().into();
+        }
+        (call, self.common)
+    }
+}
+
+impl Named {
+    fn call(self, fun: &str) -> (Call, Common) {
+        (Call { kwargs: map! { "rollout" => self.rollout }, ..Call::new(fun) }, self.common)
+    }
+}
+
+/// The inner error is the runner's.
+async fn ask(sock_dir: &Path, call: Call) -> Result<Result<Value, Failure>, LocalError> {
+    let outcome = crate::run::run(sock_dir, call, None).await?;
+    Ok(match outcome.value.unpack() {
+        Value::Str(why) => Err(Failure::new(why.strip_prefix("ERROR: ").unwrap_or(&why))),
+        _ if outcome.failed => Err(unexpected_reply()),
+        value => Ok(value),
+    })
+}
+
+/// Gives the last status, and the exit code.
+async fn watch(sock_dir: &Path, mut value: Value, view: &mut View) -> Result<(Value, u8), Failure> {
+    let mut is_away = false;
+    loop {
+        let status = Status::read(&value)?;
+        view.follow(&status)?;
+        if !["running", "paused"].contains(&status.status.as_str()) {
+            return Ok((value, if status.status == "done" { code::OK } else { code::FAILED }));
+        }
+        let kwargs = map! { "rollout" => status.rollout, "after" => status.revision };
+        match ask(sock_dir, Call { kwargs, ..Call::new("rollout.watch") }).await {
+            Ok(next) => (value, is_away) = (next?, false),
+            Err(LocalError::NotRunning(_) | LocalError::Closed | LocalError::Io(_)) => {
+                if !std::mem::replace(&mut is_away, true) {
+                    note("The master has stopped. The rollout goes on when it is back.");
+                }
+                tokio::time::sleep(TRY_EVERY).await;
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}

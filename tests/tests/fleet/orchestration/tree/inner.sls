@@ -1,0 +1,2 @@
+inside:
+  test.succeed_with_changes

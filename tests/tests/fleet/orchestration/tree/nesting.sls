@@ -1,0 +1,9 @@
+apply:
+  salt.state:
+    - tgt: m1
+    - sls: app
+
+nested:
+  salt.runner:
+    - name: state.orch
+    - mods: inner
