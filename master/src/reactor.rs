@@ -50,9 +50,11 @@ impl Master {
         }
     }
 
-    /// This host, with the master's files and fleet.
-    pub fn place_for(self: &Arc<Self>, who: Asker) -> Overlay {
+    /// This host, with its grains and the master's files and fleet.
+    pub async fn place_for(self: &Arc<Self>, who: Asker) -> Overlay {
+        let grains = runners::Runner::new(self, who.clone(), None).own_grains().await;
         let mut place = Overlay::new(self.host_for(who), Arc::default(), Map::new());
+        place.minion = grains.ok();
         place.files = Some(self.files.files.clone());
         place
     }
@@ -64,8 +66,8 @@ fn is_the_reactors(Heard { event, minion, .. }: &Heard) -> bool {
 }
 
 impl Actor for Here {
-    fn place(&self) -> Arc<dyn Capabilities> {
-        Arc::new(self.0.place_for(Asker::user(USER)))
+    fn place(&self) -> BoxFuture<'_, Arc<dyn Capabilities>> {
+        Box::pin(async { Arc::new(self.0.place_for(Asker::user(USER)).await) as _ })
     }
 
     fn act(&self, action: Action, cause: Cause) -> BoxFuture<'_, Result<(), String>> {
@@ -84,7 +86,9 @@ impl Actor for Here {
                 }
                 Action::Runner(call) => verdict(runners::run(master, who, &call, None).await.1),
                 Action::Wheel(call) => verdict(runners::wheel(master, &who, &call).await.1),
-                Action::Caller(call) => verdict(sylvite_modules::registry().call(&master.place_for(who), &call).await),
+                Action::Caller(call) => {
+                    verdict(sylvite_modules::registry().call(&master.place_for(who).await, &call).await)
+                }
             }
         })
     }

@@ -31,7 +31,7 @@ pub struct Reactor {
 /// The node that reacts.
 pub trait Actor: Send + Sync + 'static {
     /// Where a file is rendered.
-    fn place(&self) -> Arc<dyn Capabilities>;
+    fn place(&self) -> BoxFuture<'_, Arc<dyn Capabilities>>;
 
     /// Ends when a job has been sent, or a function has returned.
     fn act(&self, action: Action, cause: Cause) -> BoxFuture<'_, Result<(), String>>;

@@ -83,7 +83,8 @@ impl Shared {
     }
 
     async fn react(self: &Arc<Self>, cue: Cue) {
-        let rendered = tokio::time::timeout(MAX_RENDER, files::render(self.actor.place(), &self.rule.file, &cue.event));
+        let rendered =
+            tokio::time::timeout(MAX_RENDER, files::render(self.actor.place().await, &self.rule.file, &cue.event));
         let rendered =
             rendered.await.unwrap_or_else(|_| vec![Err(format!("it was not rendered within {MAX_RENDER:?}"))]);
         for reaction in rendered {

@@ -32,14 +32,11 @@ pub(super) struct OnMaster {
 
 impl OnMaster {
     pub async fn new(runner: &Runner, fun: &str) -> Result<Self> {
-        let (id, master) = (runner.master_id().await?, &runner.master);
-        let own = tokio::task::spawn_blocking(|| grains::of_host(false, false)).await;
-        let mut own = own.map_err(|error| error.to_string())?;
-        own.extend(map! { "id" => &id });
+        let (minion, master) = (runner.own_grains().await?, &runner.master);
         let jid = runner.jid.clone().unwrap_or_else(|| master.with(|core| core.new_jid()));
-        let job = Job::new(jid, Target::list_of([&id]), vec![Call::new(fun)], &runner.who.user);
+        let job = Job::new(jid, Target::list_of([&minion.0]), vec![Call::new(fun)], &runner.who.user);
         let (conductor, custom) = (Arc::new(Box::new(runner.clone()) as _), Custom::default());
-        Ok(Self { runner: runner.clone(), conductor, custom, minion: GivenGrains(id, own.into()), job: job.into() })
+        Ok(Self { runner: runner.clone(), conductor, custom, minion, job: job.into() })
     }
 
     pub fn id(&self) -> &MinionId {
@@ -48,6 +45,19 @@ impl OnMaster {
 }
 
 impl Runner {
+    /// Those of the master's host, as they were when first needed.
+    pub async fn own_grains(&self) -> Result<GivenGrains> {
+        static OWN: tokio::sync::OnceCell<GivenGrains> = tokio::sync::OnceCell::const_new();
+        let read = async || {
+            let (id, own) =
+                (self.master_id().await?, tokio::task::spawn_blocking(|| grains::of_host(false, false)).await);
+            let mut own = own.map_err(|error| error.to_string())?;
+            own.extend(map! { "id" => &id });
+            Ok(GivenGrains(id, own.into()))
+        };
+        OWN.get_or_try_init(read).await.cloned()
+    }
+
     /// The option `id`, or else the host's name with `_master` after it.
     pub(super) async fn master_id(&self) -> Result<MinionId> {
         static BY_NAME: tokio::sync::OnceCell<String> = tokio::sync::OnceCell::const_new();

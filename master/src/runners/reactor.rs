@@ -47,7 +47,7 @@ async fn test(runner: &Runner, tag: String, data: Option<Map>) -> Result<Reply> 
     let (cue, mut shown, mut retcode) = (Cue { event: events::now(tag, data), minion }, Vec::new(), 0);
     for rule in master.reactor().rules() {
         let Some(cue) = cue.under(&rule.tags) else { continue };
-        let place = std::sync::Arc::new(master.place_for(runner.who.clone()));
+        let place = std::sync::Arc::new(master.place_for(runner.who.clone()).await);
         let (mut reactions, mut errors) = (Vec::new(), Vec::new());
         for reaction in sylvite_reactor::render(place, &rule.file, &cue.event).await {
             match reaction {

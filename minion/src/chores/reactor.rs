@@ -19,8 +19,8 @@ pub(super) fn start(home: &Arc<Home>) {
 }
 
 impl Actor for Here {
-    fn place(&self) -> Arc<dyn Capabilities> {
-        Arc::new(Place::without_job(&self.0))
+    fn place(&self) -> BoxFuture<'_, Arc<dyn Capabilities>> {
+        Box::pin(async { Arc::new(Place::without_job(&self.0)) as _ })
     }
 
     fn act(&self, action: Action, cause: Cause) -> BoxFuture<'_, Result<(), String>> {
