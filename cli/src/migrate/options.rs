@@ -72,10 +72,9 @@ pub fn behaviour(installation: &Installation, report: &mut Report) {
             let message = format!("this master also listens on port {}, for Sylvite's nodes", master.link_port);
             report.add(Topic::Network.finding(Differs, message, "Open that port wherever `ret_port` is open."));
         }
-        if !uses::is_function("mine.get") {
-            let message = "Salt's minions get no mine from this master";
-            let next = "Keep Salt on this node if a state or a pillar calls `mine.get`.";
-            report.add(Topic::Minions.finding(Missing, message, next));
+        if master.node.cachedir.join("minions").exists() {
+            let message = "the mine starts empty, and each minion fills it within its `mine_interval`";
+            report.add(Topic::Minions.finding(Differs, message, "Run `salt '*' mine.update` after the swap."));
         }
         for Problem { file, line, message } in sylvite_master::check_inventories(master) {
             report.add(Topic::Options.finding(Blocks, message, "Mend the inventory.").at(&file, line));

@@ -241,7 +241,10 @@ fn a_syndic_draws_on_both_files() {
 fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
     let docs = concat!(
         include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/events.md"),
         include_str!("../../../docs/hosts/databases.md"),
+        include_str!("../../../docs/mine.md"),
+        include_str!("../../../docs/reactor.md"),
         include_str!("../../../docs/hosts/downloads.md"),
         include_str!("../../../docs/modules.md"),
         include_str!("../../../docs/orchestration.md"),

@@ -4,6 +4,7 @@ mod cases;
 mod classic;
 mod files;
 mod proxies;
+mod reactions;
 mod states;
 mod table;
 
@@ -48,6 +49,10 @@ enum Case {
     States,
     /// The tree of `examples/vagrant` with nothing to change, under systemd; it needs root on Debian 12
     Nginx,
+    /// From a write to a watched file to the reaction's effect, on one master and between two regions
+    Reaction,
+    /// A stream of events through a syndic, with pings beside it; Sylvite only
+    Events,
     /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
     Classic,
 }
@@ -69,6 +74,12 @@ struct Size {
     /// States in `states`
     #[arg(long, default_value = "200")]
     states: NonZero<usize>,
+    /// Events a second in `events`
+    #[arg(long, default_value = "21000")]
+    events: NonZero<usize>,
+    /// Seconds for which `events` runs
+    #[arg(long, default_value = "60")]
+    seconds: NonZero<usize>,
     /// Commands behind each figure
     #[arg(long, default_value = "15")]
     runs: NonZero<usize>,
@@ -126,6 +137,15 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
         let time = measure("nginx", &sides, |commands| states::nginx_ms(commands, &size));
         rows.push(Row::new("The nginx tree, with nothing to change", "ms", time, Target::Ratio(10.0)));
     }
+    if wants(Case::Reaction) {
+        let far = measure("reaction between regions", &alone, |commands| reactions::reaction_ms(commands, true, &size));
+        rows.push(Row::new("From a write to its effect in another region", "ms", far, Target::AtMost(15.0)));
+        let near = measure("reaction", &sides, |commands| reactions::reaction_ms(commands, false, &size));
+        rows.push(Row::new("The same on one master", "ms", near, Target::Ratio(40.0)));
+    }
+    if wants(Case::Events) {
+        rows.extend(event_rows(&alone, &size));
+    }
     if wants(Case::Files) {
         let sent = measure("files", &alone, |commands| files::upper_link_mb(commands, &size));
         let what = format!("{} MB to {} minions of a region, on the link above", size.megabytes, files::MINIONS);
@@ -165,6 +185,17 @@ fn state_rows(sides: &Pair<Commands>, size: &Size) -> [Row; 3] {
         Row::new(format!("{count} templated states, masterless"), "ms", masterless, Target::Ratio(40.0)),
         Row::new("The same from a master", "ms", served, Target::Ratio(60.0)),
         Row::new("Ten times the states", "times", Pair { sylvite: growth, salt: None }, Target::AtMost(12.0)),
+    ]
+}
+
+fn event_rows(alone: &Pair<Commands>, size: &Size) -> [Row; 4] {
+    let stream = measure("events", alone, |commands| reactions::stream(commands, size));
+    let what = format!("Events through a syndic for {} s", size.seconds);
+    [
+        Row::new(what, "/s", stream.map(|it| it.per_second), Target::AtLeast(20_000.0)),
+        Row::new("Of those, lost", "events", stream.map(|it| it.lost), Target::AtMost(0.0)),
+        Row::new("Growth of both masters meanwhile", "MiB", stream.map(|it| it.growth_mib), Target::AtMost(5.0)),
+        Row::new("The slowest ping meanwhile", "ms", stream.map(|it| it.slowest_ping_ms), Target::AtMost(100.0)),
     ]
 }
 

@@ -17,6 +17,7 @@ pub enum Target {
     /// Salt's figure is at least this many times Sylvite's.
     Ratio(f64),
     AtMost(f64),
+    AtLeast(f64),
 }
 
 impl<T: Copy> Pair<T> {
@@ -35,6 +36,7 @@ impl Row {
         let ratio = salt.filter(|_| sylvite > 0.0).map(|salt| salt / sylvite);
         let (target, is_met) = match self.target {
             Target::Ratio(least) => (format!("at least {least}x"), ratio.map(|ratio| ratio >= least)),
+            Target::AtLeast(least) => (format!("at least {least} {unit}"), Some(sylvite >= least)),
             Target::AtMost(most) => (format!("at most {most} {unit}"), Some(sylvite <= most)),
         };
         let cell = |text: Option<String>| text.unwrap_or_else(|| "-".into());

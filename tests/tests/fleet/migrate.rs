@@ -120,10 +120,10 @@ fn a_folder_with_no_config_and_a_wrong_line_are_errors() {
 #[test]
 fn options_are_judged_by_what_is_lost() {
     let fleet = Fleet::sylvite();
-    let top = master(&fleet, "auto_acept: True\nreactor: [a]\ngitfs_remotes: []\nrenderer: yaml_jinja");
+    let top = master(&fleet, "auto_acept: True\nthorium_roots: [a]\ngitfs_remotes: []\nrenderer: yaml_jinja");
     Findings::of(&top, 0)
         .has("differs conf/master.d/options.conf:1", "did you mean `auto_accept`?")
-        .has("missing conf/master.d/options.conf:2", "`reactor`");
+        .has("missing conf/master.d/options.conf:2", "`thorium_roots`");
     top.set_options("master", "decrypt_pillar: [a]\nrenderer: mako|yaml\ntransport: ws");
     Findings::of(&top, 1).has("blocks conf/master.d/options.conf:1", "secrets still encrypted").blockers(3);
     top.set_options("master", "timeout: 1\nsudo_acl: True");

@@ -4,7 +4,7 @@ use super::{apply, compare};
 use crate::support::*;
 
 /// A neighbour at 192.0.2.2, and listeners of ours on the ports 80 and 81.
-const NEIGHBOUR: &str = "
+pub const NEIGHBOUR: &str = "
 ip netns add other; ip link add eth0 type veth peer name eth0 netns other
 ip addr add 192.0.2.1/24 dev eth0; ip link set eth0 up
 nsenter --net=/run/netns/other sh -c 'ip addr add 192.0.2.2/24 dev eth0; ip link set eth0 up'
@@ -15,7 +15,7 @@ os.fork() or signal.pause()'
 ";
 
 /// Those of 80 and 81 that the neighbour can connect to.
-fn open_ports(machine: &Machine) -> String {
+pub fn open_ports(machine: &Machine) -> String {
     let connect = "nsenter --net=/run/netns/other timeout 2 bash -c \": </dev/tcp/192.0.2.1/$port\"";
     machine.shell(&format!("for port in 80 81; do if {connect}; then echo -n \"$port \"; fi; done")).ok().out
 }

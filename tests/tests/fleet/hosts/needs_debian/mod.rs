@@ -2,6 +2,7 @@
 
 mod accounts;
 mod containers;
+mod containment;
 mod databases;
 mod fetching;
 mod firewall;
