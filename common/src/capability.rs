@@ -61,6 +61,10 @@ pub trait Capabilities: Any + Send + Sync {
         None
     }
 
+    fn beacons(&self) -> Option<&dyn Beacons> {
+        None
+    }
+
     fn fleet(&self) -> Option<&dyn Fleet> {
         None
     }
@@ -152,6 +156,11 @@ pub trait ThisJob: Send + Sync + 'static {
     }
 }
 
+/// The beacons of the minion. Under `salt-call` they are those of the host's.
+pub trait Beacons: Send + Sync + 'static {
+    fn ask(&self, order: crate::beacon::Order) -> BoxFuture<'_, Result<crate::Value, String>>;
+}
+
 /// The minion's way to its master.
 pub trait Link: Send + Sync + 'static {
     /// Both forget that they have met by link.
@@ -197,6 +206,7 @@ capabilities! {
     Files, "a file server", Capabilities::files;
     Link, "a minion's master", Capabilities::link;
     Events, "an event bus", Capabilities::events;
+    Beacons, "a minion's beacons", Capabilities::beacons;
     Fleet, "a master", Capabilities::fleet;
     Functions, "the other functions", Capabilities::functions;
     Extensions, "the user's own modules", Capabilities::extensions;

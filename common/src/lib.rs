@@ -2,6 +2,7 @@
 //!
 //! Nothing here opens a socket or starts a process.
 
+pub mod beacon;
 pub mod capability;
 pub mod config;
 pub mod entry;

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use sylvite_common::Map;
+use sylvite_common::beacon::Kind;
 use sylvite_common::capability::{BoxFuture, Host};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::function::Registry;
@@ -20,6 +21,11 @@ pub trait Body: Send + Sync + 'static {
     /// What a job that starts now gets as [`sylvite_common::capability::Capabilities::subject`].
     fn subject(&self) -> Option<Arc<dyn Any + Send + Sync>> {
         None
+    }
+
+    /// The kinds of beacon that it has, beside the user's own.
+    fn beacons(&self) -> &'static [Kind] {
+        &[]
     }
 
     /// The user's own module, if that is what drives the device.
@@ -62,6 +68,10 @@ impl Body for ThisHost {
 
     fn host(&self) -> &dyn Host {
         &self.host
+    }
+
+    fn beacons(&self) -> &'static [Kind] {
+        sylvite_modules::BEACONS
     }
 
     fn core_grains(&self, _: bool) -> BoxFuture<'_, Result<Map, String>> {

@@ -22,6 +22,7 @@ pub(crate) enum Request {
     Signal { jid: Jid, signal: i32 },
     RefreshGrains { pillar: bool },
     RefreshPillar,
+    Beacons(sylvite_common::beacon::Order),
     Fire(Event),
 }
 
@@ -30,6 +31,7 @@ pub(crate) enum Request {
 pub(crate) enum Answer {
     Running(Vec<Map>),
     Signalled(Option<u32>),
+    Beacons(sylvite_common::Value),
     Done,
 }
 
@@ -52,6 +54,7 @@ pub(crate) async fn answer(home: &Arc<Home>, request: Request) -> Result<Answer,
             home.hear(&event);
             Answer::Done
         }
+        Request::Beacons(order) => Answer::Beacons(Box::pin(crate::chores::beacons::obey(home, order)).await?),
         Request::RefreshPillar => home.refresh_pillar().await.map(|()| Answer::Done)?,
     })
 }

@@ -40,6 +40,7 @@ pub struct Home {
     pub(crate) asking: Semaphore,
     /// Room for events that wait for the master.
     pub(crate) event_room: Semaphore,
+    pub(crate) beacons: sylvite_modules::BeaconSet,
     pub(crate) reactor: Mutex<Option<Arc<sylvite_reactor::Reactor>>>,
 }
 
@@ -80,6 +81,7 @@ impl Home {
             is_linked: watch::Sender::new(false),
             asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
             event_room: Semaphore::new(crate::events::MAX_UNACKED),
+            beacons: Default::default(),
             reactor: Mutex::default(),
         }))
     }

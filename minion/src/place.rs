@@ -35,7 +35,7 @@ impl Place {
     }
 
     /// Does what is asked here, or under `salt-call` has the host's minion do it. `None` if there is no minion to do it.
-    async fn control(&self, request: Request) -> Result<Option<Answer>, String> {
+    pub async fn control(&self, request: Request) -> Result<Option<Answer>, String> {
         let home = &self.running.home;
         if home.is_agent() {
             return control::answer(home, request).await.map(Some);
@@ -86,6 +86,10 @@ impl Capabilities for Place {
     }
 
     fn events(&self) -> Option<&dyn Events> {
+        Some(self)
+    }
+
+    fn beacons(&self) -> Option<&dyn sylvite_common::capability::Beacons> {
         Some(self)
     }
 

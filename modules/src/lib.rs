@@ -8,6 +8,7 @@ macro_rules! joined {
 }
 
 mod accounts;
+mod beacons;
 mod cmd;
 mod containers;
 mod cp;
@@ -38,6 +39,7 @@ mod tests;
 
 use sylvite_common::function::{Function, Registry};
 
+pub use beacons::{BEACONS, BeaconSet, Setting};
 pub use custom::sync::RUNNERS;
 pub use custom::{Custom, ProxyModule, may_be_replaced};
 /// HTTP clients, for other crates.
@@ -51,7 +53,8 @@ pub use states::STATES;
 pub const SALT_VERSION: &str = "3006.29";
 
 /// The functions that do nothing to the host that runs them, and so can run in a device's name.
-pub const PORTABLE: [&[Function]; 11] = [
+pub const PORTABLE: [&[Function]; 12] = [
+    beacons::FUNCTIONS,
     custom::sync::FUNCTIONS,
     sylvite_pillar::FUNCTIONS,
     test::FUNCTIONS,

@@ -97,6 +97,8 @@ def _made(kind: str) -> Any:
         return salt.loader.runner(opts, utils=_made("utils"), context=context)
     if kind == "proxy":
         return salt.loader.proxy(opts, functions=_made("modules"), utils=_made("utils"), context=context)
+    if kind == "beacons":
+        return salt.loader.beacons(opts, _made("modules"), context=context)
     if kind == "pillar":
         return salt.loader.pillars(opts, _made("modules"), context=context)._dict
     if kind == "states":

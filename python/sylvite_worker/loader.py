@@ -102,7 +102,7 @@ class Loader(Mapping):  # type: ignore[type-arg]
         return type(module, (), {"__getattr__": lambda _, function: self[f"{module}.{function}"]})()
 
 
-LOADERS = {kind: Loader(kind) for kind in ("modules", "states", "grains", "runners", "pillar", "proxy", "utils")}
+LOADERS = {kind: Loader(kind) for kind in ("modules", "states", "grains", "runners", "pillar", "proxy", "utils", "beacons")}
 
 
 def role() -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import logging
 import os
@@ -196,6 +197,23 @@ def pillar(module: str, minion: str, settings: Any) -> dict[str, Any]:
     return {"value": function(minion, dict(world.pillar), *args, **(settings if isinstance(settings, dict) else {}))}
 
 
+def beacon(module: str, step: str, config: list[Any]) -> dict[str, Any]:
+    """`step` is `validate`, `beacon` or `close`. As in Salt, each look is validated first."""
+    found = {it: LOADERS["beacons"].own(f"{module}.{it}") for it in ("validate", "beacon", "close")}
+    if not found["beacon"]:
+        found = {it: fallback.find("beacons", f"{module}.{it}") for it in found}
+    if not found["beacon"]:
+        why = describe("beacons", module)["refusal"] or f"there is no function `beacon` in a module `{module}`"
+        raise Refused("execution", why)
+    if step != "close" and found["validate"]:
+        is_valid, comment = found["validate"](copy.deepcopy(config[:-1]))
+        if not is_valid:
+            raise Refused("execution", str(comment))
+    function = found[step] if step != "validate" else None
+    returned = function(config) if function else None
+    return {"value": list(returned or []) if step == "beacon" else None}
+
+
 def open_device(settings: dict[str, Any]) -> dict[str, Any]:
     """Comes before every other task of a proxy."""
     world.opts["proxy"] = settings
@@ -208,5 +226,6 @@ def open_device(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 TASKS: dict[str, Callable[..., dict[str, Any]]] = {
-    task.__name__: task for task in (start, describe, describe_salts, call, state, render, grains, pillar, open_device)
+    task.__name__: task
+    for task in (start, describe, describe_salts, call, state, render, grains, pillar, beacon, open_device)
 }

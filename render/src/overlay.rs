@@ -76,6 +76,10 @@ impl Capabilities for Overlay {
         self.base.events()
     }
 
+    fn beacons(&self) -> Option<&dyn sylvite_common::capability::Beacons> {
+        self.base.beacons()
+    }
+
     fn fleet(&self) -> Option<&dyn Fleet> {
         self.base.fleet()
     }

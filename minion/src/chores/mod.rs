@@ -1,5 +1,6 @@
 //! What an agent does unasked. A chore that is not configured costs no task.
 
+pub(crate) mod beacons;
 mod mine;
 mod reactor;
 
@@ -21,11 +22,13 @@ impl Chores {
     /// At the start, and whenever the pillar may have changed. Until `has_pillar`, only the config is known.
     pub fn review(&mut self, home: &Arc<Home>, has_pillar: bool) {
         reactor::start(home);
+        beacons::review(home, has_pillar);
         self.mine.set(mine::settings(home).filter(|_| has_pillar), |_| mine::keep_fresh(home.clone()));
     }
 
     pub fn stop(&mut self, home: &Home) {
         *self = Self::default();
+        home.beacons.stop();
         *crate::home::lock(&home.reactor) = None;
     }
 }

@@ -1,5 +1,6 @@
 //! The user's own modules, in Python or as programs, and Salt's under `salt_fallback`.
 
+pub mod beacon;
 mod callback;
 mod device;
 mod finding;

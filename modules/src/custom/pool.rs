@@ -57,7 +57,7 @@ impl Pool {
     fn ready<'a>(&self, place: &Place, slot: &'a mut Option<Worker>) -> Result<&'a mut Worker> {
         let opts = place.get::<dyn Host>()?.opts();
         let own = [self.is_for_runners.then_some(Kind::Runners), self.device.as_ref().map(|_| Kind::Proxy)];
-        let usual = [Kind::Modules, Kind::States, Kind::Grains, Kind::Pillar, Kind::Utils];
+        let usual = [Kind::Modules, Kind::States, Kind::Grains, Kind::Pillar, Kind::Utils, Kind::Beacons];
         let kinds = usual.into_iter().chain(own.into_iter().flatten());
         let kinds = kinds.filter(|kind| !(self.is_for_runners && *kind == Kind::Modules));
         let shelves: Shelves = kinds.map(|kind| (kind, Shelf::of(opts, kind).unwrap_or_default())).collect();

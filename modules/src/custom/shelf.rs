@@ -22,6 +22,7 @@ pub enum Kind {
     Pillar,
     Proxy,
     Utils,
+    Beacons,
 }
 
 /// The modules of one kind.
@@ -38,12 +39,20 @@ static KNOWN: Mutex<BTreeMap<Vec<PathBuf>, Arc<Shelf>>> = Mutex::new(BTreeMap::n
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["modules", "states", "grains", "runners", "pillar", "proxy", "utils"][self as usize]
+        ["modules", "states", "grains", "runners", "pillar", "proxy", "utils", "beacons"][self as usize]
     }
 
     fn option(self) -> &'static str {
-        ["module_dirs", "states_dirs", "grains_dirs", "runner_dirs", "pillar_dirs", "proxy_dirs", "utils_dirs"]
-            [self as usize]
+        [
+            "module_dirs",
+            "states_dirs",
+            "grains_dirs",
+            "runner_dirs",
+            "pillar_dirs",
+            "proxy_dirs",
+            "utils_dirs",
+            "beacons_dirs",
+        ][self as usize]
     }
 
     /// Where `saltutil.sync_*` puts them.

@@ -18,6 +18,7 @@ pub const STATES: States = States(&[
     module::STATES,
     test::STATES,
     crate::accounts::STATES,
+    crate::beacons::STATES,
     crate::containers::STATES,
     crate::databases::STATES,
     crate::fetching::STATES,
