@@ -90,7 +90,9 @@ impl Shared {
         for reaction in rendered {
             match reaction {
                 Err(why) => self.report("error", &cue, &why),
-                Ok(_) if cue.event.depth >= self.max_depth => {
+                Ok(_) if cue.event.depth > self.max_depth => return,
+                // The report of a loop may raise an alarm, from which nothing more follows.
+                Ok(_) if cue.event.depth == self.max_depth && !cue.event.tag.ends_with("/reactor/loop") => {
                     let why =
                         format!("{} reactions in a row have led to it, so this looks like a loop", cue.event.depth);
                     return self.report("loop", &cue, &why);
@@ -134,10 +136,6 @@ impl Shared {
         let data = map! { "reactor" => file, "tag" => tag, "id" => cue.minion.as_ref(), "reason" => why, "unreported" => unreported };
         let event =
             Event::new(format!("sylvite/reactor/{kind}"), data, SystemTime::now().try_into().unwrap_or_default());
-        // What reacts to a report is one more step of the chain, but a loop must still be able to raise an alarm.
-        self.actor.report(Event {
-            depth: if kind == "loop" { self.max_depth - 1 } else { cue.event.depth.saturating_add(1) },
-            ..event
-        });
+        self.actor.report(Event { depth: cue.event.depth.saturating_add((kind != "loop").into()), ..event });
     }
 }

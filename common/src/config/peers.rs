@@ -70,9 +70,13 @@ fn grants(who: &Value, items: &Value, takes_targets: bool) -> Result<Vec<Grant>,
             continue;
         };
         for (target, functions) in by_target {
-            let on = Some(Target::Compound(parse::text(target)?));
+            let on = Target::Compound(parse::text(target)?);
+            // Nodegroups are looked up when a minion asks.
+            if !target.py_str().contains("N@") {
+                on.compile().map_err(|error| error.to_string())?;
+            }
             for function in functions.as_list().unwrap_or(std::slice::from_ref(functions)) {
-                all.push(Grant { who: who.clone(), function: pattern(function)?, on: on.clone() });
+                all.push(Grant { who: who.clone(), function: pattern(function)?, on: Some(on.clone()) });
             }
         }
     }

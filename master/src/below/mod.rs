@@ -4,5 +4,6 @@ mod admit;
 mod door;
 mod serve;
 mod slots;
+mod throttle;
 
 pub(crate) use door::Door;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::throttle::Throttle;
 use crate::errands::Errands;
 use bytes::Bytes;
 use sylvite_common::capability::BoxFuture;
@@ -59,8 +60,7 @@ struct Served<'a> {
     questions: u64,
     desk: Desk,
     errands: Errands,
-    /// It has sent events faster than it may, and is not read until then.
-    paused_until: Option<Time>,
+    throttle: Throttle,
     /// Compiled one at a time, while the link goes on: one may wait for a command, a server or the master above.
     pillars: VecDeque<BoxFuture<'a, Result<Down, LinkError>>>,
 }
@@ -80,7 +80,7 @@ impl<'a> Served<'a> {
             questions: 0,
             desk: Desk::default(),
             errands: Errands::default(),
-            paused_until: None,
+            throttle: Throttle::default(),
             pillars: VecDeque::new(),
         }))
     }
@@ -96,8 +96,7 @@ impl<'a> Served<'a> {
                 journal.durable(seq).await;
             };
             let may_read =
-                self.receipts.owed() < MAX_OWED && self.pillars.len() < MAX_PILLARS && self.paused_until.is_none();
-            let pause = self.paused_until.map(Time::remaining);
+                self.receipts.owed() < MAX_OWED && self.pillars.len() < MAX_PILLARS && self.throttle.has_room();
             let compiled = async {
                 let Some(pillar) = self.pillars.front_mut() else { return std::future::pending().await };
                 pillar.await
@@ -110,8 +109,9 @@ impl<'a> Served<'a> {
                 },
                 answer = self.desk.next(self.peer) => self.link.send_loose(&answer?, Bytes::new())?,
                 answer = self.errands.next() => self.link.send_loose(&answer, Bytes::new())?,
-                () = async { tokio::time::sleep(pause.unwrap_or_default()).await }, if pause.is_some() => {
-                    self.paused_until = None;
+                delivery = self.throttle.next() => {
+                    Box::pin(self.take(delivery)).await?;
+                    self.throttle.pause(self.pause());
                 }
                 pillar = compiled => {
                     self.pillars.pop_front();
@@ -157,21 +157,29 @@ impl<'a> Served<'a> {
         self.receipts.poll_transmit(self.master.journal.committed()).map_or(Ok(()), |ack| self.link.send(&ack))
     }
 
+    fn pause(&self) -> Duration {
+        self.master.with(|core| core.pause_for(self.peer.id()))
+    }
+
+    async fn take(&mut self, Delivery { seq, entries, urgent }: Delivery) -> Result<(), LinkError> {
+        self.master.wait_for_room().await?;
+        for entry in entries {
+            self.master.take_entry(self.peer, entry).await?;
+        }
+        // A repeat is acknowledged no sooner than the first copy is on disk.
+        self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
+        Ok(())
+    }
+
     async fn handle(&mut self, message: Up) -> Result<(), LinkError> {
         match message {
-            Up::Deliver(Delivery { seq, entries, urgent }) => {
-                self.master.wait_for_room().await?;
-                let has_events = self.peer.role() == Role::Minion && entries.iter().any(|it| it.jid().is_none());
-                for entry in entries {
-                    self.master.take_entry(self.peer, entry).await?;
+            Up::Deliver(delivery) => {
+                let has_events =
+                    self.peer.role() == Role::Minion && delivery.entries.iter().any(|it| it.jid().is_none());
+                match if has_events { self.throttle.admit(delivery, self.pause()) } else { Some(delivery) } {
+                    Some(delivery) => self.take(delivery).await,
+                    None => Ok(()),
                 }
-                if has_events {
-                    let pause = self.master.with(|core| core.pause_for(self.peer.id()));
-                    self.paused_until = (!pause.is_zero()).then(|| Time::now() + pause);
-                }
-                // A repeat is acknowledged no sooner than the first copy is on disk.
-                self.receipts.handle_delivery(seq, self.master.journal.head(), urgent, Time::now());
-                Ok(())
             }
             Up::Pillar { number, grains, hold, from } => {
                 let (master, peer, grains) = (self.master, self.peer, unpack_grains(&grains)?);

@@ -94,7 +94,7 @@ impl Core {
         entry.into_iter().chain(flooding).for_each(|entry| _ = batch.append(entry));
     }
 
-    /// How long nothing more should be read from the minion.
+    /// How long the minion's next events have to wait.
     pub fn pause_for(&self, id: &MinionId) -> Duration {
         self.talkers.get(id).map_or(Duration::ZERO, |it| it.even_at.since(Time::now()).saturating_sub(BURST))
     }

@@ -53,7 +53,7 @@ impl Postbox {
         self.weight += event.weight();
         self.last.1 += 1;
         self.unacked.push_back(Event { number: Some(self.last), ..event });
-        self.save_at.get_or_insert(now + LATE);
+        self.save_at = self.save_at.or(Some(now + self.patience()));
     }
 
     /// Returns the weight that has been let go.
@@ -61,11 +61,16 @@ impl Postbox {
         let Some((_, count)) = self.deliveries.pop_front_if(|it| it.0 == seq) else { return 0 };
         let freed = self.unacked.drain(..count).map(|it| it.weight()).sum();
         (self.sent, self.weight) = (self.sent - count, self.weight - freed);
-        self.save_at = if self.weight == 0 { self.is_on_disk.then_some(now) } else { Some(now + LATE) };
+        self.save_at = if self.weight == 0 { self.is_on_disk.then_some(now) } else { Some(now + self.patience()) };
         if self.weight == 0 {
             self.unacked.shrink_to_fit();
         }
         freed
+    }
+
+    /// The file is written whole, so to spare flash storage a larger one is written again less often.
+    fn patience(&self) -> Duration {
+        LATE * if self.is_on_disk { 1 + (self.weight / 64) as u32 } else { 1 }
     }
 
     pub fn handle_disconnect(&mut self) {

@@ -88,5 +88,6 @@ fn a_flooding_minion_is_slowed_and_reported_and_others_go_on() {
     assert_eq!(events.wait_for("sylvite/minion/m1/flood")["id"], "m1");
     top.run("salt m2 event.send app/calm").ok();
     events.wait_for("app/calm");
+    top.wait_for_minions(&["m1"]);
     assert!(events.count("flood") < 1000);
 }

@@ -6,10 +6,10 @@ use crate::support::*;
 /// `top` has `db1` and the switch's proxy, and the syndic `east` has `web1`. They share the machine.
 const FLEET: &str = r#"
 node() { mkdir -p /n/$1/conf; printf 'root_dir: /n/%s\nkeysize: 2048\n%b\n' $1 "$3" > /n/$1/conf/$2; }
-start() { "$2" -c /n/$1/conf -d "${@:3}" >/dev/null 2>&1; }
+start() { sylvite "$2" -c /n/$1/conf -d "${@:3}" >/n.log 2>&1 || { cat /n.log >&2; false; }; }
 mkdir -p /etc/ssh; touch /etc/ssh/authorized_keys
-sylvite simulate /n/sim >/n.log 2>&1 &
-until grep -q Simulating /n.log; do kill -0 $!; sleep 0.05; done
+sylvite simulate /n/sim >/sim.log 2>&1 &
+until grep -q Simulating /sim.log; do kill -0 $!; sleep 0.05; done
 node top master "auto_accept: True\norder_masters: True\nfile_roots: {base: [/example/salt]}\ninclude: /example/master.conf
 proxy_pools: {all: {proxies: [proxy], inventory: /n/sim/inventory.yaml}}"
 node east master 'auto_accept: True\nret_port: 5506\npublish_port: 5505\nsyndic_master: 127.0.0.1\nsyndic_master_port: 4506'
@@ -18,7 +18,7 @@ node db1 minion 'id: db1\nmaster: 127.0.0.1\ngrains: {role: db}'
 node web1 minion 'id: web1\nmaster: 127.0.0.1\nmaster_port: 5506\ninclude: /example/minion.conf'
 node proxy proxy 'master: 127.0.0.1'
 start top salt-master; start east salt-master; start east salt-syndic; start db1 salt-minion; start web1 salt-minion
-sylvite salt-proxy -c /n/proxy/conf -d --proxyid proxy >/dev/null 2>&1
+start proxy salt-proxy --proxyid proxy
 "#;
 
 #[test]
