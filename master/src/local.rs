@@ -87,16 +87,8 @@ async fn handle(master: &Arc<Master>, socket: &mut Socket, who: &Operator, reque
         }
         Request::Run { call, timeout, sudo_user } => {
             let runner = Runner::new(master, who.user(sudo_user.as_deref()), timeout);
-            let interrupt = async {
-                socket.closed().await;
-                runner.interrupt();
-                std::future::pending().await
-            };
-            tokio::select! {
-                biased;
-                called = runner.run(Desk::Runner, &call) => Reply::Ran { jid: called.jid, outcome: called.outcome },
-                never = interrupt => never,
-            }
+            let called = runner.interrupted_by(socket.closed(), runner.run(Desk::Runner, &call)).await;
+            Reply::Ran { jid: called.jid, outcome: called.outcome }
         }
         Request::Start { call, timeout, sudo_user } => {
             let started = Runner::new(master, who.user(sudo_user.as_deref()), timeout).start(call).await;

@@ -31,6 +31,8 @@ pub(crate) struct Master {
     pub files: FileServer,
     pub pillars: Pillars,
     pub rollouts: Rollouts,
+    /// Each runner that is under way holds a receiver.
+    pub is_stopping: tokio::sync::watch::Sender<bool>,
     pub upward: Upward,
     pub sinks: Sinks,
     pub reactor: OnceLock<Reactor>,
@@ -83,6 +85,7 @@ impl Master {
             first_rule: Default::default(),
             sinks,
             rollouts,
+            is_stopping: Default::default(),
             upward: Upward::default(),
             lookups: Default::default(),
             core: Mutex::new(core),

@@ -90,6 +90,8 @@ pub fn main(invocation: Invocation) -> Exit {
     };
     if call.kwargs.contains_key("wait") {
         return Err(Failure::usage("`wait` is for salt-run; this command waits unless it is given --detach"));
+    } else if call.args.len() > 1 {
+        return Err(Failure::usage("name at most one file, and give all else as NAME=VALUE"));
     }
     let node = MasterConfig::load(&common.config.path())?.config.node;
     let mut view = View::new(Printer::open(&common.output, &node)?);
@@ -139,6 +141,7 @@ async fn watch(sock_dir: &Path, mut value: Value, view: &mut View) -> Result<(Va
         }
         let kwargs = map! { "rollout" => status.rollout, "after" => status.revision };
         match ask(sock_dir, Call { kwargs, ..Call::new("rollout.watch") }).await {
+            Ok(Ok(same)) if same == value => tokio::time::sleep(TRY_EVERY).await,
             Ok(next) => (value, is_away) = (next?, false),
             Err(LocalError::NotRunning(_) | LocalError::Closed | LocalError::Io(_)) => {
                 if !std::mem::replace(&mut is_away, true) {

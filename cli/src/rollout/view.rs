@@ -12,6 +12,8 @@ use crate::output::{Color, Printer};
 
 /// Of one wave's minions.
 const MAX_NAMED: usize = 20;
+/// Of the waves that are yet to come.
+const MAX_WAITING: usize = 5;
 
 /// A rollout, or the plan of one.
 #[derive(Default, Deserialize)]
@@ -126,7 +128,11 @@ impl View {
             one => {
                 let status = Status::read(one)?;
                 self.printer.data_line(&clean(&status.heading()));
-                status.waves.iter().for_each(|wave| self.wave(wave, status.wave_count));
+                let most = if status.rollout.is_empty() { usize::MAX } else { status.wave + MAX_WAITING };
+                status.waves.iter().take(most).for_each(|wave| self.wave(wave, status.wave_count));
+                if status.waves.len() > most {
+                    self.line(Color::Blue, &format!("and {} more", status.waves.len() - most));
+                }
                 if !status.rollout.is_empty() {
                     self.verdict(&status);
                 }

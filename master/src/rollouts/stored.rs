@@ -100,3 +100,17 @@ pub fn delete(journal: &Journal, handle: &Handle) {
 fn set(batch: &mut Batch<'_>, id: &Jid, name: impl std::fmt::Display, part: Option<Part>) {
     batch.set(Table::Rollouts, &format!("{id}/{name}"), part.map(|part| Row { format: FORMAT, part }).as_ref());
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_newer_format_stops_the_master_whatever_it_holds() {
+        let dir = tempfile::tempdir().unwrap();
+        let open = || Journal::open(&dir.path().join("master.db")).unwrap();
+        open().batch().set(Table::Rollouts, "1/plan", Some(&BTreeMap::from([("format", 2), ("part", 7)])));
+        let refusal = Rollouts::restore(&open()).err().unwrap().to_string();
+        assert!(refusal.ends_with("format 2, from a newer release of Sylvite; this one reads up to 1"), "{refusal}");
+    }
+}

@@ -58,6 +58,8 @@ static WHEEL: Registry = Registry::new(&[wheel::FUNCTIONS]);
 /// Salt's stand-in for what is too large for an event.
 const TRIMMED: &str = "VALUE_TRIMMED";
 
+const PATIENCE_AT_STOP: Duration = Duration::from_secs(2);
+
 /// The master, as one user's runner may use it.
 #[derive(Clone)]
 pub(crate) struct Runner {
@@ -121,6 +123,12 @@ pub(crate) async fn wheel(master: &Arc<Master>, who: &Asker, call: &Call) -> (Ji
     (jid, outcome)
 }
 
+/// Interrupts every runner, and gives each a moment to say in its event how far it came.
+pub(crate) async fn stop(master: &Master) {
+    master.is_stopping.send_replace(true);
+    _ = tokio::time::timeout(PATIENCE_AT_STOP, master.is_stopping.closed()).await;
+}
+
 fn registry(desk: Desk) -> &'static Registry {
     match desk {
         Desk::Runner => &RUNNERS,
@@ -171,7 +179,9 @@ impl Runner {
         let fun = format!("{}.{}", desk.name(), call.fun);
         let mut full = map! { "fun" => fun, "jid" => &jid, "user" => &self.who.user, "fun_args" => args };
         runner.tell(prefix, "new", full.clone());
-        let outcome = registry(desk).call(&runner, call).await;
+        let mut is_stopping = self.master.is_stopping.subscribe();
+        let stopping = async { drop(is_stopping.wait_for(|it| *it).await) };
+        let outcome = runner.interrupted_by(stopping, registry(desk).call(&runner, call)).await;
         full.extend(map! { "return" => outcome.value.unpack(), "success" => !outcome.failed });
         runner.tell(prefix, "ret", full.clone());
         Called { jid, outcome, full }
@@ -188,9 +198,15 @@ impl Runner {
             .fire(self.who.event(format!("salt/{prefix}/{jid}/{suffix}"), data.into_iter().map(fitted).collect()));
     }
 
-    /// Its caller has gone. It stops waiting, and an orchestration starts nothing more.
-    pub fn interrupt(&self) {
-        self.is_interrupted.send_replace(true);
+    /// Sees the work through. Once `cause` has ended, it stops waiting, and an orchestration starts nothing more.
+    pub async fn interrupted_by<T>(&self, cause: impl Future<Output = ()>, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        tokio::select! {
+            biased;
+            done = &mut work => return done,
+            () = cause => self.is_interrupted.send_replace(true),
+        };
+        work.await
     }
 
     fn is_interrupted(&self) -> bool {

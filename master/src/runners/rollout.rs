@@ -66,12 +66,12 @@ async fn status(
 async fn watch(
     runner: &Runner,
     rollout: String,
-    /// The `revision` of a status. Return as soon as there is another, and succeed.
+    /// The `revision` of a status. Return as soon as there is another or the master stops, and succeed.
     after: Option<u64>,
 ) -> Result<Reply> {
     let handle = find(runner, &rollout)?;
     let Some(after) = after else { return outcome(runner, &handle).await };
-    runner.unless_interrupted(handle.wait_until(|it| it.course.revision != after)).await?;
+    _ = runner.unless_interrupted(handle.wait_until(|it| it.course.revision != after)).await;
     Ok(Reply::new(handle.report(Detail::Waves), 0))
 }
 

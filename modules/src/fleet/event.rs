@@ -64,8 +64,8 @@ async fn fire_master(
     if is_alone(place) {
         return Ok(false);
     }
-    let mut load = map! { "id" => (), "cmd" => "_minion_event", "pretag" => (), "data" => data, "tag" => &tag };
-    load.extend(preload.unwrap_or_default());
+    let mut load = map! { "id" => (), "cmd" => "_minion_event", "data" => data, "tag" => &tag };
+    load.extend(preload.filter(|it| !it.is_empty()).unwrap_or_else(|| map! { "pretag" => () }));
     events.send(tag, load).await.map(|()| true).map_err(not_sent)
 }
 

@@ -127,6 +127,14 @@ bad: {salt.parallel_runners: [{runners: {test.arg: , test.sleep: [{arg: [x]}]}}]
     assert!(top.run("salt-run state.orch again").exits(1).out.contains("more than 16 deep"));
     top.run("salt-run --async state.orc").fails(1, "'state.orc' is not available");
     assert!(top.run("salt m1 state.single salt.runner test.arg").out.contains("It runs only on a master"));
+
+    own_tree(&top, "long", "then: {salt.runner: [{name: test.sleep}, {s_time: 999}]}");
+    let jid = top.run("salt-run --async state.orch long").ok().jid();
+    events.wait_for(&format!("salt/run/{jid}/args"));
+    top.stop("salt-master");
+    top.start("salt-master");
+    let cut_short = state(&top.returns_of(&jid)["boss"]["return"], "then");
+    assert!(cut_short["changes"]["return"].as_str().unwrap().contains("It was interrupted"), "{cut_short}");
 }
 
 #[test]
