@@ -5,6 +5,7 @@ mod files;
 mod fleet;
 mod host;
 mod opts;
+mod schedule;
 
 use std::any::Any;
 use std::pin::Pin;
@@ -15,6 +16,7 @@ pub use files::{Fetched, Files, Listing};
 pub use fleet::{Errand, Events, Fleet, Rebuff};
 pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
 pub use opts::opts;
+pub use schedule::{Schedule, ScheduleOrder, ScheduleView};
 
 use crate::function::{self, Function, Reply};
 use crate::job::{Call, Job, Stream};
@@ -62,6 +64,10 @@ pub trait Capabilities: Any + Send + Sync {
     }
 
     fn beacons(&self) -> Option<&dyn Beacons> {
+        None
+    }
+
+    fn schedule(&self) -> Option<&dyn Schedule> {
         None
     }
 
@@ -207,6 +213,7 @@ capabilities! {
     Link, "a minion's master", Capabilities::link;
     Events, "an event bus", Capabilities::events;
     Beacons, "a minion's beacons", Capabilities::beacons;
+    Schedule, "a minion's schedule", Capabilities::schedule;
     Fleet, "a master", Capabilities::fleet;
     Functions, "the other functions", Capabilities::functions;
     Extensions, "the user's own modules", Capabilities::extensions;

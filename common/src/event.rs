@@ -77,7 +77,7 @@ pub fn check_minions_tag(id: &MinionId, tag: &str) -> Result<(), String> {
         ["salt", "auth" | "batch" | "cloud" | "cluster" | "engines" | "fileserver" | "job" | "key", ..] => false,
         ["salt", "netapi" | "presence" | "queue" | "reactors" | "run" | "runner" | "stats" | "wheel", ..] => false,
         ["salt", "state_result", ..] => false,
-        ["syndic" | "sylvite", ..] | ["key" | ""] => false,
+        ["syndic" | "sylvite", ..] | ["key" | "__schedule_return" | ""] => false,
         _ => tag.parse::<Jid>().is_err(),
     };
     let why = || format!("the tag {:.200} belongs to the master or to another minion", Value::from(tag).py_repr());

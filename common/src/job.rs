@@ -24,11 +24,14 @@ pub struct Job {
     pub metadata: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Box<Cause>>,
+    /// Its name in the schedule of the minion that started it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Box<str>>,
 }
 
 impl Job {
     pub fn new(jid: Jid, target: Target, calls: Vec<Call>, user: impl Into<String>) -> Self {
-        Self { jid, target, calls, user: user.into(), follow: false, metadata: None, cause: None }
+        Self { jid, target, calls, user: user.into(), follow: false, metadata: None, cause: None, schedule: None }
     }
 
     /// How many reactions in a row have led to it.
@@ -43,7 +46,7 @@ impl Job {
 
     /// Salt's `arg`: a list of arguments, or a list of such lists.
     pub fn arg(&self) -> Value {
-        self.one_or_list(Call::arg)
+        self.one_or_list(if self.schedule.is_some() { Call::plain_arg } else { Call::arg })
     }
 
     /// Salt's `return`: one value, or a map from each function to its value.
@@ -77,7 +80,9 @@ impl Job {
     /// Roughly the bytes that it takes, for the limits of queues.
     pub fn size(&self) -> usize {
         let parts = [self.fun(), self.arg(), self.target.tgt(), self.metadata.clone().into()];
-        self.user.len() + parts.iter().map(|part| Packed::new(part).size()).sum::<usize>()
+        self.user.len()
+            + self.schedule.as_deref().map_or(0, str::len)
+            + parts.iter().map(|part| Packed::new(part).size()).sum::<usize>()
     }
 
     pub fn masked(&self) -> Self {
@@ -133,6 +138,11 @@ impl Call {
             list.push(named.into());
         }
         list.into()
+    }
+
+    /// As Salt lists those of a scheduled job or a runner: the map has no mark.
+    pub fn plain_arg(&self) -> Value {
+        self.args.iter().cloned().chain((!self.kwargs.is_empty()).then(|| self.kwargs.clone().into())).collect()
     }
 
     fn masked(&self) -> Self {

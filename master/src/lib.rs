@@ -18,6 +18,7 @@ mod publish;
 mod reactor;
 mod rollouts;
 mod runners;
+mod schedule;
 mod server;
 mod sinks;
 mod survey;

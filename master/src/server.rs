@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::schedule::Schedule;
 use crate::sinks::Sinks;
 use jiff::Timestamp;
 use sylvite_common::config::MasterConfig;
@@ -36,6 +37,7 @@ pub struct Server {
     socket: UnixListener,
     watcher: KeyWatcher,
     inventories: Inventories,
+    schedule: Schedule,
     reactor: tokio::task::JoinHandle<()>,
     _lock: File,
 }
@@ -52,6 +54,8 @@ pub enum ServerError {
     Inventory(String),
     #[error("cannot read the rollouts in the store: {0}")]
     Rollouts(String),
+    #[error("the store has the runs of a schedule from a newer release of Sylvite")]
+    NewerSchedule,
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
@@ -81,6 +85,7 @@ impl Server {
         let (inventories, devices) = Inventories::read(&config).map_err(ServerError::Inventory)?;
         let sinks = Sinks::restore(&config, &journal)?;
         let rollouts = Rollouts::restore(&journal)?;
+        let schedule = Schedule::restore(&config, &journal)?;
         let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
         let master = Arc::new(Master::new(config.clone(), journal, gate, sinks, rollouts, core));
 
@@ -93,13 +98,14 @@ impl Server {
         if config.order_masters && config.syndics.is_none() {
             tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
         }
-        Ok(Self { master, door, socket, watcher, inventories, reactor, _lock: lock })
+        Ok(Self { master, door, socket, watcher, inventories, schedule, reactor, _lock: lock })
     }
 
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { master, door, socket, watcher, inventories, reactor, _lock } = self;
+        let Self { master, door, socket, watcher, inventories, schedule, reactor, _lock } = self;
         master.rollouts.take_up(&master);
+        let schedule = tokio::spawn(schedule.run(master.clone()));
         let tasks = [
             reactor,
             tokio::spawn(local::serve(master.clone(), socket)),
@@ -110,7 +116,9 @@ impl Server {
             tokio::spawn(tidy(master.clone())),
         ];
         stop.await;
+        schedule.abort();
         master.rollouts.stop();
+        crate::runners::stop(&master).await;
         drop(door);
         tasks.iter().for_each(|task| task.abort());
         // A socket that is left behind only refuses connections, and the next start replaces it.

@@ -38,6 +38,11 @@ pub trait Body: Send + Sync + 'static {
         false
     }
 
+    /// False once another may have taken it over.
+    fn is_in_charge(&self) -> bool {
+        true
+    }
+
     /// Why a function that it has cannot run at present.
     fn obstacle(&self, _fun: &str) -> Option<String> {
         None

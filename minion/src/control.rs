@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use nix::unistd::Uid;
 use serde::{Deserialize, Serialize};
+use sylvite_common::capability::{ScheduleOrder, ScheduleView};
 use sylvite_common::event::Event;
 use sylvite_common::{Jid, Map};
 use sylvite_transport::local::{LocalError, MINION_SOCKET, Socket};
@@ -23,6 +24,7 @@ pub(crate) enum Request {
     RefreshGrains { pillar: bool },
     RefreshPillar,
     Beacons(sylvite_common::beacon::Order),
+    Schedule(ScheduleOrder),
     Fire(Event),
 }
 
@@ -32,6 +34,7 @@ pub(crate) enum Answer {
     Running(Vec<Map>),
     Signalled(Option<u32>),
     Beacons(sylvite_common::Value),
+    Schedule(Box<ScheduleView>),
     Done,
 }
 
@@ -55,6 +58,9 @@ pub(crate) async fn answer(home: &Arc<Home>, request: Request) -> Result<Answer,
             Answer::Done
         }
         Request::Beacons(order) => Answer::Beacons(Box::pin(crate::chores::beacons::obey(home, order)).await?),
+        Request::Schedule(order) => {
+            Answer::Schedule(Box::pin(crate::chores::schedule::obey(home, order)).await?.into())
+        }
         Request::RefreshPillar => home.refresh_pillar().await.map(|()| Answer::Done)?,
     })
 }

@@ -41,6 +41,7 @@ pub struct Home {
     /// Room for events that wait for the master.
     pub(crate) event_room: Semaphore,
     pub(crate) beacons: sylvite_modules::BeaconSet,
+    pub(crate) agenda: crate::chores::schedule::Agenda,
     pub(crate) reactor: Mutex<Option<Arc<sylvite_reactor::Reactor>>>,
 }
 
@@ -82,6 +83,7 @@ impl Home {
             asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
             event_room: Semaphore::new(crate::events::MAX_UNACKED),
             beacons: Default::default(),
+            agenda: Default::default(),
             reactor: Mutex::default(),
         }))
     }

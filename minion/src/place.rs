@@ -93,6 +93,10 @@ impl Capabilities for Place {
         Some(self)
     }
 
+    fn schedule(&self) -> Option<&dyn sylvite_common::capability::Schedule> {
+        Some(self)
+    }
+
     fn fleet(&self) -> Option<&dyn Fleet> {
         Some(self)
     }

@@ -20,9 +20,19 @@ const MAX_UNSENT_OUTPUT: usize = 1 << 20;
 pub(crate) struct Running {
     pub job: Job,
     pub home: Arc<Home>,
+    pub sender: Sender,
     state: Mutex<State>,
     /// Rings when the job has been told to end and has no process left.
     ended: Notify,
+}
+
+/// Who has asked for a job, and so what becomes of its return.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sender {
+    Master,
+    /// The master hears of the job with its return.
+    Itself,
+    Unreported,
 }
 
 #[derive(Default)]
@@ -37,7 +47,11 @@ struct State {
 
 impl Running {
     pub fn new(job: Job, home: &Arc<Home>) -> Arc<Self> {
-        Arc::new(Self { job, home: home.clone(), state: Mutex::default(), ended: Notify::new() })
+        Self::sent_by(Sender::Master, job, home)
+    }
+
+    pub fn sent_by(sender: Sender, job: Job, home: &Arc<Home>) -> Arc<Self> {
+        Arc::new(Self { job, home: home.clone(), sender, state: Mutex::default(), ended: Notify::new() })
     }
 
     /// Runs the calls in order, and gives an outcome for each.
@@ -131,6 +145,7 @@ impl Running {
             "tgt_type" => job.target.tgt_type(),
             "user" => job.user,
         };
+        described.extend(job.schedule.map(|name| ("schedule".into(), (*name).into())));
         described.extend(job.metadata.map(|metadata| ("metadata".into(), metadata)));
         described
     }

@@ -57,7 +57,9 @@ impl Swarm {
     async fn start_agents(&self, agents: &mut JoinSet<()>, stopping: &watch::Sender<()>) -> Result<(), MinionError> {
         for (index, id) in self.ids.iter().enumerate() {
             let dir = self.config.node.cachedir.join("sylvite/swarm").join(id.as_str());
-            let config = Arc::new(MinionConfig { id: id.clone(), ..self.config.clone() });
+            let mut config = MinionConfig { id: id.clone(), ..self.config.clone() };
+            config.schedule.set_apart(&dir);
+            let config = Arc::new(config);
             let identity = Identity { key: self.keys.key(index)?, proxy: None, dir };
             let mut agent = Box::new(Agent::new(config.clone(), ThisHost::new(&config), &self.core, identity)?);
             let mut stopping = stopping.subscribe();

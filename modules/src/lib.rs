@@ -27,6 +27,7 @@ pub mod orchestration;
 mod packages;
 mod pillar;
 mod saltutil;
+mod schedule;
 mod services;
 mod shell_words;
 mod state;
@@ -53,7 +54,7 @@ pub use states::STATES;
 pub const SALT_VERSION: &str = "3006.29";
 
 /// The functions that do nothing to the host that runs them, and so can run in a device's name.
-pub const PORTABLE: [&[Function]; 12] = [
+pub const PORTABLE: [&[Function]; 13] = [
     beacons::FUNCTIONS,
     custom::sync::FUNCTIONS,
     sylvite_pillar::FUNCTIONS,
@@ -65,6 +66,7 @@ pub const PORTABLE: [&[Function]; 12] = [
     link::FUNCTIONS,
     pillar::FUNCTIONS,
     saltutil::FUNCTIONS,
+    schedule::FUNCTIONS,
     sys::FUNCTIONS,
 ];
 

@@ -250,6 +250,10 @@ impl Body for Proxied {
         self.proxy_module().is_none() && self.written(pillar).is_some_and(kinds::is_foreign)
     }
 
+    fn is_in_charge(&self) -> bool {
+        self.fence.check().is_ok()
+    }
+
     fn obstacle(&self, fun: &str) -> Option<String> {
         if let (Some(_), Err(why)) = (self.proxy_module(), self.fence.check()) {
             return Some(why.to_string());

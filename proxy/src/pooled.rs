@@ -169,10 +169,11 @@ impl Member<'_> {
             return;
         }
         let left = Kept::load(&crew::state_dir(&self.site.config, id)).and_then(|kept| kept.undelivered(id));
-        for (entry, _) in left.inspect_err(|error| tracing::error!("{error}")).unwrap_or_default() {
+        for (entries, _) in left.inspect_err(|error| tracing::error!("{error}")).unwrap_or_default() {
             self.deliveries += 1;
-            self.handed_in.extend(entry.jid().map(|jid| (self.deliveries, (id.clone(), jid.clone()))));
-            self.wire.send_loose(&Up::Deliver(Delivery { seq: self.deliveries, entries: vec![entry], urgent: true }));
+            let jid = entries.first().and_then(|entry| entry.jid());
+            self.handed_in.extend(jid.map(|jid| (self.deliveries, (id.clone(), jid.clone()))));
+            self.wire.send_loose(&Up::Deliver(Delivery { seq: self.deliveries, entries, urgent: true }));
         }
     }
 

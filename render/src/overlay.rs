@@ -80,6 +80,10 @@ impl Capabilities for Overlay {
         self.base.beacons()
     }
 
+    fn schedule(&self) -> Option<&dyn sylvite_common::capability::Schedule> {
+        self.base.schedule()
+    }
+
     fn fleet(&self) -> Option<&dyn Fleet> {
         self.base.fleet()
     }

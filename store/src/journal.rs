@@ -63,6 +63,7 @@ pub enum Table {
     Rollouts,
     Talkers,
     Sinks,
+    Schedule,
 }
 
 impl Table {
@@ -75,6 +76,7 @@ impl Table {
             Self::Rollouts => "rollout",
             Self::Talkers => "talker",
             Self::Sinks => "sink",
+            Self::Schedule => "schedule",
             Self::Cursors => "cursor",
         }
     }

@@ -14,7 +14,6 @@ const VITAL: &[(&str, &str)] = &[
     ("decrypt_pillar", "minions would get secrets still encrypted"),
     ("fileserver_backend", "minions would lose those files"),
     ("keys.cache_driver", "only keys in `pki_dir` are known"),
-    ("startup_states", "this minion would start without them"),
     ("transport", "no Salt node could reach this one"),
 ];
 

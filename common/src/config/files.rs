@@ -34,7 +34,9 @@ impl Files {
         };
         let mut by_default = files.find(&by_default, conf_dir, false);
         let own = id.map(|id| conf_dir.join(format!("{}.d/{id}", role.name())));
-        by_default.extend(own.into_iter().flat_map(|dir| files.find(&["*.conf".to_owned()], &dir, false)));
+        let own = own.into_iter().flat_map(|dir| files.find(&["*.conf".to_owned()], &dir, false));
+        // An id's saved schedule is not for the devices that share its config.
+        by_default.extend(own.filter(|file| !file.ends_with(super::ScheduleConfig::FILE)));
         let named = files.patterns(&options, "include");
         let named = files.find(&named, conf_dir, true);
         options.extend(files.merge_all(by_default));

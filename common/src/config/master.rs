@@ -45,6 +45,7 @@ pub struct MasterConfig {
     pub events: super::EventsConfig,
     pub peers: super::PeerRules,
     pub reactor: super::ReactorConfig,
+    pub schedule: Map,
     pub timeout: Duration,
     /// None is for ever.
     pub keep_jobs: Option<Duration>,
@@ -97,6 +98,7 @@ impl MasterConfig {
             events: super::EventsConfig::read(options, &node),
             peers: super::PeerRules::read(options),
             reactor: super::ReactorConfig::read(options),
+            schedule: super::schedule::entries(options),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),
             keep_jobs: keep_jobs(options),
             unique_jid: options.flag("unique_jid", false),

@@ -30,6 +30,7 @@ pub struct MinionConfig {
     /// `None` where the mine is turned off.
     pub mine_interval: Option<Duration>,
     pub reactor: super::ReactorConfig,
+    pub schedule: super::ScheduleConfig,
     pub enable_fqdns_grains: bool,
     pub enable_legacy_startup_events: bool,
     /// Every option as it was written, merged.
@@ -77,6 +78,7 @@ impl MinionConfig {
             grains_refresh_every: refresh.filter(|every| !every.is_zero()),
             mine_interval: mine_interval(options),
             reactor: super::ReactorConfig::read(options),
+            schedule: super::ScheduleConfig::read(options),
             enable_fqdns_grains,
             enable_legacy_startup_events,
             opts: std::mem::take(&mut options.written),

@@ -38,7 +38,7 @@ pub(super) const HONOURED: Names = Names {
         output_indent pidfile pillar_dirs pillar_includes_override_sls pillar_merge_lists pillar_roots
         pillar_safe_render_error pillar_source_merging_strategy pillarenv pki_dir publish_port reactor reactor_max_depth
         reactor_worker_hwm reactor_worker_threads renderer renderer_blacklist renderer_whitelist root_dir salt_fallback
-        saltenv sign_pub_messages sock_dir state_auto_order state_events
+        saltenv schedule sign_pub_messages sock_dir state_auto_order state_events
         state_output state_output_diff state_output_exclude
         state_output_profile state_output_terse state_top state_top_saltenv state_verbose syndic_finger syndic_link_port
         syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport
@@ -63,6 +63,7 @@ pub(super) const HONOURED: Names = Names {
         postgres.bins_dir postgres.host postgres.maintenance_db postgres.pass postgres.port postgres.timeout
         postgres.user providers proxy_dirs proxy_host proxy_password proxy_port proxy_username recon_default recon_max
         recon_randomize rejected_retry signing_algorithm source_address state_max_parallel state_queue states_dirs
+        scheduler_before_connect sls_list startup_states top_file
         systemd.scope test verify_master_pubkey_sign verify_ssl",
 };
 
@@ -117,7 +118,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         features fileserver_* git_pillar_* gitfs_* gpg_* hgfs_* http_* keys.cache_driver local log_datefmt* log_fmt_*
         log_granular_levels log_rotate_* master_tops_first max_event_size metrics minionfs_* open_mode output_file
         outputter_dirs pillar.cache_driver pillar_cache* pillar_mask_output pillar_opts pillar_raise_on_missing
-        range_server s3fs_update_interval schedule ssh_* state_aggregate state_compress_ids
+        range_server s3fs_update_interval ssh_* state_aggregate state_compress_ids
         state_output_pct state_tabular svnfs_* thorium* tracing transport_opts use_os_truststore winrepo_*",
     master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
@@ -134,7 +135,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         master_failback master_failback_interval master_shuffle metaproxy mine_return_job minion_memory_headroom
         minion_memory_max minion_restart_command multifunc_ordered pass_to_ext_pillars password permissive_pki_access
         pillar process_count_max proxy proxy_* pub_ret random_master random_startup_delay render_dirs
-        resource_pillar_key return returner_dirs saltpip_* scheduler_before_connect sls_list snapper_*
-        source_interface_name source_publish_port source_ret_port start_event_grains startup_states top_file unique_jid
+        resource_pillar_key return returner_dirs saltpip_* snapper_*
+        source_interface_name source_publish_port source_ret_port start_event_grains unique_jid
         update_restart_services update_url use_master_when_local use_superseded username",
 };

@@ -68,6 +68,7 @@ impl ProxyConfig {
         let mut config = MinionConfig { id: id.clone(), ..self.minion.clone() };
         config.opts.insert("id".into(), id.into());
         config.node.conf_dir = config.node.conf_dir.join("proxy.d").join(id.as_str());
+        config.schedule.set_apart(&config.node.conf_dir);
         if self.own_keys {
             config.node.pki_dir.set_file_name(id.as_str());
         }

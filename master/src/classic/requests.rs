@@ -177,6 +177,7 @@ fn job_in(load: &Value, jid: Jid) -> Arc<Job> {
         follow: false,
         metadata: asked.get("metadata").cloned(),
         cause: None,
+        schedule: text_of(load, "schedule").map(Box::from),
     })
 }
 

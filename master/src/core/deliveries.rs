@@ -34,6 +34,13 @@ impl Core {
         match (peer.role(), entry) {
             (_, Entry::Returns { jid, returns }) => self.take_returns(peer, &jid, returns),
             (Role::Minion | Role::Caller, Entry::Job(entry)) => self.take_call(peer.id(), &entry.job),
+            // A scheduled job that finished as the device's lease ended.
+            (Role::Proxy, Entry::Job(JobEntry { job, minions, .. })) => {
+                let may_hold = |id: &_| self.pools.of_proxy(peer.id()).is_some_and(|pool| pool.may_hold(peer.id(), id));
+                if let Some(id) = minions.first().filter(|id| may_hold(id)) {
+                    self.take_call(id, &job);
+                }
+            }
             (Role::Syndic, Entry::Job(entry)) => self.take_job(peer.id(), entry),
             (Role::Syndic, Entry::Missing { jid, ids, why }) => self.take_missing(peer.id(), &jid, ids, why),
             (Role::Syndic, Entry::Dropped { jid, ids }) => {

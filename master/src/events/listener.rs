@@ -135,6 +135,7 @@ fn returned(job: &Job, origin: Origin, it: &Return, time: Timestamp) -> Map {
     data.extend(job.result(&it.outcomes));
     data.extend(map! { "jid" => &job.jid, "fun" => job.fun(), "fun_args" => job.arg(), "user" => &job.user });
     data.extend(job.metadata.clone().map(|metadata| ("metadata".into(), metadata)));
+    data.extend(job.schedule.as_deref().map(|name| ("schedule".into(), name.into())));
     if origin == Origin::Minion {
         data.extend(map! { "arg" => job.arg(), "tgt_type" => job.target.tgt_type(), "tgt" => job.target.tgt() });
     }

@@ -206,7 +206,7 @@ impl Order {
     ) -> Result<Option<(Jid, Launched)>, String> {
         let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
         let Asker { user, cause } = self.who.clone();
-        let job = Job { jid: jid.clone(), target, calls, user, follow, metadata, cause };
+        let job = Job { jid: jid.clone(), target, calls, user, follow, metadata, cause, schedule: None };
         let body = encode_job(&job).map_err(|error| error.to_string())?;
         let launched = self.master.launch(Launch {
             job: Arc::new(job),

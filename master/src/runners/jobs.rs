@@ -162,6 +162,7 @@ fn describe(job: &Job, minions: Option<Value>) -> Map {
         "User" => &job.user,
     };
     described.extend(job.metadata.clone().map(|metadata| ("Metadata".into(), metadata)));
+    described.extend(job.schedule.as_deref().map(|name| ("Schedule".into(), name.into())));
     described.extend(job.cause.as_deref().map(|cause| ("Cause".into(), cause.into())));
     described.extend(minions.map(|minions| ("Minions".into(), minions)));
     described.insert("StartTime".into(), job.jid.start_time().into());

@@ -11,17 +11,17 @@ use std::time::Duration;
 
 use crate::chores::Chores;
 use sylvite_common::config::MinionConfig;
-use sylvite_common::entry::Entry;
+use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Outcome, Return};
 use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_transport::keys::KeyPair;
-use sylvite_transport::link::{Dialer, Down, Heard, Outbox, Redialer, Role, Time, Up, Wire};
+use sylvite_transport::link::{Dialer, Down, Heard, Outbox, Redialer, Role, Time, Up, Wire, encode_job};
 use tokio::sync::mpsc;
 
 use crate::disk::{INTERRUPTED, Kept};
 use crate::home::{Home, Notice};
 use crate::requests::Requests;
-use crate::run::Running;
+use crate::run::{Running, Sender};
 use crate::{Body, MinionError};
 
 /// On a stop, how long running jobs get to finish, and then how long the master gets to acknowledge.
@@ -67,6 +67,7 @@ impl Agent {
         identity: Identity,
     ) -> Result<Self, MinionError> {
         let Identity { key, proxy, dir } = identity;
+        let marks_dir = proxy.is_none().then(|| dir.clone());
         let mut dialer =
             Dialer::new(&config.node, &config.upstream, proxy.as_ref().unwrap_or(&config.id), Role::Minion, key);
         (dialer.legacy_events, dialer.device) = (config.enable_legacy_startup_events, proxy.map(|_| config.id.clone()));
@@ -76,6 +77,7 @@ impl Agent {
         }
         let (sender, notices) = mpsc::unbounded_channel();
         let (home, post) = (Home::new(config.clone(), body, core_grains, sender, true)?, post::Post::load(&dir)?);
+        home.agenda.restore(&config, marks_dir)?;
         home.event_room.forget_permits(post.postbox.weight());
         Ok(Self {
             wire: Wire::new((!config.local).then(|| Redialer::new(dialer))),
@@ -127,8 +129,8 @@ impl Agent {
         let unfinished = std::mem::take(&mut *self.home.running());
         for (jid, job) in unfinished {
             job.abandon();
-            if !self.kept.has_sequel(&jid) {
-                self.fail(&jid, job.job.calls.len(), INTERRUPTED);
+            if job.sender != Sender::Master || !self.kept.has_sequel(&jid) {
+                self.report(&job, vec![Outcome::failure(1, INTERRUPTED); job.job.calls.len()]);
             }
         }
         self.outbox.hurry();
@@ -246,7 +248,7 @@ impl Agent {
             Notice::Finished(job, outcomes) => {
                 if self.home.running().remove(&job.job.jid).is_some() {
                     self.send_output(&job);
-                    self.deliver(&job.job.jid, outcomes);
+                    self.report(&job, outcomes);
                 }
             }
         }
@@ -266,9 +268,29 @@ impl Agent {
             .for_each(|output| self.wire.send(&Up::Output { jid: job.job.jid.clone(), output }));
     }
 
+    fn report(&mut self, Running { job, sender, .. }: &Running, outcomes: Vec<Outcome>) {
+        if *sender == Sender::Master {
+            return self.deliver(&job.jid, outcomes);
+        } else if *sender == Sender::Unreported || self.home.config.local {
+            return;
+        }
+        let has_room =
+            |_| (!self.outbox.is_half_full()).then_some(()).ok_or("too many others wait for the master".into());
+        if let Err(why) = encode_job(job).map_err(|error| error.to_string()).and_then(has_room) {
+            return tracing::warn!("the return of job {} is dropped: {why}", job.jid);
+        }
+        let minions = vec![self.home.config.id.clone()];
+        let entry = JobEntry { job: Arc::new(job.clone()), origin: Origin::Minion, minions, syndics: Vec::new() };
+        self.deliver_after(Some(Entry::Job(entry)), &job.jid, outcomes);
+    }
+
     fn deliver(&mut self, jid: &Jid, outcomes: Vec<Outcome>) {
+        self.deliver_after(None, jid, outcomes);
+    }
+
+    fn deliver_after(&mut self, job: Option<Entry>, jid: &Jid, outcomes: Vec<Outcome>) {
         let (returns, now) = (vec![Return { id: self.home.config.id.clone(), outcomes }], Time::now());
-        self.outbox.push(Entry::Returns { jid: jid.clone(), returns }, now);
+        self.outbox.push(job.into_iter().chain([Entry::Returns { jid: jid.clone(), returns }]).collect(), now);
         if !self.wire.is_up() {
             self.outbox.handle_disconnect(now);
         }

@@ -3,6 +3,7 @@
 pub(crate) mod beacons;
 mod mine;
 mod reactor;
+pub(crate) mod schedule;
 
 use std::sync::Arc;
 
@@ -23,12 +24,14 @@ impl Chores {
     pub fn review(&mut self, home: &Arc<Home>, has_pillar: bool) {
         reactor::start(home);
         beacons::review(home, has_pillar);
+        schedule::review(home, has_pillar);
         self.mine.set(mine::settings(home).filter(|_| has_pillar), |_| mine::keep_fresh(home.clone()));
     }
 
     pub fn stop(&mut self, home: &Home) {
         *self = Self::default();
         home.beacons.stop();
+        home.agenda.stop();
         *crate::home::lock(&home.reactor) = None;
     }
 }

@@ -50,12 +50,12 @@ impl Kept {
 
     /// The returns that the last run could not deliver, then one for each job that is lost. Each comes with
     /// whether it is on disk.
-    pub fn undelivered(&self, id: &MinionId) -> Result<Vec<(Entry, bool)>, MinionError> {
+    pub fn undelivered(&self, id: &MinionId) -> Result<Vec<(Vec<Entry>, bool)>, MinionError> {
         let mut entries: Vec<_> = self.spool.load()?.into_iter().map(|entry| (entry, true)).collect();
         for (jid, calls) in self.ledger.unfinished().filter(|it| !self.has_sequel(it.0)) {
-            if entries.iter().all(|(entry, _)| entry.jid() != Some(jid)) {
+            if entries.iter().all(|(kept, _)| kept[0].jid() != Some(jid)) {
                 let returns = vec![Return { id: id.clone(), outcomes: vec![Outcome::failure(1, INTERRUPTED); calls] }];
-                entries.push((Entry::Returns { jid: jid.clone(), returns }, false));
+                entries.push((vec![Entry::Returns { jid: jid.clone(), returns }], false));
             }
         }
         Ok(entries)

@@ -10,7 +10,10 @@ use sylvite_common::files::{FileError, if_found};
 use super::{Format, after_header, set_aside};
 use crate::MinionError;
 
+/// One entry.
 const HEADER: &str = "sylvite-spool 1\n";
+/// A list of entries: a job of the minion's own, and its return.
+const WITH_JOB: &str = "sylvite-spool 2\n";
 
 #[derive(Clone)]
 pub(crate) struct Spool(PathBuf);
@@ -21,8 +24,8 @@ impl Spool {
     }
 
     /// Oldest first.
-    pub fn load(&self) -> Result<Vec<Entry>, MinionError> {
-        let mut entries = Vec::new();
+    pub fn load(&self) -> Result<Vec<Vec<Entry>>, MinionError> {
+        let mut all: Vec<Vec<Entry>> = Vec::new();
         for file in if_found(fs::read_dir(&self.0)).map_err(FileError::on("list", &self.0))?.into_iter().flatten() {
             let file = file.map_err(FileError::on("list", &self.0))?;
             let (Some(jid), path) = (file.file_name().to_str().and_then(|it| it.parse::<Jid>().ok()), file.path())
@@ -30,20 +33,26 @@ impl Spool {
                 continue;
             };
             let bytes = fs::read(&path).map_err(FileError::on("read", &path))?;
-            let entry = after_header(&path, &bytes, HEADER)?.and_then(|body| rmp_serde::from_slice::<Entry>(body).ok());
-            match entry.filter(|entry| entry.jid() == Some(&jid)) {
-                Some(entry) => entries.push(entry),
+            let entries: Option<Vec<Entry>> = match bytes.strip_prefix(HEADER.as_bytes()) {
+                Some(body) => rmp_serde::from_slice(body).ok().map(|entry| vec![entry]),
+                None => after_header(&path, &bytes, WITH_JOB)?.and_then(|body| rmp_serde::from_slice(body).ok()),
+            };
+            match entries.filter(|it| !it.is_empty() && it.iter().all(|entry| entry.jid() == Some(&jid))) {
+                Some(entries) => all.push(entries),
                 None => set_aside(&path)?,
             }
         }
-        entries.sort_by(|a, b| a.jid().cmp(&b.jid()));
-        Ok(entries)
+        all.sort_by(|a, b| a[0].jid().cmp(&b[0].jid()));
+        Ok(all)
     }
 
     /// Blocks until the disk has it, with secrets masked.
-    pub fn write(&self, entry: &Entry) -> Result<(), FileError> {
-        let Some(name) = entry.jid().map(Jid::as_str) else { return Ok(()) };
-        Format { name, header: HEADER }.write(&self.0, Some(&entry.masked()))
+    pub fn write(&self, entries: &[Entry]) -> Result<(), FileError> {
+        let Some(name) = entries.first().and_then(Entry::jid).map(Jid::as_str) else { return Ok(()) };
+        match &entries.iter().map(Entry::masked).collect::<Vec<_>>()[..] {
+            [entry] => Format { name, header: HEADER }.write(&self.0, Some(entry)),
+            both => Format { name, header: WITH_JOB }.write(&self.0, Some(&both)),
+        }
     }
 
     pub fn has(&self, jid: &Jid) -> bool {
@@ -71,13 +80,13 @@ mod tests {
             jid: format!("{number:020}").parse().unwrap(),
             returns: vec![Return { id: "m".parse().unwrap(), outcomes: vec![Outcome::success(&Value::secret("pw"))] }],
         });
-        [&whole, &torn].iter().for_each(|entry| spool.write(entry).unwrap());
+        [&whole, &torn].iter().for_each(|entry| spool.write(std::slice::from_ref(entry)).unwrap());
         let path = spool.0.join(torn.jid().unwrap().as_str());
         fs::write(&path, &fs::read(&path).unwrap()[..30]).unwrap();
 
-        assert_eq!(spool.load().unwrap(), [whole.masked()]);
+        assert_eq!(spool.load().unwrap(), [[whole.masked()]]);
         assert!(path.with_extension("damaged").exists());
         spool.remove(whole.jid().unwrap()).unwrap();
-        assert_eq!(spool.load().unwrap(), []);
+        assert!(spool.load().unwrap().is_empty());
     }
 }

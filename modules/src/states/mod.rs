@@ -26,6 +26,7 @@ pub const STATES: States = States(&[
     crate::orchestration::STATES,
     crate::fleet::STATES,
     crate::packages::STATES,
+    crate::schedule::STATES,
     crate::services::STATES,
     crate::system::STATES,
 ]);

@@ -30,6 +30,7 @@ mod proxies;
 mod reference;
 mod runners;
 mod salt_command;
+mod schedules;
 mod state_runs;
 mod states;
 mod support;

@@ -14,7 +14,8 @@ const LATE: Duration = Duration::from_secs(5);
 const MAX_ENTRIES: usize = 4096;
 const MAX_BYTES: usize = 512 << 20;
 
-/// Entries that the master has not acknowledged yet, oldest first.
+/// Returns that the master has not acknowledged yet, oldest first. One for a job that the master did not send has the
+/// job before it, in the same delivery.
 #[derive(Default)]
 pub struct Outbox {
     unacked: VecDeque<Unacked>,
@@ -25,7 +26,7 @@ pub struct Outbox {
 
 struct Unacked {
     seq: u64,
-    entry: Entry,
+    entries: Vec<Entry>,
     sent: bool,
     /// When it should go to disk; `None` once it is there.
     spool_at: Option<Time>,
@@ -37,17 +38,22 @@ impl Outbox {
         self.unacked.len() >= MAX_ENTRIES || self.bytes >= MAX_BYTES
     }
 
+    /// What nobody waits for is kept only until then.
+    pub fn is_half_full(&self) -> bool {
+        self.unacked.len() >= MAX_ENTRIES / 2 || self.bytes >= MAX_BYTES / 2
+    }
+
     pub fn is_empty(&self) -> bool {
         self.unacked.is_empty()
     }
 
-    pub fn push(&mut self, entry: Entry, now: Time) {
-        self.insert(entry, Some(now + LATE));
+    pub fn push(&mut self, entries: Vec<Entry>, now: Time) {
+        self.insert(entries, Some(now + LATE));
     }
 
     /// Takes back an entry that an earlier run left on disk.
-    pub fn push_spooled(&mut self, entry: Entry) {
-        self.insert(entry, None);
+    pub fn push_spooled(&mut self, entries: Vec<Entry>) {
+        self.insert(entries, None);
     }
 
     /// For a delivery that is not kept here.
@@ -56,17 +62,17 @@ impl Outbox {
         self.next
     }
 
-    fn insert(&mut self, entry: Entry, spool_at: Option<Time>) {
+    fn insert(&mut self, entries: Vec<Entry>, spool_at: Option<Time>) {
         self.next += 1;
-        self.bytes += entry.size();
-        self.unacked.push_back(Unacked { seq: self.next, entry, sent: false, spool_at });
+        self.bytes += entries.iter().map(Entry::size).sum::<usize>();
+        self.unacked.push_back(Unacked { seq: self.next, entries, sent: false, spool_at });
     }
 
     /// Returns the job that is now done with, and whether its entry has to be taken off the disk.
     pub fn handle_ack(&mut self, seq: u64) -> Option<(Jid, bool)> {
         let acked = self.unacked.remove(self.unacked.binary_search_by_key(&seq, |it| it.seq).ok()?)?;
-        self.bytes -= acked.entry.size();
-        Some((acked.entry.jid()?.clone(), acked.spool_at.is_none()))
+        self.bytes -= acked.entries.iter().map(Entry::size).sum::<usize>();
+        Some((acked.entries.first()?.jid()?.clone(), acked.spool_at.is_none()))
     }
 
     /// The link is gone: everything goes out again on the next one, and to disk now.
@@ -90,7 +96,7 @@ impl Outbox {
             return nudge.then(|| Up::Deliver(Delivery { seq: 0, entries: Vec::new(), urgent: true }));
         };
         next.sent = true;
-        Some(Up::Deliver(Delivery { seq: next.seq, entries: vec![next.entry.clone()], urgent: self.urgent }))
+        Some(Up::Deliver(Delivery { seq: next.seq, entries: next.entries.clone(), urgent: self.urgent }))
     }
 
     pub fn poll_timeout(&self) -> Option<Time> {
@@ -98,8 +104,8 @@ impl Outbox {
     }
 
     /// The entries that should go to disk now.
-    pub fn poll_spool(&mut self, now: Time) -> Vec<Entry> {
-        let late = self.unacked.iter_mut().filter_map(|it| it.spool_at.take_if(|at| *at <= now).map(|_| &it.entry));
+    pub fn poll_spool(&mut self, now: Time) -> Vec<Vec<Entry>> {
+        let late = self.unacked.iter_mut().filter_map(|it| it.spool_at.take_if(|at| *at <= now).map(|_| &it.entries));
         late.cloned().collect()
     }
 }

@@ -193,14 +193,14 @@ fn sent(outbox: &mut Outbox) -> Vec<(u64, bool)> {
 #[test]
 fn the_outbox_resends_and_spools_only_what_is_unacknowledged() {
     let mut outbox = Outbox::default();
-    (1..=3).for_each(|number| outbox.push(entry(number), at(u64::from(number) * 1000)));
+    (1..=3).for_each(|number| outbox.push(vec![entry(number)], at(u64::from(number) * 1000)));
     assert_eq!(sent(&mut outbox), [(1, false), (2, false), (3, false)]);
     assert_eq!(outbox.handle_ack(2), Some((entry(2).jid().unwrap().clone(), false)));
     assert_eq!((outbox.handle_ack(2), outbox.poll_timeout()), (None, Some(at(6000))));
-    assert_eq!([5999, 6000, 6001].map(|now| outbox.poll_spool(at(now))), [vec![], vec![entry(1)], vec![]]);
+    assert_eq!([5999, 6000, 6001].map(|now| outbox.poll_spool(at(now))), [vec![], vec![vec![entry(1)]], vec![]]);
 
     outbox.handle_disconnect(at(6500));
-    assert_eq!(outbox.poll_spool(at(6500)), [entry(3)]);
+    assert_eq!(outbox.poll_spool(at(6500)), [[entry(3)]]);
     assert_eq!(sent(&mut outbox), [(1, false), (3, false)]);
     outbox.hurry();
     assert_eq!(sent(&mut outbox), [(0, true)]);

@@ -6,6 +6,7 @@ mod engine;
 mod keys;
 mod orchestration;
 mod pillar;
+mod schedules;
 mod templates;
 
 use crate::support::*;

@@ -79,6 +79,33 @@ fn the_others_take_over_from_a_proxy_that_is_killed() {
 }
 
 #[test]
+fn a_devices_schedule_goes_with_its_lease() {
+    let fleet = Fleet::sylvite();
+    let pool = Pool::start(&fleet, "");
+    let (holders, events) = (pool.wait_for(&PROXIES), Events::of(&pool.top));
+    let switch = holders.iter().find(|(_, proxy)| *proxy == "px0").unwrap().0;
+    pool.east.write("srv/pillar/top.sls", format!("base: {{{switch}: [jobs]}}"));
+    pool.east.write("srv/pillar/jobs.sls", "schedule: {who: {function: grains.get, args: [proxy_id], seconds: 1}}");
+    pool.top.run(&format!("salt {switch} saltutil.refresh_pillar")).ok();
+    assert_eq!(crate::schedules::first_run(&events, "who")["return"], "px0");
+
+    // What it runs while it is cut off and its lease lasts is handed in later.
+    let (victim, relay) = &pool.proxies[0];
+    let kept = victim.root.join("var/cache/salt/proxy/px0/sylvite/devices").join(switch);
+    let spool = || -> Vec<String> {
+        let files = kept.join("spool").read_dir().into_iter().flatten();
+        files.map(|it| it.unwrap().file_name().into_string().unwrap()).filter(|name| name.starts_with('2')).collect()
+    };
+    relay.cut();
+    let runs = || crate::schedules::runs_of(&events, "who");
+    wait_until("a run on the next holder", || runs().iter().any(|it| it["return"] != "px0"));
+    let left = spool();
+    relay.heal();
+    wait_eq(spool, [""; 0]);
+    left.iter().for_each(|jid| wait_eq(|| runs().iter().filter(|it| it["jid"] == *jid).count(), 1));
+}
+
+#[test]
 fn a_proxy_that_is_frozen_past_its_lease_writes_no_more() {
     survives(
         |node, _| node.daemon("salt-proxy").freeze(),

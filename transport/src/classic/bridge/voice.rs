@@ -127,12 +127,12 @@ impl<'a> Voice<'a> {
         Ok(())
     }
 
-    /// The master makes the jid of a `salt-call`.
+    /// The master makes the jid of a job that it did not send.
     fn own(&self, jid: &Jid, it: &Return) -> Map {
         let known = self.jobs.get(jid, it.outcomes.len());
         let mut load = map! { "cmd" => "_return" };
         load.extend(about(&known).into_iter().chain(result(&known.job, it)));
-        if self.hello.role == Role::Caller {
+        if known.is_regional {
             load.insert("jid".into(), "req".into());
         }
         load
@@ -169,6 +169,7 @@ fn about(Known { job, master_id, .. }: &Known) -> Map {
     let user = (!job.user.is_empty()).then(|| (&job.user).into());
     let extras = [("user", user), ("metadata", job.metadata.clone()), ("master_id", master_id.clone())];
     load.extend(extras.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+    load.extend(job.schedule.as_deref().map(|name| ("schedule".into(), name.into())));
     load
 }
 
