@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::capability::{BoxFuture, Capabilities};
-use crate::function::{FromArg, Result};
+use crate::capability::{BoxFuture, Capabilities, Functions};
+use crate::function::{FromArg, Result, require};
+use crate::job::Call;
 use crate::value::from_value;
 use crate::{Map, Value};
 
@@ -136,6 +137,16 @@ impl Config {
             self.warnings.push(error.to_string());
         }
     }
+}
+
+/// Runs one of the place's functions. An error names it.
+pub async fn call<const N: usize>(place: &dyn Capabilities, fun: &str, args: [Value; N]) -> Result<Value> {
+    try_call(place, &Call { args: args.into(), ..Call::new(fun) }).await
+}
+
+pub async fn try_call(place: &dyn Capabilities, call: &Call) -> Result<Value> {
+    let reply = require::<dyn Functions>(place)?.try_call(place, call).await;
+    Ok(reply.map_err(|why| format!("{}: {why}", call.fun))?.value)
 }
 
 /// Those of a config, in either of its forms.

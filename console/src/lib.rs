@@ -2,6 +2,7 @@
 //!
 //! [`CONSOLE`] is for a command line with prompts and modes, and [`LINE`] for microcontrollers and modems.
 
+mod beacon;
 mod config;
 mod line;
 mod raw;
@@ -12,6 +13,7 @@ mod tests;
 mod text;
 mod wire;
 
+pub use beacon::BEACON;
 use sylvite_device::Kind;
 
 macro_rules! shipped {

@@ -1,7 +1,8 @@
 //! Text on its way to a device, and from it.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -9,9 +10,12 @@ use serde::{Deserialize, Deserializer};
 use sylvite_common::Value;
 use sylvite_common::value::from_value;
 use sylvite_device::{DeviceError, Result};
+use tokio::sync::mpsc;
 
 const MAX_COMMAND: usize = 4000;
 const LINES_KEPT: usize = 100;
+/// For each listener.
+pub const LINES_WAITING: usize = 4096;
 const CHARS_SHOWN: usize = 400;
 
 /// Everything that is typed as a line passes through here.
@@ -73,19 +77,51 @@ impl Encoding {
 
 /// The last lines that a device sent unasked. They outlive its connections.
 #[derive(Clone, Default)]
-pub struct Unsolicited(Arc<Mutex<VecDeque<String>>>);
+pub struct Unsolicited(Arc<Mutex<Overheard>>);
+
+#[derive(Default)]
+struct Overheard {
+    last: VecDeque<String>,
+    ears: Vec<(mpsc::Sender<String>, Arc<AtomicBool>)>,
+}
+
+/// Gets each such line as it comes.
+pub struct Ear {
+    pub lines: mpsc::Receiver<String>,
+    pub has_missed: Arc<AtomicBool>,
+}
 
 impl Unsolicited {
     pub fn push(&self, line: &str) {
-        let mut lines = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        self.tell(line);
+        let lines = &mut self.lock().last;
         if lines.len() == LINES_KEPT {
             lines.pop_front();
         }
         lines.push_back(brief(line));
     }
 
+    /// To the listeners alone.
+    pub fn tell(&self, line: &str) {
+        self.lock().ears.retain(|(ear, has_missed)| {
+            let sent = ear.try_send(if line.len() > MAX_COMMAND { brief(line) } else { line.into() });
+            has_missed.fetch_or(sent.is_err(), Ordering::Relaxed);
+            !ear.is_closed()
+        });
+    }
+
+    pub fn listen(&self) -> Ear {
+        let ((sender, lines), has_missed) = (mpsc::channel(LINES_WAITING), Arc::<AtomicBool>::default());
+        self.lock().ears.push((sender, has_missed.clone()));
+        Ear { lines, has_missed }
+    }
+
     pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner)).into()
+        std::mem::take(&mut self.lock().last).into()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Overheard> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

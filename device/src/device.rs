@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
+use std::task::Wake;
 use std::time::Duration;
 
 use sylvite_common::capability::{Capabilities, Capability};
@@ -52,6 +53,8 @@ pub struct Device {
     pub(crate) lost_candidate: Arc<AtomicBool>,
     /// Tells the keeper that a call has changed what is due.
     changed: Arc<Notify>,
+    /// Each other holder wants to hear what the device says between calls.
+    listeners: Arc<()>,
     always_alive: bool,
     keepalive: Option<Duration>,
     candidate_timeout: Duration,
@@ -105,6 +108,7 @@ impl Device {
             is_retired: AtomicBool::new(false),
             lost_candidate: Arc::default(),
             changed: Arc::default(),
+            listeners: Arc::default(),
             secrets,
         };
         settings.leftovers().for_each(|name| tracing::warn!("{id}: the proxy option `{name}` has no effect"));
@@ -130,6 +134,32 @@ impl Device {
     /// Changes with each new connection.
     pub fn connections(&self) -> watch::Receiver<u64> {
         self.connections.subscribe()
+    }
+
+    /// The driver as its own type.
+    pub fn driver<D: Driver>(&self) -> Option<&D> {
+        (&*self.driver as &dyn std::any::Any).downcast_ref()
+    }
+
+    pub fn fence(&self) -> &Fence {
+        &self.context.fence
+    }
+
+    /// For as long as the token lasts, the connection stays open and is read between calls.
+    pub fn overhear(&self) -> Arc<()> {
+        self.changed.notify_one();
+        self.listeners.clone()
+    }
+
+    fn is_overheard(&self) -> bool {
+        Arc::strong_count(&self.listeners) > 1
+    }
+
+    /// Opens a second connection, under the limits of the first.
+    pub async fn aside<T>(&self, opening: impl Future<Output = Result<T>>) -> Result<T> {
+        let late = |_| Err(DeviceError::broken(format!("no answer within {:?}", self.context.timeout)));
+        let opened = tokio::time::timeout(self.context.timeout, self.in_turn(opening)).await;
+        opened.unwrap_or_else(late).map_err(|error| scrub(error, &self.secrets))
     }
 
     /// Waits its turn for up to the device's timeout, and then has as long again to connect and do the work: a call must
@@ -189,25 +219,29 @@ impl Device {
             let holds = connection.holds_candidate();
             (slot.last_used, slot.backoff) = (Instant::now(), BACKOFF.0);
             slot.candidate_until = holds.then(|| candidate_until.unwrap_or(slot.last_used + self.candidate_timeout));
-            slot.connection = (self.always_alive || holds).then_some(connection);
+            slot.connection = (self.always_alive || holds || self.is_overheard()).then_some(connection);
         }
         ending.is_connected = slot.connection.is_some();
         result.map_err(|error| scrub(error, &self.secrets))
     }
 
     async fn connect(&self) -> Result<Box<dyn Connection>> {
+        let connection = self.in_turn(async { self.driver.connect().await }).await?;
+        self.connections.send_modify(|count| *count += 1);
+        Ok(connection)
+    }
+
+    async fn in_turn<T>(&self, connecting: impl Future<Output = Result<T>>) -> Result<T> {
         let place = self.around.opening.acquire().await;
         self.context.fence.check()?;
-        let mut connecting = self.driver.connect();
-        let connection = match tokio::time::timeout(PLACE_HELD, &mut connecting).await {
+        let mut connecting = std::pin::pin!(connecting);
+        match tokio::time::timeout(PLACE_HELD, &mut connecting).await {
             Ok(result) => result,
             Err(_) => {
                 drop(place);
                 connecting.await
             }
-        }?;
-        self.connections.send_modify(|count| *count += 1);
-        Ok(connection)
+        }
     }
 
     /// Reopens the connection with back-off, keeps it alive, and discards a candidate that was kept too long.
@@ -231,6 +265,10 @@ impl Device {
     /// Does what is due, and returns when to look again. `told` is the failure that was last logged.
     async fn tend(&self, told: &mut Option<DeviceError>) -> Option<Instant> {
         let mut slot = self.slot.lock().await;
+        let waker = || Arc::new(Rouser(self.changed.clone())).into();
+        if slot.connection.take_if(|it| self.is_overheard() && !it.overhear(&waker())).is_some() {
+            self.is_connected.store(false, Ordering::Relaxed);
+        }
         let (due, now, id) = (self.due(&slot)?, Instant::now(), &self.context.id);
         if due > now {
             return Some(due);
@@ -265,7 +303,7 @@ impl Device {
     fn due(&self, slot: &Slot) -> Option<Instant> {
         match slot.connection {
             _ if self.is_retired.load(Ordering::Relaxed) => None,
-            None => self.always_alive.then_some(slot.retry_at),
+            None => (self.always_alive || self.is_overheard()).then_some(slot.retry_at),
             Some(_) => self.keepalive.map(|every| slot.last_used + every).into_iter().chain(slot.candidate_until).min(),
         }
     }
@@ -284,6 +322,15 @@ impl Device {
 impl Drop for Device {
     fn drop(&mut self) {
         self.changed.notify_one();
+    }
+}
+
+/// Wakes the keeper.
+struct Rouser(Arc<Notify>);
+
+impl Wake for Rouser {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_one();
     }
 }
 

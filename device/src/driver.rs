@@ -6,6 +6,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use sylvite_common::function::Function;
@@ -59,7 +60,7 @@ impl Fence {
 }
 
 /// Lives as long as the device's settings do, across its connections.
-pub trait Driver: Send + Sync + 'static {
+pub trait Driver: Any + Send + Sync {
     /// The host, URL or port that is dialled, without credentials.
     fn address(&self) -> String;
 
@@ -70,6 +71,12 @@ pub trait Driver: Send + Sync + 'static {
 pub trait Connection: Any + Send {
     /// False once it is known to be closed. It does not wait.
     fn is_open(&mut self) -> bool;
+
+    /// Between calls: reads what the device has said unasked, and has `waker` told when there is more. Returns as
+    /// [`Self::is_open`] does.
+    fn overhear(&mut self, _waker: &Waker) -> bool {
+        self.is_open()
+    }
 
     /// Has the device itself answer something harmless.
     fn ping(&mut self) -> BoxFuture<'_, Result<()>>;

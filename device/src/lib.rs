@@ -3,6 +3,7 @@
 //! A [`Driver`] moves bytes. A [`Profile`] is data that says what to ask one kind of device and how to read the answer.
 //! A [`Device`] joins the two, keeps the connection, and lets one call at a time use it.
 
+mod beacons;
 mod device;
 mod diff;
 mod driver;
@@ -17,6 +18,7 @@ mod settings;
 mod tests;
 pub mod textfsm;
 
+pub use beacons::BEACONS;
 pub use device::{Device, Surroundings};
 pub use diff::unified_diff;
 pub use driver::{Configure, Connection, Context, Datastore, Driver, Fence, Kind};

@@ -1,6 +1,7 @@
 //! The driver, and one session as the device sees it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sylvite_common::{Map, Value};
 use sylvite_device::{BoxFuture, Configure, Connection, Context, DeviceError, Driver, Fence, Result, Settings};
@@ -13,7 +14,7 @@ use crate::session::Session;
 
 const PORT: u16 = 830;
 
-struct NetconfDriver {
+pub(crate) struct NetconfDriver {
     target: Target,
     fence: Fence,
     lasting: Arc<Lasting>,
@@ -40,17 +41,20 @@ pub(crate) fn make(settings: &mut Settings, context: Context) -> Result<Box<dyn 
     Ok(Box::new(NetconfDriver { target, fence: context.fence, lasting: lasting.into() }))
 }
 
+impl NetconfDriver {
+    pub async fn open(&self, keepalive: Option<Duration>) -> Result<Session> {
+        let stream = self.target.clone().with_keepalive(keepalive).connect().await?.subsystem("netconf").await?;
+        Session::open(Box::new(stream), self.fence.clone()).await
+    }
+}
+
 impl Driver for NetconfDriver {
     fn address(&self) -> String {
         self.target.address()
     }
 
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Connection>>> {
-        Box::pin(async {
-            let stream = self.target.connect().await?.subsystem("netconf").await?;
-            let session = Session::open(Box::new(stream), self.fence.clone()).await?;
-            Ok(Box::new(Netconf::new(session, self.lasting.clone())) as Box<dyn Connection>)
-        })
+        Box::pin(async { Ok(Box::new(Netconf::new(self.open(None).await?, self.lasting.clone())) as _) })
     }
 }
 
@@ -65,8 +69,7 @@ impl Netconf {
 
     /// `capability` is as [`Hello::has`](crate::hello::Hello::has) takes it.
     pub fn require(&self, capability: &str, what: &str) -> Result<()> {
-        let lacking = || DeviceError::unsupported(format!("{what}: it lacks the capability :{capability}"));
-        self.session.hello.has(capability).then_some(()).ok_or_else(lacking)
+        self.session.hello.require(capability, what)
     }
 }
 

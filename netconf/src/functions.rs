@@ -251,6 +251,15 @@ fn selection(
     xpath: Option<String>,
     namespaces: Option<Map>,
 ) -> Result<Option<Element>> {
+    xpath.iter().try_for_each(|_| netconf.require("xpath", "filter by XPath"))?;
+    filter_of(subtree, xpath, namespaces)
+}
+
+pub(crate) fn filter_of(
+    subtree: Option<String>,
+    xpath: Option<String>,
+    namespaces: Option<Map>,
+) -> Result<Option<Element>> {
     match (subtree, xpath, namespaces) {
         (Some(_), Some(_), _) => Err(DeviceError::invalid("give `filter` or `xpath`, not both")),
         (_, None, Some(_)) => Err(DeviceError::invalid("`namespaces` goes with `xpath`")),
@@ -260,7 +269,6 @@ fn selection(
             _ => Ok(Some(build::subtree(build::argument("the filter", &text, &[])?))),
         },
         (None, Some(xpath), namespaces) => {
-            netconf.require("xpath", "filter by XPath")?;
             let mut filter = Element::new("filter").with_attribute("type", "xpath").with_attribute("select", xpath);
             for (prefix, namespace) in namespaces.unwrap_or_default() {
                 let prefix = prefix.py_str();

@@ -1,5 +1,7 @@
 //! The first message of each side.
 
+use sylvite_device::DeviceError;
+
 use crate::rpc::BASE;
 use crate::xml::Element;
 
@@ -38,6 +40,11 @@ impl Hello {
             let rest = ["xml:ns:", "netconf:", "capability:"].iter().fold(rest, |it, part| it.trim_start_matches(part));
             rest.strip_prefix(name).is_some_and(|after| after.is_empty() || after.starts_with([':', '?']))
         })
+    }
+
+    pub fn require(&self, capability: &str, what: &str) -> Result<(), DeviceError> {
+        let lacking = || DeviceError::unsupported(format!("{what}: it lacks the capability :{capability}"));
+        self.has(capability).then_some(()).ok_or_else(lacking)
     }
 
     /// netconfd and its kin have faults that need working around.

@@ -10,6 +10,7 @@ mod framing;
 mod functions;
 mod guard;
 mod hello;
+mod notifications;
 mod profile;
 mod reply;
 mod rpc;
@@ -19,6 +20,7 @@ pub mod sim;
 mod tests;
 mod xml;
 
+pub use notifications::BEACON;
 use sylvite_device::{DeviceError, Kind, Result};
 
 pub static KIND: Kind = Kind {

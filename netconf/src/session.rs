@@ -93,6 +93,14 @@ impl Session {
         }
     }
 
+    /// The next, on a session that has subscribed.
+    pub async fn notification(&mut self) -> Result<Element> {
+        match parse(read(&mut *self.wire, &mut self.framer).await?).await?.1 {
+            root if root.name == "notification" => Ok(root),
+            root => Err(DeviceError::broken(format!("the device sent <{}> in place of a notification", root.name))),
+        }
+    }
+
     fn is_awaited(&self, reply: &Element) -> bool {
         reply.attribute("message-id").is_some_and(|id| id.parse() == Ok(self.last_id))
     }

@@ -242,6 +242,14 @@ impl Body for Proxied {
         Some(self.device()?)
     }
 
+    fn beacons(&self) -> &'static [sylvite_common::beacon::Kind] {
+        match self.state().role {
+            Ok(Role::Controller) => &[],
+            Ok(Role::Module(_)) => &sylvite_device::BEACONS,
+            _ => kinds::BEACONS,
+        }
+    }
+
     fn proxy_module(&self) -> Option<Arc<ProxyModule>> {
         if let Ok(Role::Module(module)) = &self.state().role { Some(module.clone()) } else { None }
     }

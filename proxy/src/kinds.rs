@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use sylvite_common::function::{Function, Registry};
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, beacon};
 use sylvite_device::Kind;
 use sylvite_modules::{PING, PORTABLE, ProxyModule};
 
@@ -14,6 +14,9 @@ pub static KINDS: &[&Kind] = &[
     &sylvite_rest::KIND,
     &sylvite_modbus::KIND,
 ];
+
+pub(crate) static BEACONS: &[beacon::Kind] =
+    &[sylvite_device::BEACONS[0], sylvite_device::BEACONS[1], sylvite_netconf::BEACON, sylvite_console::BEACON];
 
 /// For a device. Nothing in it acts on the proxy's host.
 pub(crate) static DEVICE: LazyLock<Registry> =

@@ -32,7 +32,8 @@ impl Session {
     pub(crate) async fn open(host: &Host, through: Option<Self>) -> Result<Self> {
         let known = KnownHosts::new(host);
         let (known, has_ended) = (blocking(move || known.load()).await?, Arc::<AtomicBool>::default());
-        let config = Arc::new(algorithms::config(host.legacy_algorithms, &known.algorithms()));
+        let config = algorithms::config(host.legacy_algorithms, &known.algorithms());
+        let config = Arc::new(client::Config { keepalive_interval: host.keepalive, ..config });
         let client = Client { known: Some(known), has_ended: has_ended.clone() };
         let (connected, carrier) = match through {
             None => {

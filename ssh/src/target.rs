@@ -1,6 +1,7 @@
 //! Whom to reach over SSH, and how.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use sylvite_common::Value;
 use sylvite_device::{DeviceError, Password, Result, Settings};
@@ -29,6 +30,7 @@ pub(crate) struct Host {
     pub known_hosts: PathBuf,
     pub accept_new_host_key: bool,
     pub legacy_algorithms: bool,
+    pub keepalive: Option<Duration>,
 }
 
 impl Target {
@@ -50,6 +52,12 @@ impl Target {
     /// The host's name or address, as it was given.
     pub fn address(&self) -> String {
         self.host.name.clone()
+    }
+
+    /// Its sessions ask a host that has been silent for this long, and end when three questions go unanswered.
+    pub fn with_keepalive(mut self, every: Option<Duration>) -> Self {
+        self.host.keepalive = every;
+        self
     }
 
     /// Checks each host's key before it sends that host any credential.
@@ -76,6 +84,7 @@ impl Host {
                 Some(path) => in_home("known_hosts", path)?,
                 None => in_home("known_hosts", "~/.ssh/known_hosts".into())?,
             },
+            keepalive: None,
             accept_new_host_key: settings.take("accept_new_host_key")?.unwrap_or(false),
             legacy_algorithms: settings.take("legacy_algorithms")?.unwrap_or(false),
         };

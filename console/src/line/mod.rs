@@ -6,6 +6,7 @@ mod reply;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::task::Waker;
 
 use points::Points;
 use protocol::Protocol;
@@ -25,11 +26,11 @@ const PATIENCE: u32 = 20;
 /// The first pings may be spoiled by noise, or by half a line that the device already had.
 const MAX_WRONG_PINGS: usize = 4;
 
-struct LineDriver {
+pub struct LineDriver {
     endpoint: Endpoint,
     context: Context,
     spoken: Arc<(Protocol, Points)>,
-    unsolicited: Unsolicited,
+    pub unsolicited: Unsolicited,
 }
 
 pub struct Line {
@@ -166,7 +167,7 @@ impl Line {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let backlog = self.wire.backlog()?;
+        let backlog = self.wire.backlog(Waker::noop())?;
         self.skip(&backlog).map(drop)
     }
 
@@ -196,6 +197,10 @@ impl Line {
 impl Connection for Line {
     fn is_open(&mut self) -> bool {
         self.catch_up().is_ok()
+    }
+
+    fn overhear(&mut self, waker: &Waker) -> bool {
+        self.wire.backlog(waker).and_then(|backlog| self.skip(&backlog)).is_ok()
     }
 
     fn ping(&mut self) -> BoxFuture<'_, Result<()>> {

@@ -21,12 +21,12 @@ use crate::request;
 use crate::text::Unsolicited;
 use crate::wire::{Endpoint, Wire};
 
-struct ConsoleDriver {
+pub struct ConsoleDriver {
     endpoint: Endpoint,
     context: Context,
     dialect: Arc<Dialect>,
     who: Arc<Credentials>,
-    unsolicited: Unsolicited,
+    pub unsolicited: Unsolicited,
     history: History,
 }
 
@@ -96,6 +96,10 @@ impl Console {
 impl Connection for Console {
     fn is_open(&mut self) -> bool {
         self.editor.session.catch_up().is_ok()
+    }
+
+    fn overhear(&mut self, waker: &std::task::Waker) -> bool {
+        self.editor.session.overhear(waker).is_ok()
     }
 
     fn ping(&mut self) -> BoxFuture<'_, Result<()>> {

@@ -1,6 +1,7 @@
 //! A console that is logged in, and runs one command after another.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use sylvite_device::{DeviceError, Result};
@@ -38,7 +39,11 @@ impl Session {
 
     /// Reads what came while nobody was listening.
     pub fn catch_up(&mut self) -> Result<()> {
-        self.seen.handle(&self.wire.backlog()?)
+        self.overhear(Waker::noop())
+    }
+
+    pub fn overhear(&mut self, waker: &Waker) -> Result<()> {
+        self.seen.handle_unasked(&self.wire.backlog(waker)?)
     }
 
     /// Starts a call: at the prompt for commands, logged in again if the device has meanwhile ended the session.

@@ -30,6 +30,8 @@ pub struct Transcript {
     /// A log message has pushed the line that was showing up the screen.
     follows_log: bool,
     unsolicited: Unsolicited,
+    /// No command is under way.
+    is_idle: bool,
     /// The device's name, as its prompt has it.
     pub name: String,
 }
@@ -74,6 +76,7 @@ impl Transcript {
             keeps_log: false,
             follows_log: false,
             unsolicited,
+            is_idle: false,
             name,
         }
     }
@@ -91,6 +94,14 @@ impl Transcript {
     pub fn forget_line(&mut self) {
         self.screen.take();
         self.follows_log = false;
+    }
+
+    /// What comes between commands. Listeners hear each line of it, whether or not it looks like a log message.
+    pub fn handle_unasked(&mut self, bytes: &[u8]) -> Result<()> {
+        self.is_idle = true;
+        let handled = self.handle(bytes);
+        self.is_idle = false;
+        handled
     }
 
     pub fn handle(&mut self, bytes: &[u8]) -> Result<()> {
@@ -122,6 +133,9 @@ impl Transcript {
             }
         } else if !line.is_empty() {
             self.follows_log = false;
+            if self.is_idle {
+                self.unsolicited.tell(&String::from_utf8_lossy(&line));
+            }
         }
         let Some(echo) = &mut self.echo else { return self.add_output(&line) };
         // A line editor adds spaces and redraws, so it is enough that the characters come in order.

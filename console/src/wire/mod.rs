@@ -60,10 +60,10 @@ impl Wire {
         timeout_at(deadline, self.read()).await.ok().transpose()
     }
 
-    /// What has arrived already.
-    pub fn backlog(&mut self) -> Result<Vec<u8>> {
+    /// What has arrived already. `waker` is told when there is more.
+    pub fn backlog(&mut self, waker: &Waker) -> Result<Vec<u8>> {
         let mut backlog = Vec::new();
-        while let Poll::Ready(read) = self.poll_receive(&mut Context::from_waker(Waker::noop())) {
+        while let Poll::Ready(read) = self.poll_receive(&mut Context::from_waker(waker)) {
             backlog.extend(read.map_err(|why| self.fail(why))?);
             if backlog.len() > MAX_BACKLOG {
                 self.stream = None;

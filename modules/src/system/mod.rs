@@ -33,6 +33,8 @@ use crate::file::text::MAX_BYTES;
 use crate::host::Tool;
 use crate::services::has_systemd;
 
+pub use ps::Process;
+
 pub const FUNCTIONS: &[Function] = joined![
     cron::FUNCTIONS,
     disk::FUNCTIONS,

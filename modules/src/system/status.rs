@@ -17,7 +17,8 @@ use crate::file::spot::Failing;
 use crate::host::Tool;
 
 pub const FUNCTIONS: &[Function] = functions![
-    uptime, loadavg, meminfo, cpuinfo, cpustats, diskstats, diskusage, netdev, nproc, pid, procs, version, vmstats, w
+    uptime, loadavg, meminfo, cpuinfo, cpustats, diskstats, diskusage, netdev, nproc, pid, procs, time, version,
+    vmstats, w
 ];
 
 /// Returns how long the system has been up, and how many users are logged in.
@@ -136,6 +137,12 @@ fn procs(_place: &Place) -> Result<Map> {
     let describe =
         |it: &Process| (it.pid.to_string().into(), map! { "user" => it.user(), "cmd" => it.command() }.into());
     Ok(Process::all()?.iter().map(describe).collect())
+}
+
+/// Returns the local time, in a format of `strftime`.
+#[function("status.time", example = "salt '*' status.time %s", read_only)]
+fn time(#[default("%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
+    Ok(sylvite_jinja::format_time(&jiff::ZonedDateTime::now(), &format)?)
 }
 
 /// Returns the kernel's version, and how it was built.

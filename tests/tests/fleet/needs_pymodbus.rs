@@ -30,6 +30,28 @@ fn fleet_of(fleet: &Fleet, peer: &Pymodbus, mut devices: Value) -> Rc<Node> {
 
 #[test]
 #[ignore]
+fn a_point_that_crosses_a_limit_is_heard_at_the_top() {
+    let fleet = Fleet::sylvite();
+    let peer = Pymodbus::start(&fleet, "peer");
+    let top = fleet_of(&fleet, &peer, json!({"m": {"host": "127.0.0.1", "port": peer.tcp_port}}));
+    let events = Events::of(&top);
+    let points = "{setpoint: {above: 60, hysteresis: 5}, level: {below: 20}, pump: {above: 0}}";
+    top.run(&format!("salt m beacons.add threshold '{{points: {points}, interval: 0.05}}'")).ok();
+    let heard =
+        |end: &str| pick(&events.wait_for(&format!("salt/beacon/m/threshold/{end}")), &["point", "value", "previous"]);
+    assert_eq!(heard("level/low"), json!({"point": "level", "value": 10.1, "previous": "normal"}));
+    top.run("salt m device.write setpoint=61").ok();
+    assert_eq!(heard("setpoint/high")["value"], 61.0);
+    top.run("salt m device.write setpoint=58").ok();
+    top.run("salt m device.write pump=False").ok();
+    assert_eq!(heard("pump/normal")["value"], false);
+    top.run("salt m device.write setpoint=55").ok();
+    assert_eq!(heard("setpoint/normal"), json!({"point": "setpoint", "value": 55.0, "previous": "high"}));
+    assert_eq!(events.count("salt/beacon/m/threshold/level/low"), 1);
+}
+
+#[test]
+#[ignore]
 fn points_are_read_and_written_over_each_framing() {
     let fleet = Fleet::sylvite();
     let peer = Pymodbus::start(&fleet, "peer");

@@ -247,11 +247,11 @@ impl Watches {
                 .into_iter()
                 .chain(farewell)
                 .for_each(|flags| self.report(rule, path.clone(), path.clone(), flags));
-            let is_kept = |wd, part| if part == Part::Above { above.contains(&wd) } else { Some(wd) == new };
-            self.drop_roles(queue, |wd, role| role.rule == rule && !is_kept(wd, role.part));
-            if new.is_some() && self.rules[rule].recurse {
-                self.add_tree(queue, rule, &path, true);
-            }
+        }
+        let is_kept = |wd, part| if part == Part::Above { above.contains(&wd) } else { old == new || Some(wd) == new };
+        self.drop_roles(queue, |wd, role| role.rule == rule && !is_kept(wd, role.part));
+        if old != new && new.is_some() && self.rules[rule].recurse {
+            self.add_tree(queue, rule, &path, true);
         }
         old.is_none() && new.is_some()
     }

@@ -65,3 +65,33 @@ fn what_a_state_run_writes_is_never_reported() {
     assert_eq!(host.changes("all").len(), 5);
     gate.open();
 }
+
+#[test]
+fn a_log_is_followed_through_rotation_and_truncation() {
+    let fleet = Fleet::sylvite();
+    let options = r"beacons:
+      log: [{file: $ROOT/app.log}, {tags: {bad: {regex: 'ERROR \w+'}}}, {disable_during_state_run: True}]
+      slow: {beacon_module: inotify, files: {$ROOT/app.log: {mask: [modify]}}, coalesce: True, interval: 3600}";
+    let host = Watched::new(&fleet, options, |_, it| _ = it.write("app.log", "ERROR old\n"));
+    let step = |script: &str, expected: &[&str]| {
+        host.sh(script);
+        let mut lines: Vec<_> = host.news("log").iter().map(|it| it.1["raw"].as_str().unwrap().to_owned()).collect();
+        lines.sort();
+        assert_eq!(lines, expected, "{script}");
+    };
+    step(r"printf 'no ERROR here\nERROR one\r\nERROR tw' >> app.log", &["ERROR one"]);
+    assert_eq!(host.first("log"), ("bad".into(), json!({"match": "yes", "raw": "ERROR one", "error": ""})));
+    step(r"printf 'o \377\n' >> app.log", &["ERROR two \u{fffd}"]);
+    step("mv app.log app.1; echo ERROR late >> app.1; echo ERROR new > app.log", &["ERROR late", "ERROR new"]);
+    host.minion.daemon("salt-minion").freeze();
+    host.sh("echo ERROR longer than before > app.log");
+    host.minion.daemon("salt-minion").signal(Signal::SIGCONT);
+    step("true", &["ERROR longer than before"]);
+    host.call("state.single cmd.run 'yes ERROR by a state | head -n 200000 >> $ROOT/app.log'");
+    host.sh("(head -c 3000000 /dev/zero; echo; echo ERROR after) >> app.log");
+    wait_eq(
+        || host.heard("log").into_iter().skip(5).map(|it| it.1["raw"].clone()).collect::<Vec<_>>(),
+        ["ERROR after"],
+    );
+    assert_eq!(host.heard("slow").len(), 1, "the others wait for the interval");
+}

@@ -1,7 +1,10 @@
 //! Beacons on a host. `beacons.list` returns once each that waits to be told has read all that has happened.
 
+mod devices;
 mod files;
 mod managing;
+mod needs_debian;
+mod needs_salt;
 
 use std::fs;
 
@@ -40,7 +43,7 @@ impl Watched {
         assert!(status.unwrap().success(), "{script}");
     }
 
-    /// The end of the tag and the data of all that one beacon has sent so far.
+    /// The end of the tag and the data of all that has been heard of one beacon.
     fn heard(&self, name: &str) -> Vec<(String, Value)> {
         self.tagged(&format!("salt/beacon/m1/{name}/"))
     }
@@ -53,12 +56,13 @@ impl Watched {
             data.as_object_mut()?.shift_remove("_stamp");
             Some((end, serde_json::from_str(&local(&data.to_string())).unwrap()))
         };
-        self.events.until_now().into_iter().filter_map(own).collect()
+        self.events.heard().into_iter().filter_map(own).collect()
     }
 
     /// What a beacon that waits to be told has sent since the last call.
     fn news(&self, name: &str) -> Vec<(String, Value)> {
         self.call("beacons.list");
+        self.events.until_now();
         let all = self.heard(name);
         all[self.taken.borrow_mut().insert(name.into(), all.len()).unwrap_or(0)..].to_vec()
     }

@@ -2,6 +2,7 @@
 
 mod config;
 mod logins;
+mod notifications;
 mod operations;
 mod tiers;
 

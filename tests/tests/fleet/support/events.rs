@@ -41,7 +41,8 @@ impl Events {
         mark
     }
 
-    fn heard(&self) -> Vec<(String, Value)> {
+    /// Those that have been printed, which may lag behind.
+    pub fn heard(&self) -> Vec<(String, Value)> {
         let event = |line: &str| {
             let (tag, data) = line.split_once('\t').expect("an event is a tag, a tab and its data");
             (tag.to_owned(), serde_json::from_str(data).expect("an event's data is JSON"))
