@@ -5,6 +5,7 @@ use std::fs;
 use std::io::IsTerminal;
 use std::path::Path;
 
+use sylvite_common::Map;
 use sylvite_common::config::{ConfigError, Loaded, MasterConfig, MinionConfig, Problem, ProxyConfig, SyndicConfig};
 
 use crate::failure::{Exit, Failure, code};
@@ -40,18 +41,30 @@ pub fn main(invocation: Invocation) -> Exit {
     Ok(if findings.errors() > 0 { code::FAILED } else { code::OK })
 }
 
+/// What is wrong with the entries of a config's `schedule`.
+pub fn bad_jobs(options: &Map) -> Vec<String> {
+    let entries = options.get("schedule").and_then(|it| it.as_map()).into_iter().flatten();
+    let jobs = entries.filter(|(name, _)| !sylvite_schedule::SETTINGS.contains(&name.py_str().as_str()));
+    jobs.filter_map(|(name, entry)| {
+        let why = sylvite_schedule::check(&name.py_str(), entry, &Map::new()).err()?;
+        let unless = if why.starts_with("`when`:") { ", unless `whens` names its time" } else { "" };
+        Some(format!("`schedule`: the job {} will not run{unless}: {why}", name.py_repr()))
+    })
+    .collect()
+}
+
 impl Findings {
     fn gather(dir: &Path) -> Self {
         let has = |role: &str| [role, &format!("{role}.d")].iter().any(|it| fs::symlink_metadata(dir.join(it)).is_ok());
         let host_name = sylvite_modules::grains::host_name;
         let mut findings = Self::default();
         let master = if has("master") { findings.add("master", MasterConfig::load(dir)) } else { None };
-        if has("minion") {
-            findings.add("minion", MinionConfig::load(dir, host_name));
-        }
-        if let Some(id) = "proxy".parse().ok().filter(|_| has("proxy")) {
-            findings.add("proxy", ProxyConfig::load(dir, &id));
-        }
+        let minion = if has("minion") { findings.add("minion", MinionConfig::load(dir, host_name)) } else { None };
+        let id = "proxy".parse().ok().filter(|_| has("proxy"));
+        let proxy = id.and_then(|id| findings.add("proxy", ProxyConfig::load(dir, &id)));
+        let agents = minion.iter().chain(proxy.iter().map(|it| &it.minion)).map(|it| &it.opts);
+        let jobs = master.iter().map(|it| &it.opts).chain(agents).flat_map(bad_jobs);
+        findings.problems.extend(jobs.map(|message| (Problem { file: dir.to_owned(), line: None, message }, false)));
         findings.problems.extend(master.iter().flat_map(sylvite_master::check_inventories).map(|it| (it, true)));
         let pillar = master.iter().flat_map(|it| crate::migrate::pillar::warnings(&it.pillar_roots, &it.nodegroups));
         findings.problems.extend(pillar.map(|it| (it, false)));

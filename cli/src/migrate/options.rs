@@ -20,6 +20,9 @@ const VITAL: &[(&str, &str)] = &[
 pub fn loaded(role: &str, written: &Map, warnings: &[Problem], report: &mut Report) {
     report.add(Topic::Options.works(format!("salt-{role} accepts its config")));
     warnings.iter().for_each(|warning| report.add(of_warning(warning, written)));
+    for message in crate::check_config::bad_jobs(written) {
+        report.add(Topic::Options.finding(Missing, message, "Change the job, or keep Salt on this node."));
+    }
     let pipeline = written.get("renderer").and_then(Value::as_str).unwrap_or_default();
     for name in uses::renderers(pipeline).into_iter().filter(|name| !uses::is_renderer(name)) {
         let message = format!("`renderer`: there is no renderer `{name}`, so no SLS file could be read");

@@ -150,6 +150,7 @@ fn a_master_runs_runners_and_keeps_their_place() {
   bad: {function: test.arg, cron: never}
   tick: {function: test.arg, args: [1], kwargs: {a: b}, seconds: 1}";
     let top = fleet.master("top", schedule);
+    assert!(top.run("sylvite check-config -c $CONF").ok().out.contains("the job 'bad' will not run: `cron`"));
     for _ in 0..2 {
         let run = first_run(&Events::of(&top), "tick");
         assert_eq!(

@@ -35,7 +35,7 @@ const LINES: [&str; 19] = [
     "schedule.run_job a force=True",
     "schedule.enable_job a",
     "schedule.is_enabled a",
-    "schedule.skip_job once 2099-02-03T04:05:00",
+    "schedule.postpone_job a 2099-02-03T04:05:00 2099-02-04T04:05:00",
     "schedule.delete nothing",
     "schedule.disable",
     "state.single schedule.present c function=test.ping days=3 splay=5",
@@ -44,18 +44,24 @@ const LINES: [&str; 19] = [
     "state.single schedule.absent c",
 ];
 
-fn runs(events: &Events) -> Vec<(String, Value)> {
-    let seen = |name: &str| {
-        let run = first_run(events, name);
-        let facts = ["id", "fun", "fun_args", "arg", "tgt", "return", "retcode", "success"];
-        (name.to_owned(), json!([pick(&run, &facts), run["metadata"].as_object().map(|_| keys_of(&run["metadata"]))]))
+/// With the jid of `start`.
+fn runs(events: &Events) -> (Vec<(String, Value)>, String) {
+    const RUN: [&str; 5] = ["interval", "splayed", "cron", "start", "of_pillar"];
+    let heard = retry(PATIENCE, || {
+        let heard = events.until_now();
+        let missing = RUN.iter().find(|name| heard.iter().all(|(_, data)| data["schedule"] != **name));
+        missing.map_or(Ok(heard), |name| Err(format!("a run of {name}")))
+    });
+    let of = |name: &'static str| heard.iter().map(|it| &it.1).filter(move |data| data["schedule"] == name);
+    let seen = |name| {
+        let run = of(name).next().unwrap();
+        let facts = pick(run, &["id", "fun", "fun_args", "arg", "tgt", "return", "retcode", "success"]);
+        (name.to_owned(), json!([facts, run["metadata"].as_object().map(|_| keys_of(&run["metadata"]))]))
     };
-    let mut all = ["interval", "splayed", "cron", "start", "of_pillar"].map(seen).to_vec();
-    let heard = events.until_now();
-    let count = |name: &str| heard.iter().filter(|(_, data)| data["schedule"] == name).count();
+    let mut all = RUN.map(seen).to_vec();
     let counted = ["start", "quiet", "disabled", "over", "early", "outside", "skipped", "once", "when"];
-    all.extend(counted.map(|name| (format!("the runs of {name}"), count(name).into())));
-    all
+    all.extend(counted.map(|name| (format!("the runs of {name}"), of(name).count().into())));
+    (all, of("start").next().unwrap()["jid"].as_str().unwrap().to_owned())
 }
 
 fn answers(top: &Node, events: &Events) -> Vec<(String, Value)> {
@@ -81,8 +87,7 @@ fn history(masters: &Fleet, minions: &Fleet, is_changed: bool) -> Vec<(String, V
     pillar.write("jobs.sls", PILLAR);
     let top = masters.master("top", &format!("{SMALL_MASTER}pillar_roots: {{base: [{:?}]}}", pillar.root));
     let (events, _minion) = (Events::of(&top), minions.minion("m1", &top, OPTIONS));
-    let mut seen = runs(&events);
-    let jid = first_run(&events, "start")["jid"].as_str().unwrap().to_owned();
+    let (mut seen, jid) = runs(&events);
     assert_eq!((top.returns_of(&jid), top.jobs_of("cmd.run")), (json!({"m1": "up"}), vec![jid]));
     seen.extend(if is_changed { answers(&top, &events) } else { Vec::new() });
     seen
