@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use sylvite_common::{Map, Value};
 
 use crate::error::{Result, fail};
-use crate::object::{Object, Text};
+use crate::object::{Dict, Object, Seq, Text};
 
 /// Each is added to a character for its stand-in.
 const GIVEN: u32 = 0xF_0000;
@@ -28,7 +28,7 @@ pub struct Shield {
 struct Node {
     value: Value,
     text: String,
-    /// A filter such as `json` made it, so the author expects more than a word there.
+    /// The template has filled it, or a filter such as `json` has printed it, so the author expects more than a word there.
     is_meant: bool,
 }
 
@@ -50,7 +50,7 @@ impl Shield {
         match value {
             Value::List(items) => {
                 match items.first().and_then(Value::as_str).and_then(node).filter(|_| items.len() == 1) {
-                    Some(node) if all || node.is_meant => each_text(node.value.clone(), &|text| covered(text, GIVEN)),
+                    Some(node) if all || node.is_meant => node.value.clone(),
                     _ => items.into_iter().map(|item| self.with_nodes(item, all)).collect(),
                 }
             }
@@ -59,20 +59,39 @@ impl Shield {
                 .map(|(key, it)| (self.with_nodes(key, all), self.with_nodes(it, all)))
                 .collect::<Map>()
                 .into(),
-            // Within a longer text, it is text.
-            Value::Str(text) if token_in(&text).is_some() => {
-                let put = |text: String, (node, token): (&Node, u32)| {
-                    text.replace(&bracketed(token), &covered(&node.text, GIVEN))
-                };
-                nodes.iter().zip(TOKENS).fold(text, put).into()
-            }
+            Value::Str(text) if all => self.spelled_out(text).into(),
             other => other,
         }
     }
 
-    /// Whether it stands for a list or a map that has not been put back.
+    /// Within a longer text, a list or a map is text.
+    fn spelled_out(&self, text: String) -> String {
+        if token_in(&text).is_none() {
+            return text;
+        }
+        let put =
+            |text: String, (node, token): (&Node, u32)| text.replace(&bracketed(token), &covered(&node.text, GIVEN));
+        self.nodes.borrow().iter().zip(TOKENS).fold(text, put)
+    }
+
+    /// Whether it is a list or a map that has not been put back.
     pub fn is_token(value: &Value) -> bool {
-        value.as_str().and_then(token_in).is_some()
+        matches!(value.as_list(), Some([Value::Str(text)]) if text.chars().count() == 1 && token_in(text).is_some())
+    }
+
+    /// With quotes around each token that stands outside a string, since JSON has no bare words.
+    pub fn for_json(text: &str) -> String {
+        let (mut out, mut is_quoted, mut is_escaped) = (String::new(), false, false);
+        for it in text.chars() {
+            if TOKENS.contains(&it.into()) && !is_quoted {
+                out.extend(['"', it, '"'])
+            } else {
+                out.push(it)
+            }
+            is_quoted ^= it == '"' && !is_escaped;
+            is_escaped = it == '\\' && !is_escaped;
+        }
+        out
     }
 
     pub fn characters(text: &str) -> impl Iterator<Item = (char, Provenance)> {
@@ -87,80 +106,128 @@ impl Shield {
     }
 
     pub(crate) fn print(&self, value: &Object) -> Result<String> {
-        let text = value.printed()?;
         match value {
-            Object::Seq(..) | Object::Dict(_) => {
-                self.token(Node { value: value.to_value()?, text: text.to_string(), is_meant: false })
-            }
-            Object::Int(_) | Object::Float(_) => Ok(text.to_string()),
-            _ => Ok(self.twin(value).unwrap_or_else(|| covered(&text, GIVEN))),
+            Object::Seq(..) | Object::Dict(_) => self.token(value, &value.printed()?, self.is_own(value)),
+            _ => self.word(value),
         }
     }
 
-    /// A constant of the template, or what one of its macros has printed.
-    pub(crate) fn trust(&self, value: &Object) {
-        if let Some(text) = value.as_str() {
-            self.note(value, text.to_owned());
+    /// The value of what the template has written or printed. It is plain text to filters and functions.
+    pub(crate) fn adopt(&self, printed: &Object) -> Object {
+        let Some(twin) = printed.as_str() else { return printed.clone() };
+        let plain: String = Self::characters(&self.spelled_out(twin.to_owned())).map(|it| it.0).collect();
+        self.noted(printed.alike(&plain), twin.to_owned())
+    }
+
+    /// The same for data that has been read from what it printed.
+    pub(crate) fn adopt_data(&self, read: &Object) -> Result<Object> {
+        Ok(self.adopt_value(&self.with_nodes(read.to_value()?, true)))
+    }
+
+    fn adopt_value(&self, value: &Value) -> Object {
+        match value {
+            Value::List(items) => Seq::List.of(items.iter().map(|item| self.adopt_value(item))),
+            Value::Map(map) => Object::Dict(Dict::new(
+                map.iter().map(|(key, it)| (self.adopt_value(key), self.adopt_value(it))).collect(),
+                true,
+            )),
+            other => self.adopt(&Object::from_value(other, true)),
         }
     }
 
-    /// Sees to it that what a filter has added to its input keeps its meaning.
-    pub(crate) fn follow(
+    /// Texts that have been put together keep what each was.
+    pub(crate) fn joined(&self, parts: &[Object], separator: &str, whole: Object) -> Result<Object> {
+        let twin = parts.iter().map(|part| self.word(part)).collect::<Result<Vec<_>>>()?.join(separator);
+        let is_same = whole.as_str().is_some_and(|text| self.adopt(&twin.as_str().into()).as_str() == Some(text));
+        Ok(if is_same { self.noted(whole, twin) } else { whole })
+    }
+
+    /// Runs a filter, and sees to it that what it adds to its input keeps its meaning.
+    pub(crate) fn filter(
         &self,
-        filter: &str,
+        name: &str,
         input: &Object,
-        argument: Option<&Object>,
-        output: Object,
+        first: Option<&Object>,
+        run: impl Fn(Object) -> Result<Object>,
     ) -> Result<Object> {
+        let output = run(input.clone())?;
         let Some(text) = output.as_str() else { return Ok(output) };
-        let node = |value| self.token(Node { value, text: text.to_owned(), is_meant: true });
-        let twin = match filter {
-            "safe" => Some(text.to_owned()),
-            "quote" => Some(covered(text, QUOTED)),
-            "json" | "tojson" | "yaml" | "yaml_dquote" | "yaml_squote" | "yaml_encode" => match input.to_value()? {
-                Value::Str(plain) if text.get(1..text.len().saturating_sub(1)) == Some(&plain) => {
-                    Some(format!("{0}{1}{0}", &text[..1], covered(&plain, GIVEN)))
-                }
-                Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_) if filter != "yaml" => {
-                    Some(text.to_owned())
-                }
-                value => Some(node(value)?),
-            },
-            "indent" | "trim" => match self.twin(input) {
-                Some(twin) if input.as_str() == Some(&twin) => Some(text.to_owned()),
-                Some(twin) if twin.chars().count() == 3 && token_in(&twin).is_some() => Some(twin),
-                _ => None,
-            },
-            "join" => argument
-                .and_then(|separator| self.joined(input, separator))
-                .filter(|twin| Self::characters(twin).map(|it| it.0).eq(text.chars())),
-            _ => None,
+        let twin = match (name, input) {
+            ("safe", _) => text.to_owned(),
+            ("quote", _) => covered(text, QUOTED),
+            ("json" | "tojson" | "yaml_encode", Object::None | Object::Bool(_) | Object::Int(_) | Object::Float(_)) => {
+                text.to_owned()
+            }
+            ("yaml_dquote" | "yaml_squote", _) => self.serialized(&input.text().map(Object::Str)?, text)?,
+            ("json" | "tojson" | "yaml" | "yaml_encode", _) => self.serialized(input, text)?,
+            ("indent" | "trim", _) if self.twin(input).is_some() => run(self.word(input)?.into())?.text()?.to_string(),
+            ("join", Object::Seq(_, list)) => {
+                let (parts, separator) = (list.items().clone(), first.map(|it| self.word(it)).transpose()?);
+                return self.joined(&parts, &separator.unwrap_or_default(), output);
+            }
+            _ => return Ok(output),
         };
-        let Some(twin) = twin else { return Ok(output) };
-        // It may be the very input, which must not come to be trusted elsewhere.
-        let copy = output.alike(text);
-        self.note(&copy, twin);
-        Ok(copy)
+        Ok(self.noted(output, twin))
     }
 
-    fn joined(&self, items: &Object, separator: &Object) -> Option<String> {
-        let Object::Seq(_, list) = items else { return None };
-        let word = |item: &Object| self.twin(item).or_else(|| Some(covered(&item.text().ok()?, GIVEN)));
-        Some(list.items().iter().map(word).collect::<Option<Vec<_>>>()?.join(&self.twin(separator)?))
+    /// A plain text stays one between its quotes, so that it can be a key.
+    fn serialized(&self, input: &Object, text: &str) -> Result<String> {
+        match input.as_str().filter(|plain| text.get(1..text.len().saturating_sub(1)) == Some(plain)) {
+            Some(_) => Ok(format!("{0}{1}{0}", &text[..1], self.inner(input))),
+            None => self.token(input, text, true),
+        }
+    }
+
+    fn word(&self, value: &Object) -> Result<String> {
+        self.twin(value).map_or_else(|| Ok(covered(&value.printed()?, GIVEN)), Ok)
+    }
+
+    /// A text as it is within a list or a map, where no token can stand.
+    fn inner(&self, text: &Object) -> String {
+        self.twin(text).map_or_else(|| covered(text.as_str().unwrap_or_default(), GIVEN), |twin| self.spelled_out(twin))
+    }
+
+    fn data(&self, value: &Object) -> Result<Value> {
+        Ok(match value {
+            Object::Str(_) | Object::Markup(_) => self.inner(value).into(),
+            Object::Seq(_, list) => Value::List(list.items().iter().map(|it| self.data(it)).collect::<Result<_>>()?),
+            Object::Dict(dict) => dict
+                .entries()
+                .iter()
+                .map(|(key, it)| Ok((self.data(key)?, self.data(it)?)))
+                .collect::<Result<Map>>()?
+                .into(),
+            other => other.to_value()?,
+        })
+    }
+
+    /// Whether it is a list or a map that the template has filled itself.
+    fn is_own(&self, value: &Object) -> bool {
+        match value {
+            Object::Seq(_, list) => list.items().iter().any(|it| self.twin(it).is_some()),
+            Object::Dict(dict) => dict.entries().keys().all(|key| self.twin(key).is_some()),
+            _ => false,
+        }
     }
 
     fn twin(&self, value: &Object) -> Option<String> {
         self.known.borrow().get(&value.as_str()?.as_ptr()).map(|it| it.1.clone())
     }
 
-    fn note(&self, value: &Object, twin: String) {
-        if let Object::Str(text) | Object::Markup(text) = value {
+    /// A copy, since a filter may give back its very input, which must not come to be trusted elsewhere.
+    fn noted(&self, value: Object, twin: String) -> Object {
+        let copy = value.alike(value.as_str().unwrap_or_default());
+        if let Object::Str(text) | Object::Markup(text) = &copy {
             crate::limits::hold(twin.len());
             self.known.borrow_mut().insert(text.as_ptr(), (text.clone(), twin));
         }
+        copy
     }
 
-    fn token(&self, node: Node) -> Result<String> {
+    fn token(&self, value: &Object, text: &str, is_meant: bool) -> Result<String> {
+        // It refuses what nests too deeply or holds itself.
+        value.to_value()?;
+        let node = Node { value: self.data(value)?, text: text.to_owned(), is_meant };
         let mut nodes = self.nodes.borrow_mut();
         let Some(token) = TOKENS.clone().nth(nodes.len()) else {
             fail!("it prints more than {} lists and maps", TOKENS.len())
@@ -187,17 +254,23 @@ fn has_meaning(it: char) -> bool {
 }
 
 fn original(stand_in: char) -> Option<char> {
-    char::from_u32(u32::from(stand_in) & 0xFFFF).filter(|it| u32::from(stand_in) >= GIVEN && has_meaning(*it))
+    let is_covered = |it: &char| u32::from(stand_in) >= GIVEN && (it.is_ascii() || has_meaning(*it));
+    char::from_u32(u32::from(stand_in) & 0xFFFF).filter(is_covered)
 }
 
-/// Names, paths and numbers stay as they are, so that they are read as Salt reads them.
+/// Words and numbers stay as they are, so that they are read as Salt reads them. A stand-in that was in the text
+/// already is nobody's, and must not turn into a character that a filter such as `quote` has never seen.
 fn covered(text: &str, plane: u32) -> String {
-    let is_marker = text.starts_with("__") || text.chars().all(|it| "-.".contains(it));
-    let cover = |(at, it): (usize, char)| match original(it).unwrap_or(it) {
-        it if TOKENS.contains(&it.into()) => char::REPLACEMENT_CHARACTER,
-        it if "-_./+".contains(it) && !(is_marker && at == 0) => it,
-        it if has_meaning(it) => char::from_u32(plane + u32::from(it)).unwrap_or(char::REPLACEMENT_CHARACTER),
-        it => it,
+    if text.parse::<f64>().is_ok() {
+        return text.to_owned();
+    }
+    let is_marker = text.starts_with("__") || text.chars().all(|it| it == '-') || ["and", "not", "or"].contains(&text);
+    let cover = |(at, it): (usize, char)| match it {
+        _ if TOKENS.contains(&it.into()) || original(it).is_some() => char::REPLACEMENT_CHARACTER,
+        _ if (is_marker && at == 0) || (has_meaning(it) && !"-_".contains(it)) => {
+            char::from_u32(plane + u32::from(it)).unwrap_or(char::REPLACEMENT_CHARACTER)
+        }
+        _ => it,
     };
     text.chars().enumerate().map(cover).collect()
 }

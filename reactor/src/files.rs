@@ -11,6 +11,9 @@ use sylvite_render::{Place, Renderer, Source};
 
 use crate::{Reaction, reaction};
 
+/// A file's name, and where it can be read.
+type Found = (String, PathBuf);
+
 /// A file that has a mistake gives that alone: none of its reactions runs.
 pub async fn render(place: Arc<dyn Capabilities>, file: &str, event: &Event) -> Vec<Result<Reaction, String>> {
     let (file, event) = (file.to_owned(), event.clone());
@@ -18,7 +21,7 @@ pub async fn render(place: Arc<dyn Capabilities>, file: &str, event: &Event) -> 
         let (saltenv, paths) = find(&place, &file)?;
         let context = map! { "tag" => event.tag, "data" => event.data.unpack() };
         let renderer = Renderer::shielded(place);
-        let of_file = |(name, path): &(String, PathBuf)| match render_one(&renderer, name, path, saltenv, &context) {
+        let of_file = |(name, path): &Found| match render_one(&renderer, name, path, saltenv, &context) {
             Ok(reactions) => reactions.into_iter().map(Ok).collect(),
             Err(why) => vec![Err(why)],
         };
@@ -28,8 +31,8 @@ pub async fn render(place: Arc<dyn Capabilities>, file: &str, event: &Event) -> 
     rendered.unwrap_or_else(|why| vec![Err(why)])
 }
 
-/// The environment, and each file's name with where it can be read.
-fn find<'a>(place: &Place, file: &'a str) -> Result<(&'a str, Vec<(String, PathBuf)>), String> {
+/// With the environment that they are in.
+fn find<'a>(place: &Place, file: &'a str) -> Result<(&'a str, Vec<Found>), String> {
     let (saltenv, found) = match file.strip_prefix("salt://") {
         Some(url) => {
             let (path, saltenv) = url.split_once("?saltenv=").unwrap_or((url, "base"));

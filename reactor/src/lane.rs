@@ -50,7 +50,7 @@ struct Settling {
 struct Allowance(Option<Instant>);
 
 /// An event that sets nothing off, and the limit that it met.
-pub(crate) struct Dropped(pub Cue, pub &'static str);
+pub(crate) struct Dropped(pub Box<Cue>, pub &'static str);
 
 impl Lane {
     pub fn new(rule: Arc<ReactorRule>, backlog: usize) -> Self {
@@ -93,8 +93,8 @@ impl Lane {
     fn admit(&mut self, cue: Cue, now: Instant) -> Result<(), Dropped> {
         let own = self.senders.get(&cue.minion).map(|it| it.allowance).unwrap_or_default();
         let (own, total) = match (own.after_one(self.rule.rate, now), self.total.after_one(self.rule.total_rate, now)) {
-            (None, _) => return Err(Dropped(cue, "rate")),
-            (_, None) => return Err(Dropped(cue, "total_rate")),
+            (None, _) => return Err(Dropped(cue.into(), "rate")),
+            (_, None) => return Err(Dropped(cue.into(), "total_rate")),
             (Some(own), Some(total)) => (own, total),
         };
         let cue = self.weigh(cue)?;
@@ -110,7 +110,7 @@ impl Lane {
         let share = if cue.minion.is_some() { self.backlog.div_ceil(SHARES) } else { self.backlog };
         let queue = self.senders.entry(cue.minion.clone()).or_default();
         if queue.weight > 0 && (queue.weight >= share || self.weight >= self.backlog) {
-            return Err(Dropped(cue, "reactor_worker_hwm"));
+            return Err(Dropped(cue.into(), "reactor_worker_hwm"));
         }
         queue.weight += cue.event.weight();
         self.weight += cue.event.weight();
@@ -159,7 +159,7 @@ mod tests {
         let rules = ReactorRule::read_all("*", &yaml::load(&format!("file: {{{limits}}}")).unwrap()).unwrap();
         let (mut lane, start, mut seen) = (Lane::new(rules[0].clone(), backlog), Instant::now(), Vec::new());
         let mut note = |result: Result<Cue, Dropped>| {
-            let (cue, why) = result.map_or_else(|it| (it.0, format!(":{}", it.1)), |cue| (cue, String::new()));
+            let (cue, why) = result.map_or_else(|it| (*it.0, format!(":{}", it.1)), |cue| (cue, String::new()));
             seen.push(cue.event.data.unpack().get("at").unwrap().py_str() + &why);
         };
         for step in steps.split(',').map(|step| step.split_whitespace().collect::<Vec<_>>()) {

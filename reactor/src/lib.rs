@@ -91,22 +91,29 @@ impl Cue {
     /// The event as a rule with this pattern sees it, if it does. Salt repeats each event from a region under
     /// `syndic/ID/`, so a pattern that starts so gets that form.
     pub fn under(&self, pattern: &Glob) -> Option<Self> {
-        let tag = &self.event.tag;
+        let (tag, mut rest) = (&self.event.tag, pattern.as_str());
         if pattern.matches(tag) {
-            return self.is_named_by(pattern.as_str()).then(|| self.clone());
+            return self.is_named_by(rest).then(|| self.clone());
         }
-        let data =
-            (pattern.as_str().starts_with("syndic/") && self.minion.is_some()).then(|| self.event.data.unpack())?;
-        let through = |syndic: &Value| format!("syndic/{}/", syndic.py_str());
-        let tag = data.get("_path")?.as_list()?.iter().map(through).collect::<String>() + tag;
-        pattern.matches(&tag).then(|| Self { event: Event { tag, ..self.event.clone() }, minion: self.minion.clone() })
+        let data = (rest.starts_with("syndic/") && self.minion.is_some()).then(|| self.event.data.unpack())?;
+        let path: Vec<String> = data.get("_path")?.as_list()?.iter().map(Value::py_str).collect();
+        // Part by part, or the `*` of `syndic/*/salt/auth` would reach into a tag such as `x/salt/auth`.
+        let mut syndics = path.iter();
+        while let Some((part, after)) = rest.strip_prefix("syndic/").map(|it| it.split_once('/').unwrap_or((it, it))) {
+            rest = syndics.next().filter(|syndic| Glob::new(part).matches(syndic)).map(|_| after)?;
+        }
+        let whole = path.iter().map(|syndic| format!("syndic/{syndic}/")).collect::<String>() + tag;
+        let is_match = Glob::new(rest).matches(tag) && pattern.matches(&whole) && self.is_named_by(rest);
+        is_match.then(|| Self { event: Event { tag: whole, ..self.event.clone() }, minion: self.minion.clone() })
     }
 
     /// A `*` also matches slashes, so `salt/beacon/*-prod/load/` would match `salt/beacon/dev/x-prod/load/`. Where a
     /// pattern has a part for the id, the sender's own id must match that part.
     fn is_named_by(&self, pattern: &str) -> bool {
-        match (&self.minion, &pattern.splitn(4, '/').collect::<Vec<_>>()[..]) {
-            (Some(id), ["salt", "beacon" | "minion" | "state_result", part, _]) => Glob::new(part).matches(id.as_str()),
+        match (&self.minion, &pattern.splitn(5, '/').collect::<Vec<_>>()[..]) {
+            (Some(id), ["salt", "beacon" | "minion", part, _, ..] | ["salt", "state_result", _, part, _]) => {
+                Glob::new(part).matches(id.as_str())
+            }
             _ => true,
         }
     }

@@ -52,7 +52,8 @@ pub(crate) fn read_all(rendered: &Value, shield: &Shield) -> Result<Vec<Reaction
             _ => return Err(fault("expected a reaction such as `local.state.apply:` below it".into())),
         };
         for (name, items) in declarations {
-            let (order, action) = read(&name.py_str(), shield.with_nodes(items, false), shield).map_err(fault)?;
+            let (order, action) =
+                read(&Shield::uncovered(name).py_str(), shield.with_nodes(items, false), shield).map_err(fault)?;
             all.push((order, Reaction { id: id.clone(), action }));
         }
         if all.len() > MAX_REACTIONS {
@@ -68,7 +69,9 @@ fn read(name: &str, items: Value, shield: &Shield) -> Result<(i128, Action), Str
     for item in guard::listed(items, "its arguments")? {
         match item {
             Value::Map(pairs) => fields.extend(*pairs),
-            Value::Str(fun) if !name.contains('.') => name = format!("{name}.{fun}"),
+            Value::Str(fun) if !name.contains('.') => {
+                name = format!("{name}.{}", Shield::uncovered(fun.into()).py_str())
+            }
             _ => return Err("expected its arguments as `- name: value`".into()),
         }
     }
@@ -106,7 +109,7 @@ impl Draft<'_> {
     fn local(&mut self, fun: &str) -> Result<Action, String> {
         let tgt = self.take("tgt").ok_or("it has no `tgt`")?;
         let kind = self.plain("tgt_type").or(self.plain("expr_form")).map_or("glob".into(), |it| it.py_str());
-        guard::check_target("tgt", &tgt, kind == "list")?;
+        let tgt = guard::target("`tgt`", tgt, &kind, self.shield)?;
         let target = Target::of_type(&kind, &Shield::uncovered(tgt)).ok_or(format!("there is no tgt_type {kind:?}"))?;
         let target = target.with_delimiter(&self.plain("delimiter").map_or(":".into(), |it| it.py_str()));
         if self.take("ret").is_some_and(|it| it.is_truthy()) {
@@ -122,7 +125,11 @@ impl Draft<'_> {
     fn call(&mut self, fun: &str, takes_rest: bool) -> Result<Call, String> {
         let (mut arg, mut kwarg) = (self.take("arg").unwrap_or_default(), self.take("kwarg").unwrap_or_default());
         match self.take("args") {
-            Some(Value::List(items)) if !items.iter().all(|it| it.as_map().is_some()) => arg = items.into(),
+            Some(Value::List(items))
+                if !Shield::is_token(&items.clone().into()) && !items.iter().all(|it| it.as_map().is_some()) =>
+            {
+                arg = items.into()
+            }
             Some(named) => (arg, kwarg) = (Value::Null, named),
             None => {}
         }
@@ -133,8 +140,10 @@ impl Draft<'_> {
         if takes_rest {
             call.kwargs.extend(std::mem::take(&mut self.fields));
         }
+        let mut call = changed(call, &|value| self.shield.with_nodes(value, false));
+        guard::targets_of(&mut call, takes_rest, self.shield).and_then(|()| guard::check_whole_command(&call))?;
         let call = changed(call, &|value| self.shield.with_nodes(value, true));
-        guard::check_call(&call, takes_rest)?;
+        guard::check_call(&call)?;
         Ok(changed(call, &Shield::uncovered))
     }
 }

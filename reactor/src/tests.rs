@@ -108,6 +108,9 @@ fn printed_lists_and_maps_stay_within_an_argument() {
     check(&local("t.f", "arg: {{ data.x }}"), "[a, b]", "!print it with `| json`");
     check(&local("t.f", "arg: [{{ data.x }}]"), "runas=root", "!would be read as a named argument");
     check(&local("t.f", "arg: [{{ data.x }}]"), "{__kwarg__: true, runas: root}", "!would be read as a named argument");
+    check(&local("t.f", "arg: ['a={{ data.x | json }}']"), x, &job("t.f", &format!("kwarg: {{a: {x}}}")));
+    let in_json = "#!jinja|json\n{\"go\": {\"caller.t.f\": [{\"kwarg\": {\"a\": {{ data.x | json }} } }]} }";
+    check(in_json, x, &format!("{{fun: caller.t.f, kwarg: {{a: {x}}}}}"));
     check(&local("t.f", "arg: ['a={{ data.x }}']"), "'[b]'", &job("t.f", "kwarg: {a: '[b]'}"));
 }
 
@@ -121,7 +124,17 @@ fn printed_text_widens_no_target() {
     check(&aimed("G@role:{{ data.x }}", "compound"), "web or db1", "!would put ' ' into `tgt`");
     check(&aimed("{{ data.x }}", "glob"), "'*'", "!would put '*' into `tgt`");
     check(&aimed("{{ data.x }}", "glob"), "'db*'", "!would put '*' into `tgt`");
-    check(&aimed("{{ data.x }}", "glob"), "\"\\U0010002A\"", "!would put '*' into `tgt`");
+    check(&aimed("{{ data.x }}", "glob"), "\"\\U0010002A\"", &hit("\u{fffd}", "glob"));
+    for (kind, x) in [("compound", "G@role:web"), ("compound", "not"), ("ipcidr", "0.0.0.0/0"), ("pcre", "a|b")] {
+        check(&aimed("{{ data.x }}", kind), x, "!into `tgt`");
+    }
+    check(&aimed("E@{{ data.x }}", "compound"), "'.'", "!into `tgt`");
+    check(&aimed("^{{ data.x }}$", "pcre"), "a.+", &hit(r"'^a\.\+$'", "pcre"));
+    check(&aimed("{{ data.x | yaml_dquote }}", "list"), "[a, b]", "!would put ','");
+    check(&aimed("{{ own ~ '*' + data.x }}", "glob"), "a", &hit("'db**a'", "glob"));
+    check(&aimed("{{ ['a', data.x] }}", "list"), "b", &hit("[a, b]", "list"));
+    check(&local("state.apply", "args:\n  - mods: {{ data.x }}"), "''", "!`mods` is empty");
+    check(&local("publish.publish", "arg: [{{ data.x }}, test.ping]"), "'*'", "!would put '*'");
     check(&aimed("{{ data.x }}", "list"), "'a,b'", "!would put ',' into `tgt`");
     check(&aimed("{{ data.x }}", "list"), "[a, b]", "!print it with `| json`");
     check(&aimed("{{ data.x | join(',') }}", "list"), "[a, b]", &hit("[a, b]", "list"));
@@ -152,6 +165,35 @@ fn printed_text_adds_no_command() {
     );
     check(&run("echo {{ data.x | quote }}"), "a; b", &job("cmd.run", r#"kwarg: {cmd: "echo 'a; b'"}"#));
     check(&local("state.single", "arg: [cmd.run, 'echo {{ data.x }}']"), "a;b", "!into a command");
+    check(&local("state.single", "kwarg: {unless: 'test -e {{ data.x }}'}"), "a;b", "!into a command");
+    check(&local("state.high", "arg: [{a: {cmd.run: [name: 'ls {{ data.x }}']} }]"), "a;b", "!into a command");
+    check(&run("{{ data.x }}"), "[sh, -c, id]", "!stands for the command");
+    check(&run("{{ 'ls ' ~ data.x }}"), "/a.b", &job("cmd.run", "kwarg: {cmd: ls /a.b}"));
+    check(
+        &run("echo {{ data.x | quote }}"),
+        r#""a\U000F0027;""#,
+        &job("cmd.run", "kwarg: {cmd: \"echo 'a\u{fffd};'\"}"),
+    );
+    for line in
+        ["cat <<E {{ data.x | quote }}", "echo \"$(ls \"{{ data.x | quote }}\")\"", "a#don't '{{ data.x | quote }}'"]
+    {
+        check(&run(line), "$(id)", "!too intricate to check");
+    }
+}
+
+#[test]
+fn captured_text_is_plain_to_filters_and_guarded_when_printed() {
+    let captured = |expression: &str| {
+        let start = "{% set c %}{{ data.x }}{% endset %}{% load_yaml as d %}a: {{ data.x }}\nb: '[1]'{% endload %}";
+        start.to_owned() + &local("t.f", &format!("kwarg: {{a: {{{{ {expression} }}}} }}"))
+    };
+    let is = |value: &str| job("t.f", &format!("kwarg: {{a: {value}}}"));
+    check(&captured("c == data.x and d.a == c"), "a b", &is("true"));
+    check(&captured("c | replace(' ', '_')"), "a b", &is("a_b"));
+    check(&captured("c | quote"), "a'b", &is(r#""'a'\"'\"'b'""#));
+    check(&captured("c | indent(2)"), "'a, b: c'", &is("'a, b: c'"));
+    check(&captured("d.a"), "'a, b: c'", &is("'a, b: c'"));
+    check(&captured("d.b"), "0", &is("[1]"));
 }
 
 #[test]
@@ -163,5 +205,8 @@ fn a_pattern_matches_the_senders_own_id_and_its_way_up() {
     assert_eq!(seen("salt/beacon/d*/load/*", "salt/beacon/dev/load/").as_deref(), Some("salt/beacon/dev/load/"));
     assert_eq!(seen("salt/beacon/*-prod/load/*", "salt/beacon/dev/x-prod/load/"), None);
     assert_eq!(seen("syndic/*/app/*", "app/up").as_deref(), Some("syndic/east/app/up"));
+    assert_eq!(seen("syndic/*", "app/up").as_deref(), Some("syndic/east/app/up"));
     assert_eq!(seen("syndic/west/*", "app/up"), None);
+    assert_eq!(seen("syndic/*/salt/auth", "x/salt/auth"), None);
+    assert_eq!(seen("syndic/*/salt/beacon/*-prod/load/*", "salt/beacon/dev/x-prod/load/"), None);
 }

@@ -106,7 +106,7 @@ impl Renderer {
                 Ok(Rendered { value: or_empty(document.value.clone()), document: Some(document), ..input })
             }
             (_, Some(text)) => {
-                let value = json(text)
+                let value = json(&if self.is_shielded() { sylvite_jinja::Shield::for_json(text) } else { text.into() })
                     .map_err(|it| input.error(source, it.line(), &format!("this is not valid JSON: {it}")))?;
                 Ok(Rendered { value, document: Document::parse(text).ok(), ..input })
             }

@@ -37,12 +37,22 @@ impl Run<'_> {
             Kind::Positive(value) => eval(value)?.negated()?.negated(),
             Kind::And(left, right) => eval(left).and_then(|left| if left.is_true()? { eval(right) } else { Ok(left) }),
             Kind::Or(left, right) => eval(left).and_then(|left| if left.is_true()? { Ok(left) } else { eval(right) }),
-            Kind::Binary(operator, left, right) => eval(left)?.operate(*operator, &eval(right)?),
+            Kind::Binary(operator, left, right) => {
+                let parts = [eval(left)?, eval(right)?];
+                self.made_of(&parts, parts[0].operate(*operator, &parts[1])?)
+            }
             Kind::Concat(parts) => self.concatenate(parts, frame),
             Kind::Compare(first, others) => self.compare(eval(first)?, others, frame).map(Object::from),
             Kind::Conditional { condition, then, .. } if self.holds(condition, frame)? => eval(then),
             Kind::Conditional { otherwise: Some(otherwise), .. } => eval(otherwise),
             Kind::Conditional { .. } => Ok(What::Said("an `if` was false and has no `else`".into()).into_object(true)),
+        }
+    }
+
+    fn made_of(&self, parts: &[Object], whole: Object) -> Result<Object> {
+        match self.shield().filter(|_| whole.as_str().is_some()) {
+            Some(shield) => shield.joined(parts, "", whole),
+            None => Ok(whole),
         }
     }
 
@@ -78,12 +88,12 @@ impl Run<'_> {
     fn concatenate(&self, parts: &[Expr], frame: &Frame) -> Result<Object> {
         let (parts, mut out) = (self.all(parts, frame)?, String::new());
         let escapes = self.autoescape.get() && parts.iter().any(|part| matches!(part, Object::Markup(_)));
-        for part in parts {
+        for part in &parts {
             out.push_str(&if escapes { part.escaped()? } else { part.text()? });
             fits(out.len())?;
         }
         spend(out.len() / 1024)?;
-        Ok(if escapes { Object::Markup(out.as_str().into()) } else { out.into() })
+        self.made_of(&parts, if escapes { Object::Markup(out.as_str().into()) } else { out.into() })
     }
 
     fn compare(&self, mut left: Object, others: &[(Comparison, Expr)], frame: &Frame) -> Result<bool> {
@@ -106,8 +116,7 @@ impl Run<'_> {
     pub(super) fn apply(&self, applied: &Applied, value: Object, frame: &Frame) -> Result<Object> {
         let (builtin, args) = (applied.builtin.as_ref().map_err(String::clone)?, self.arguments(&applied.args, frame)?);
         let Some(shield) = self.shield() else { return builtin.call(self, value, args) };
-        let (argument, output) = (args.positional.first().cloned(), builtin.call(self, value.clone(), args)?);
-        shield.follow(builtin.0, &value, argument.as_ref(), output)
+        shield.filter(builtin.0, &value, args.positional.first(), |input| builtin.call(self, input, args.clone()))
     }
 
     fn call_expression(&self, callee: &Expr, args: &Arguments, frame: &Frame) -> Result<Object> {

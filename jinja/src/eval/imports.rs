@@ -107,7 +107,7 @@ impl Run<'_> {
     ) -> Result<Object> {
         let module = self.module(self.require(name, frame)?, with_context, frame)?;
         match format {
-            Some(format) => read_data(format, &module.output).map_err(|error| error.leaving(&module.template)),
+            Some(format) => self.read_data(format, &module.output).map_err(|error| error.leaving(&module.template)),
             None => Ok(Thing::Module(module).into()),
         }
     }
@@ -155,16 +155,17 @@ impl Run<'_> {
     pub(super) fn load(&self, format: Format, body: &[Statement], frame: &Frame) -> Result<Object> {
         let mut out = Output::default();
         self.statements(body, &frame.inner(), &mut out)?;
-        read_data(format, &out)
+        self.read_data(format, &out)
     }
-}
 
-fn read_data(format: Format, out: &Output) -> Result<Object> {
-    limits::spend(out.text.len() / 4)?;
-    salt::read(format, &out.text).map_err(|(line, message)| {
-        let lines = out.source_lines();
-        Error::from(message).at(lines.get(line.saturating_sub(1)).or(lines.last()).copied().unwrap_or(1))
-    })
+    fn read_data(&self, format: Format, out: &Output) -> Result<Object> {
+        limits::spend(out.text.len() / 4)?;
+        let read = salt::read(format, &out.text).map_err(|(line, message)| {
+            let lines = out.source_lines();
+            Error::from(message).at(lines.get(line.saturating_sub(1)).or(lines.last()).copied().unwrap_or(1))
+        })?;
+        self.shield().map_or_else(|| Ok(read.clone()), |shield| shield.adopt_data(&read))
+    }
 }
 
 fn not_found(name: &Object) -> Error {

@@ -177,7 +177,6 @@ impl<'a> Run<'a> {
 
     /// A value that the template has made itself.
     fn own(&self, value: Object) -> Object {
-        self.shield().inspect(|shield| shield.trust(&value));
-        value
+        self.shield().map(|shield| shield.adopt(&value)).unwrap_or(value)
     }
 }

@@ -43,14 +43,14 @@ impl Run<'_> {
             Tag::Capture { target, filters, body } => match (self.filtered_body(body, filters, frame)?, target) {
                 (Err(flow), _) => return Ok(flow),
                 (Ok(value), Some(target)) => assign(target, value, frame)?,
-                (Ok(value), None) => out.push(&value.text()?, line, false)?,
+                (Ok(value), None) => self.print_block(&value, line, out)?,
             },
             Tag::With(assignments, body) => return self.statements(body, &self.with(assignments, frame)?, out),
             Tag::Macro(it) => frame.scope.set(&it.name, Thing::Macro(it.clone(), self.capture(frame)?).into()),
             Tag::Call { callee, args, caller } => {
                 let mut args: Args = self.arguments(args, frame)?;
                 args.named.push(("caller".into(), Thing::Macro(caller.clone(), self.capture(frame)?).into()));
-                out.push(&self.call(&self.eval(callee, frame)?, args)?.text()?, line, false)?;
+                self.print_block(&self.call(&self.eval(callee, frame)?, args)?, line, out)?;
             }
             Tag::Include { name, ignore_missing, with_context } => {
                 let included = self.include(&self.eval(name, frame)?, *ignore_missing, *with_context, frame)?;
@@ -82,6 +82,10 @@ impl Run<'_> {
             return out.push(&shield.print(value)?, line, false);
         }
         out.push(&if self.autoescape.get() { value.escaped()? } else { value.printed()? }, line, false)
+    }
+
+    fn print_block(&self, value: &Object, line: usize, out: &mut Output) -> Result<()> {
+        if self.shield().is_some() { self.print(value, line, out) } else { out.push(&value.text()?, line, false) }
     }
 
     fn branch<'t>(&self, branches: &'t [(Expr, Vec<Statement>)], frame: &Frame) -> Result<Option<&'t [Statement]>> {
