@@ -55,8 +55,11 @@ impl Asker {
         Self { user: name.into(), cause: None }
     }
 
-    pub fn peer(id: &MinionId) -> Self {
-        Self::user(format!("peer:{id}"))
+    /// With a `depth`, the minion asks in the course of a reaction.
+    pub fn peer(id: &MinionId, depth: u8) -> Self {
+        let (tag, stamp, reactor) = Default::default();
+        let cause = (depth > 0).then(|| Cause { tag, stamp, minion: Some(id.clone()), reactor, depth }.into());
+        Self { user: format!("peer:{id}"), cause }
     }
 
     /// An event of this work, by which the reactor can tell a loop.

@@ -54,6 +54,21 @@ impl Renderer {
         renderer
     }
 
+    pub(crate) fn is_shielded(&self) -> bool {
+        self.engine.is_shielded
+    }
+
+    /// Calls a function. Where that hands its arguments to the fleet, the secrets in them are marked again.
+    pub fn call(&self, call: &Call) -> sylvite_common::function::Result<sylvite_common::function::Reply> {
+        if !["event.", "mine.send", "publish."].iter().any(|start| call.fun.starts_with(start)) {
+            return self.place.call(call);
+        }
+        let (mut secrets, mut call) = (self.known_secrets(), call.clone());
+        secrets.add_pillar(&self.place);
+        call.args.iter_mut().chain(call.kwargs.values_mut()).for_each(|it| *it = secrets.mark(std::mem::take(it)));
+        self.place.call(&call)
+    }
+
     pub fn shield(&self) -> &sylvite_jinja::Shield {
         &self.engine.shield
     }
@@ -185,7 +200,7 @@ impl sylvite_jinja::Host for Reach<'_> {
     }
 
     fn call(&self, call: &Call) -> Result<Value, String> {
-        let reply = self.renderer.place.call(call).map_err(|why| why.to_string());
+        let reply = self.renderer.call(call).map_err(|why| why.to_string());
         let value =
             reply.map_err(|why| if why.contains(&call.fun) { why } else { format!("{}: {why}", call.fun) })?.value;
         self.renderer.note_secrets(&value, false);

@@ -30,7 +30,7 @@ pub struct Stage<'a> {
 
 impl Stage<'_> {
     pub fn call(&self, fun: &str, args: Vec<Value>, kwargs: Map) -> Result<Reply> {
-        self.place.call(&Call { fun: fun.to_owned(), args, kwargs })
+        self.renderer.call(&Call { fun: fun.to_owned(), args, kwargs })
     }
 
     /// What states leave for later ones of the same run, each kind under a key of its own.

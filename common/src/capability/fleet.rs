@@ -40,16 +40,18 @@ pub enum Errand {
         target: Target,
         names: Vec<String>,
     },
-    /// Answered by `{id: {ret, out?}}` for those that have returned in time.
+    /// Answered by `{id: {ret, out?}}` for those that have returned in time. `depth` is that of the job that asks.
     Publish {
         target: Target,
         call: Call,
         timeout: Duration,
+        depth: u8,
     },
     /// Answered by what the runner returns.
     Runner {
         call: Call,
         timeout: Duration,
+        depth: u8,
     },
 }
 

@@ -66,7 +66,7 @@ fn errand(command: &str, load: &Value) -> Option<Errand> {
         "_mine_flush" => Errand::MineSet { entries: Packed::new(&Map::new().into()), clear: true },
         "_mine_delete" => Errand::MineDelete(load.get("fun")?.py_str()),
         "_mine_get" => Errand::MineGet { target: loads::target(load)?, names: mine::names(load.get("fun")?) },
-        "minion_pub" => Errand::Publish { target: loads::target(load)?, call: call()?, timeout },
-        _ => Errand::Runner { call: call()?, timeout },
+        "minion_pub" => Errand::Publish { target: loads::target(load)?, call: call()?, timeout, depth: 0 },
+        _ => Errand::Runner { call: call()?, timeout, depth: 0 },
     })
 }

@@ -76,8 +76,10 @@ impl Master {
             Errand::MineGet { target, names } => {
                 self.read_mine(Some(&client.id), &target, names).await.map(Value::from)
             }
-            Errand::Publish { target, call, timeout } => self.publish_for(&client.id, target, call, timeout).await,
-            Errand::Runner { call, timeout } => self.run_for(&client.id, call, timeout).await,
+            Errand::Publish { target, call, timeout, depth } => {
+                self.publish_for(&client.id, depth, target, call, timeout).await
+            }
+            Errand::Runner { call, timeout, depth } => self.run_for(&client.id, depth, call, timeout).await,
             _ if !client.is_own => Err(Rebuff::Forbidden("only a minion's own master takes that".into())),
             Errand::MineSet { entries, clear } => self.set_mine(&client.id, &entries, clear).map(|()| true.into()),
             Errand::MineDelete(name) => {
@@ -119,10 +121,10 @@ impl Fleet for OwnFleet {
         Box::pin(async move {
             match errand {
                 Errand::MineGet { target, names } => master.read_mine(None, &target, names).await.map(Value::from),
-                Errand::Publish { target, call, timeout } => {
+                Errand::Publish { target, call, timeout, .. } => {
                     peer::collect(master, asker.clone(), target, call, timeout).await
                 }
-                Errand::Runner { call, timeout } => {
+                Errand::Runner { call, timeout, .. } => {
                     peer::value_of(runners::run(master, asker.clone(), &call, Some(timeout)).await.1)
                 }
                 Errand::Event(_) | Errand::MineSet { .. } | Errand::MineDelete(_) => {

@@ -16,6 +16,8 @@ use crate::publish::{self, Run};
 use crate::runners;
 
 const MAX_WAIT: Duration = Duration::from_secs(3600);
+/// What the master above gets beyond the timeout.
+const FOR_THE_WAY: Duration = Duration::from_secs(2);
 const MAX_ANSWER: usize = 32 << 20;
 
 impl Master {
@@ -23,33 +25,35 @@ impl Master {
     pub(super) async fn publish_for(
         self: &Arc<Self>,
         id: &MinionId,
+        depth: u8,
         target: Target,
         call: Call,
         timeout: Duration,
     ) -> Result<Value, Rebuff> {
         refuse_guesses(&target)?;
-        if let Some(answer) =
-            self.upward.ask(id, Errand::Publish { target: target.clone(), call: call.clone(), timeout }).await
-        {
+        let above = self.upward.ask(id, Errand::Publish { target: target.clone(), call: call.clone(), timeout, depth });
+        let above = tokio::time::timeout(timeout.min(MAX_WAIT) + FOR_THE_WAY, above).await;
+        if let Some(answer) = above.map_err(|_| "the master above has not answered, so it may have run".to_owned())? {
             return answer;
         }
         let Some(target) = self.confined(id, target, &call.fun).await? else {
             return Err(self.forbid(id, "peer", &call));
         };
-        collect(self, Asker::peer(id), target, call, timeout).await
+        collect(self, Asker::peer(id, depth), target, call, timeout).await
     }
 
     /// The nearest master whose rules allow it runs it.
     pub(super) async fn run_for(
         self: &Arc<Self>,
         id: &MinionId,
+        depth: u8,
         call: Call,
         timeout: Duration,
     ) -> Result<Value, Rebuff> {
         if self.config.peers.run.allow(id, &call.fun) {
-            return value_of(runners::run(self, Asker::peer(id), &call, Some(timeout.min(MAX_WAIT))).await.1);
+            return value_of(runners::run(self, Asker::peer(id, depth), &call, Some(timeout.min(MAX_WAIT))).await.1);
         }
-        let above = self.upward.ask(id, Errand::Runner { call: call.clone(), timeout }).await;
+        let above = self.upward.ask(id, Errand::Runner { call: call.clone(), timeout, depth }).await;
         above.unwrap_or_else(|| Err(self.forbid(id, "peer_run", &call)))
     }
 

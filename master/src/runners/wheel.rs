@@ -225,6 +225,12 @@ impl Choice {
 async fn change(runner: &Runner, action: KeyAction, choice: Choice, from: [bool; 4]) -> Result<Map> {
     let mut chosen = choice.among(&keys(runner).await.0);
     chosen.retain(|key| KeyState::ALL.into_iter().zip(from).any(|it| it == (key.state, true)));
+    if let (true, KeyAction::Delete | KeyAction::Reject, Choice::Globs(names)) = (chosen.is_empty(), action, &choice) {
+        let region = |name: &String| runner.master.with(|core| core.census.member(name)?.region().cloned());
+        if let Some((name, region)) = names.iter().find_map(|name| Some((name, region(name)?))) {
+            return Err(format!("{name} is behind {region}, and only its own master can change an accepted key").into());
+        }
+    }
     if action == KeyAction::Accept {
         KeyAdmin::check_unambiguous(&chosen).map_err(|why| why.to_string())?;
     }

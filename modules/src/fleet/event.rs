@@ -31,12 +31,13 @@ async fn send(
     with_env_opts: bool,
     others: Kwargs,
 ) -> Result<bool> {
-    let (mut all, opts) = (Map::new(), (with_env_opts || is_alone(place)).then(|| opts(place)).unwrap_or_default());
+    let mut all = Map::new();
     let text = |text: std::ffi::OsString| Value::from(&*text.to_string_lossy());
     all.extend(part("environ", &with_env, || std::env::vars_os().map(|(name, it)| (text(name), text(it))).collect()));
     all.extend(part("grains", &with_grains, || place.grains().map(|it| Map::clone(&it.current())).unwrap_or_default()));
     all.extend(part("pillar", &with_pillar, || place.pillar().map(|it| Map::clone(&it.current())).unwrap_or_default()));
     if with_env_opts {
+        let opts = opts(place);
         all.extend(["saltenv", "pillarenv"].map(|name| (name.into(), opts.get(name).cloned().into())));
     }
     all.extend(others.0);
@@ -105,8 +106,11 @@ impl Whole for Send {
     const OTHERS: Others = Others::Taken;
 
     fn plan(self, stage: &Stage) -> Result<Plan> {
-        let changes =
-            self.show_changed.then(|| map! { "tag" => &self.name, "data" => self.data.clone() }).unwrap_or_default();
+        let changes = if self.show_changed {
+            map! { "tag" => &self.name, "data" => self.data.clone() }
+        } else {
+            Map::new()
+        };
         let mut named = crate::states::others(stage, <Self as sylvite_common::function::FromArgs>::PARAMS);
         named.retain(|name, _| name.as_str() != Some("sfun") && !name.py_str().starts_with("__"));
         change("Event would have been fired".into(), changes.clone(), move |stage| {

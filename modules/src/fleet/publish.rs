@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sylvite_common::capability::{Errand, Fleet, Rebuff};
+use sylvite_common::capability::{Errand, Fleet, Rebuff, ThisJob};
 use sylvite_common::function::{Error, Function, Result, Unsupported, parse_value};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, functions};
@@ -16,6 +16,7 @@ pub const FUNCTIONS: &[Function] = functions![publish, full_data, runner];
 #[allow(clippy::too_many_arguments)]
 async fn publish(
     fleet: &dyn Fleet,
+    job: Option<&dyn ThisJob>,
     tgt: Value,
     fun: String,
     /// One argument, or a list.
@@ -25,14 +26,16 @@ async fn publish(
     #[default(5)] timeout: f64,
     #[default(())] _via_master: Unsupported,
 ) -> Result<Map> {
-    let returns = full_data(fleet, tgt, fun, arg, tgt_type, _returner, timeout).await?;
+    let returns = full_data(fleet, job, tgt, fun, arg, tgt_type, _returner, timeout).await?;
     Ok(returns.into_iter().map(|(id, full)| (id, full.get("ret").cloned().into())).collect())
 }
 
 /// As `publish.publish`, with each return under `ret`.
 #[function("publish.full_data", example = "salt web1 publish.full_data 'db*' test.ping")]
+#[allow(clippy::too_many_arguments)]
 async fn full_data(
     fleet: &dyn Fleet,
+    job: Option<&dyn ThisJob>,
     tgt: Value,
     fun: String,
     arg: Option<Value>,
@@ -41,13 +44,22 @@ async fn full_data(
     #[default(5)] timeout: f64,
 ) -> Result<Map> {
     let (target, call) = (super::target(&tgt, &tgt_type)?, call(&fun, arg));
-    Ok(ask(fleet, Errand::Publish { target, call, timeout: seconds(timeout)? }).await?.into_map().unwrap_or_default())
+    Ok(ask(fleet, Errand::Publish { target, call, timeout: seconds(timeout)?, depth: depth(job) })
+        .await?
+        .into_map()
+        .unwrap_or_default())
 }
 
 /// Runs a runner on the master, and returns what it does. `timeout` is for the minions that the runner asks.
 #[function("publish.runner", example = "salt web1 publish.runner manage.up")]
-async fn runner(fleet: &dyn Fleet, fun: String, arg: Option<Value>, #[default(5)] timeout: f64) -> Result<Value> {
-    ask(fleet, Errand::Runner { call: call(&fun, arg), timeout: seconds(timeout)? }).await
+async fn runner(
+    fleet: &dyn Fleet,
+    job: Option<&dyn ThisJob>,
+    fun: String,
+    arg: Option<Value>,
+    #[default(5)] timeout: f64,
+) -> Result<Value> {
+    ask(fleet, Errand::Runner { call: call(&fun, arg), timeout: seconds(timeout)?, depth: depth(job) }).await
 }
 
 async fn ask(fleet: &dyn Fleet, errand: Errand) -> Result<Value> {
@@ -58,6 +70,10 @@ async fn ask(fleet: &dyn Fleet, errand: Errand) -> Result<Value> {
         }
         answer => Ok(answer?),
     }
+}
+
+fn depth(job: Option<&dyn ThisJob>) -> u8 {
+    job.and_then(ThisJob::job).map_or(0, |job| job.depth())
 }
 
 fn call(fun: &str, arg: Option<Value>) -> Call {

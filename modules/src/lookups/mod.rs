@@ -7,7 +7,7 @@ use sylvite_common::function::{Error, Function, Result};
 use sylvite_common::functions;
 
 pub const FUNCTIONS: &[Function] =
-    functions![programs::which, programs::which_bin, programs::has_exec, system::time, system::zone_serial,];
+    functions![programs::which, programs::which_bin, programs::has_exec, system::zone_serial,];
 
 /// A name service or a mount may take its time.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

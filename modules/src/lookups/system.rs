@@ -8,12 +8,6 @@ use sylvite_common::job::Call;
 use sylvite_jinja::format_time;
 use sylvite_macros::function;
 
-/// Returns the local time, in a format of `strftime`.
-#[function("status.time", example = "salt '*' status.time %s", read_only)]
-pub fn time(#[default("%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
-    Ok(format_time(&ZonedDateTime::now(), &format)?)
-}
-
 /// Returns the serial number of a DNS zone, which is kept in a grain and starts each day at `YYYYMMDD01`.
 #[function("dnsutil.serial", example = "salt '*' dnsutil.serial example.com update=True")]
 pub async fn zone_serial(

@@ -236,7 +236,8 @@ async fn copy(
         Some(entry) => arguments(listed(&name, entry)),
     };
     let call = Call { kwargs, ..Call::new("schedule.add") };
-    let answers = fleet.ask(Errand::Publish { target: Target::Glob(target), call, timeout: PATIENCE }).await?;
+    let answers =
+        fleet.ask(Errand::Publish { target: Target::Glob(target), call, timeout: PATIENCE, depth: 0 }).await?;
     let has_taken = |answer: &Value| answer.get("ret").and_then(|it| it.get("result")) == Some(&true.into());
     let (taken, refused): (Map, Map) =
         answers.into_map().unwrap_or_default().into_iter().partition(|it| has_taken(&it.1));

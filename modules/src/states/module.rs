@@ -69,7 +69,7 @@ impl State for Run {
             Calls::New(calls) => return Ok(call_each(stage, calls)),
         };
         let threw = |why| format!("Module function {} threw an exception. Exception: {why}", call.fun);
-        let value = stage.place.call(&call).map_err(threw)?.value;
+        let value = stage.renderer.call(&call).map_err(threw)?.value;
         let (result, comment) = (Some(has_succeeded(&value)), format!("Module function {} executed", call.fun));
         Ok(Report { result, comment, changes: map! { "ret" => value }, warnings, jid: None })
     }
@@ -150,7 +150,7 @@ fn call_each(stage: &Stage, calls: Vec<(String, Call)>) -> Report {
     let (mut failures, mut successes, mut changes) = (Vec::new(), Vec::new(), Map::new());
     for (key, call) in calls {
         let comment = |value: &Value, usual: &str| value.get("comment").map_or(usual.to_owned(), Value::py_str);
-        match stage.place.call(&call).map(|reply| reply.value) {
+        match stage.renderer.call(&call).map(|reply| reply.value) {
             Err(why) => failures.push(format!("'{key}' failed: {why}")),
             Ok(Value::Bool(false)) => failures.push(format!("'{key}': False")),
             Ok(value) if !has_succeeded(&value) => {

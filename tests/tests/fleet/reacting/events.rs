@@ -91,3 +91,20 @@ fn a_flooding_minion_is_slowed_and_reported_and_others_go_on() {
     top.wait_for_minions(&["m1"]);
     assert!(events.count("flood") < 1000);
 }
+
+#[test]
+fn a_secret_that_a_tree_puts_into_an_event_or_the_mine_is_masked() {
+    let fleet = Fleet::sylvite();
+    let top = fleet.master("top", "");
+    top.write("srv/pillar/top.sls", "base: {'*': [p]}");
+    top.write("srv/pillar/p.sls", "proxy: {password: hunter22}");
+    let tree = "{% set pw = pillar.proxy.password %}{% do salt.event.send('app/a', {'t': pw}) %}\
+        {% do salt.mine.send('m', mine_function='test.echo', text=pw) %}app/b: {event.send: [data: {t: {{ pw }} }]}";
+    top.write("srv/salt/tell.sls", tree);
+    fleet.minion("m1", &top, "");
+    top.wait_for_minions(&["m1"]);
+    let events = Events::of(&top);
+    top.run("salt m1 state.apply tell").ok();
+    assert_eq!(["app/a", "app/b"].map(|tag| events.wait_for(tag)["data"]["t"].take()), ["**********"; 2]);
+    assert_eq!(top.data("salt-run mine.get m1 m"), json!({"m1": "**********"}));
+}

@@ -66,8 +66,12 @@ fn limits_hold_and_a_broken_file_harms_only_itself() {
         ("app/bounce {debounce: 3600}", ECHO),
         ("app/limited {rate: 2/h}", ECHO),
         ("loop", again),
+        ("salt/job/*/ret/m2", "go:\n  local.publish.publish:\n    - tgt: m1\n    - arg: [m2, test.true]\n"),
     ];
-    let (top, [_]) = flat(&fleet, &format!("reactor_max_depth: 3\n{}", rules(&fleet.node("rules"), &files)));
+    let (top, [_]) = flat(
+        &fleet,
+        &format!("peer: {{m1: [test.true]}}\nreactor_max_depth: 3\n{}", rules(&fleet.node("rules"), &files)),
+    );
     let events = Events::of(&top);
     top.run(&format!("salt m1 {}", burst("app/bounce", 10, 15))).ok();
     top.run(&format!("salt m1 {}", burst("app/limited", 0, 5))).ok();
@@ -78,6 +82,11 @@ fn limits_hold_and_a_broken_file_harms_only_itself() {
     top.run("salt m1 event.send loop").ok();
     assert_eq!(events.wait_for("sylvite/reactor/loop")["tag"], "loop");
     assert_eq!(events.count("loop"), 4);
+
+    fleet.minion("m2", &top, "");
+    top.wait_for_minions(&["m2"]);
+    let is_reported = |(tag, data): &(String, Value)| tag == "sylvite/reactor/loop" && data["id"] == "m2";
+    wait_until("a loop through a peer", || events.until_now().iter().any(is_reported));
     gate.open();
 }
 

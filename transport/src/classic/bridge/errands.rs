@@ -52,11 +52,13 @@ impl Salt<'_> {
             }
             Errand::MineDelete(name) => Some(map! { "cmd" => "_mine_delete", "fun" => name }),
             Errand::MineGet { target, names } => aimed(&target, map! { "cmd" => "_mine_get", "fun" => names }),
-            Errand::Runner { call, timeout } => Some(calling("minion_runner", &call, timeout)),
-            Errand::Publish { target, call, timeout } => match aimed(&target, calling("minion_pub", &call, timeout)) {
-                Some(load) => return self.publish(load, timeout).await,
-                None => None,
-            },
+            Errand::Runner { call, timeout, .. } => Some(calling("minion_runner", &call, timeout)),
+            Errand::Publish { target, call, timeout, .. } => {
+                match aimed(&target, calling("minion_pub", &call, timeout)) {
+                    Some(load) => return self.publish(load, timeout).await,
+                    None => None,
+                }
+            }
         };
         let Some(load) = load else {
             return Ok(Err(Rebuff::Failed("a Salt master has no such kind of target".into())));
