@@ -37,7 +37,7 @@ pub fn main(invocation: Invocation) -> Exit {
     if let Some(word) = args.first() {
         return Err(Failure::usage(format!("expected NAME=VALUE, found {}", word.py_repr())));
     }
-    let file = flags.data.map(yaml::read_file).transpose().map_err(|error| Failure::new(error.to_string()))?;
+    let file = flags.data.as_deref().map(read).transpose()?;
     let mut data =
         file.map_or(Some(Default::default()), Value::into_map).ok_or(Failure::new("--data must hold a map"))?;
     data.extend(kwargs);
@@ -50,4 +50,10 @@ pub fn main(invocation: Invocation) -> Exit {
         }
         printer.flush().map(|()| code::of(outcome.retcode))
     })
+}
+
+/// YAML does not join the halves of a character that JSON has escaped in two.
+fn read(path: &std::path::Path) -> Result<Value, Failure> {
+    let json = sylvite_common::files::read_text(path).ok().and_then(|text| serde_json::from_str(&text).ok());
+    json.map_or_else(|| yaml::read_file(path).map_err(|error| Failure::new(error.to_string())), Ok)
 }

@@ -102,7 +102,9 @@ class Loader(Mapping):  # type: ignore[type-arg]
         return type(module, (), {"__getattr__": lambda _, function: self[f"{module}.{function}"]})()
 
 
-LOADERS = {kind: Loader(kind) for kind in ("modules", "states", "grains", "runners", "pillar", "proxy", "utils", "beacons")}
+LOADERS = {
+    kind: Loader(kind) for kind in ("modules", "states", "grains", "runners", "pillar", "proxy", "utils", "beacons")
+}
 
 
 def role() -> str:

@@ -1,10 +1,11 @@
 //! `reactor.*`: the rules of this master's reactor, and what they would do.
 
+use sylvite_common::capability::Described;
 use sylvite_common::config::ReactorRule;
 use sylvite_common::function::{Error, Function, Reply, Result};
 use sylvite_common::{Map, Value, functions, map};
 use sylvite_macros::function;
-use sylvite_reactor::Cue;
+use sylvite_reactor::{Action, Cue};
 
 use super::Runner;
 use crate::events;
@@ -51,7 +52,12 @@ async fn test(runner: &Runner, tag: String, data: Option<Map>) -> Result<Reply> 
         let (mut reactions, mut errors) = (Vec::new(), Vec::new());
         for reaction in sylvite_reactor::render(place, &rule.file, &cue.event).await {
             match reaction {
-                Ok(reaction) => reactions.push(map! { &reaction.id => describe(runner, &reaction).await }),
+                Ok(reaction) => {
+                    errors.extend(
+                        lacking(runner, &reaction.action).await.map(|fun| format!("'{fun}' is not available.")),
+                    );
+                    reactions.push(map! { &reaction.id => describe(runner, &reaction).await });
+                }
                 Err(why) => errors.push(why),
             }
         }
@@ -63,9 +69,18 @@ async fn test(runner: &Runner, tag: String, data: Option<Map>) -> Result<Reply> 
     Ok(Reply::new(shown, retcode))
 }
 
+/// Only a minion knows which functions it has.
+async fn lacking<'a>(runner: &Runner, action: &'a Action) -> Option<&'a str> {
+    match action {
+        Action::Runner(call) => matches!(Described::function(runner, &call.fun).await, Ok(None)).then_some(&call.fun),
+        Action::Wheel(call) => super::WHEEL.get(&call.fun).is_none().then_some(&call.fun),
+        Action::Local { .. } | Action::Caller(_) => None,
+    }
+}
+
 async fn describe(runner: &Runner, reaction: &sylvite_reactor::Reaction) -> Map {
     let mut described = reaction.describe();
-    if let sylvite_reactor::Action::Local { target, .. } = &reaction.action {
+    if let Action::Local { target, .. } = &reaction.action {
         let minions = crate::publish::preview(&runner.master, target).await;
         described.insert("minions".into(), minions.map_or_else(Value::from, |ids| ids.iter().collect()));
     }

@@ -100,6 +100,11 @@ fn rules_can_be_added_and_deleted_while_it_runs() {
     assert_eq!(top.data("salt-run reactor.list"), json!([{"app/*": ["salt://echo.sls"]}]));
     top.run(&format!("salt m1 {}", burst("app/n", 0, 5))).ok();
     wait_eq(|| echoed(&top).pop(), Some(json!(4)));
+    top.write("srv/salt/echo.sls", "go:\n  runner.no.such:\n    - text: {{ data.text }}\n");
+    top.write("event.json", r#"{"text": "\ud83d\ude00"}"#);
+    let shown = top.json("sylvite reactor test -c $CONF app/n --data event.json").exits(1).data()[0].take();
+    assert_eq!(shown["reactions"][0]["go"]["kwarg"]["text"], "\u{1f600}");
+    assert_eq!(shown["errors"], json!(["'no.such' is not available."]));
     top.run("salt-run reactor.delete 'app/*'").ok();
     assert_eq!(top.data("salt-run reactor.list"), json!([]));
 }
