@@ -102,7 +102,8 @@ bad: {salt.parallel_runners: [{runners: {test.arg: , test.sleep: [{arg: [x]}]}}]
     let jid = top.run("salt-run --async state.orch held pillar='{mark: kept}'").ok().jid();
     let mut interrupted = top.spawn("salt-run state.orch held pillar='{mark: dropped}'");
     gate.wait_for(2);
-    interrupted.end_with(Signal::SIGINT);
+    // A test run that was started in the background passes on that SIGINT is to be ignored.
+    interrupted.end_with(Signal::SIGTERM);
     let is_its_end = |(tag, data): &(String, Value)| tag.ends_with("/ret") && data["fun"] == "runner.state.orch";
     wait_until("the interrupted one to end", || events.until_now().iter().any(is_its_end));
 

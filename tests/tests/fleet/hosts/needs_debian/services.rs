@@ -123,7 +123,9 @@ fn a_job_that_restarts_its_minion_returns() {
         index
         printf 'interface: 127.0.0.1\nauto_accept: True\n' >/etc/salt/master
         for name in master minion; do
-            printf '[Service]\nType=notify\nExecStart=/usr/bin/salt-%s\n' $name >/etc/systemd/system/salt-$name.service
+            # By default systemd refuses a sixth start within ten seconds.
+            unit='[Unit]\nStartLimitIntervalSec=0\n[Service]\nType=notify\nExecStart=/usr/bin/salt-%s\n'
+            printf "$unit" $name >/etc/systemd/system/salt-$name.service
             systemctl start salt-$name
         done"#;
     machine.shell(&format!("{DEBS}{setup}")).ok();
@@ -151,8 +153,11 @@ fn a_job_that_restarts_its_minion_returns() {
 
     // This script gets its way, and the next minion finishes the job.
     wait_until("the minion", is_up);
-    let jid = machine.shell("salt --async machine pkg.install insists").ok().jid();
+    let jid = machine.shell("salt --async -t 60 machine pkg.install insists").ok().jid();
     let cached = || machine.shell(&format!("salt-run --out json jobs.lookup_jid {jid}")).data();
-    wait_eq(cached, json!({"machine": {"insists": {"old": "", "new": "1"}}}));
+    let log = || machine.shell("journalctl -o short-monotonic -u salt-minion | tail -n 40; ps -ef").out;
+    let returned =
+        retry(PATIENCE, || Some(cached()).filter(|it| *it != json!({})).ok_or_else(|| format!("a return\n{}", log())));
+    assert_eq!(returned, json!({"machine": {"insists": {"old": "", "new": "1"}}}));
     assert_eq!(machine.shell("ls /var/cache/salt/minion/sylvite/sequels").ok().out, "");
 }
