@@ -64,6 +64,7 @@ pub enum Table {
     Talkers,
     Sinks,
     Schedule,
+    Tokens,
 }
 
 impl Table {
@@ -77,6 +78,7 @@ impl Table {
             Self::Talkers => "talker",
             Self::Sinks => "sink",
             Self::Schedule => "schedule",
+            Self::Tokens => "token",
             Self::Cursors => "cursor",
         }
     }
