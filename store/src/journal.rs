@@ -65,6 +65,7 @@ pub enum Table {
     Sinks,
     Schedule,
     Tokens,
+    Audit,
 }
 
 impl Table {
@@ -79,6 +80,7 @@ impl Table {
             Self::Sinks => "sink",
             Self::Schedule => "schedule",
             Self::Tokens => "token",
+            Self::Audit => "audit",
             Self::Cursors => "cursor",
         }
     }
