@@ -14,6 +14,7 @@ use sylvite_common::target::Target;
 use sylvite_transport::keys::{KeyError, KeyPair};
 use sylvite_transport::link::{DialError, Dialer, Outbound, Redialer, Role, Terms};
 use sylvite_transport::local::{Client, LocalError, Request};
+use sylvite_transport::relay::{Relay, RelayError};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
 
@@ -22,7 +23,10 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 /// A syndic that is ready to dial. It need not have reached either master.
 pub struct Syndic {
+    dialer: Dialer,
     redialer: Redialer,
+    /// With `syndic_listen`, the master above dials in here, and the syndic reaches it as through any relay.
+    relay: Option<Relay>,
     sock_dir: PathBuf,
 }
 
@@ -32,21 +36,30 @@ pub enum SyndicError {
     NoLink { master: String, cause: DialError },
     #[error(transparent)]
     Key(#[from] KeyError),
+    #[error("`syndic_listen`: {0}")]
+    Relay(#[from] RelayError),
 }
 
 impl Syndic {
     pub async fn start(config: SyndicConfig) -> Result<Self, SyndicError> {
-        let SyndicConfig { node, upstream, id, .. } = config;
+        let SyndicConfig { node, upstream, relay, id, .. } = config;
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         let mut dialer = Dialer::new(&node, &upstream, &id, Role::Syndic, key);
         dialer.legacy_events = true;
-        Ok(Self { redialer: Redialer::new(dialer), sock_dir: node.sock_dir })
+        let relay = match relay {
+            Some(config) => Some(Relay::start(config).await?),
+            None => None,
+        };
+        Ok(Self { redialer: Redialer::new(dialer.clone()), dialer, relay, sock_dir: node.sock_dir })
     }
 
     /// Works until `stop` ends, or fails when the master above has rejected the key. It holds nothing, so it can stop
     /// at any moment.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), SyndicError> {
+        let mut beside = tokio::task::JoinSet::new();
+        self.relay.take().map(|relay| beside.spawn(relay.run(std::future::pending())));
         tokio::select! {
+            never = self.dialer.clone().follow_regularly() => match never {},
             () = stop => Ok(()),
             cause = self.work() => Err(SyndicError::NoLink { master: self.redialer.master(), cause }),
         }

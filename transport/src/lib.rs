@@ -3,10 +3,13 @@
 //! Nothing here knows what a job does. `docs/link.md` specifies the link.
 
 pub mod classic;
+mod egress;
 pub mod keys;
 pub mod link;
 pub mod local;
 pub mod net;
+pub mod relay;
+pub mod slots;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 

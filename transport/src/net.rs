@@ -48,16 +48,24 @@ pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 
 /// The first of the master's addresses that answers. Its name is looked up anew each time.
 pub(crate) async fn connect(upstream: &Upstream, port: u16) -> io::Result<TcpStream> {
-    timeout(CONNECT_TIMEOUT, race(upstream, port)).await?
+    let Some(egress) = &upstream.egress else {
+        return timeout(CONNECT_TIMEOUT, race(upstream, &upstream.host, port)).await?;
+    };
+    let through = async {
+        let socket = race(upstream, &egress.host, egress.port).await?;
+        crate::egress::tunnel(socket, egress, &upstream.host, port).await
+    };
+    let socket = Box::pin(timeout(CONNECT_TIMEOUT, through)).await.unwrap_or_else(|late| Err(late.into()));
+    socket.map_err(|error| io::Error::new(error.kind(), format!("through the proxy {egress}: {error}")))
 }
 
-async fn race(upstream: &Upstream, port: u16) -> io::Result<TcpStream> {
+async fn race(upstream: &Upstream, host: &str, port: u16) -> io::Result<TcpStream> {
     let source = upstream.source_address;
     let usable = |address: &SocketAddr| {
         source.is_none_or(|source| source.is_ipv6() == address.is_ipv6())
-            && (upstream.ipv6 != Some(false) || address.is_ipv4() || upstream.host.contains(':'))
+            && (upstream.ipv6 != Some(false) || address.is_ipv4() || host.contains(':'))
     };
-    let mut addresses: Vec<_> = tokio::net::lookup_host((&*upstream.host, port)).await?.filter(usable).collect();
+    let mut addresses: Vec<_> = tokio::net::lookup_host((host, port)).await?.filter(usable).collect();
     addresses.sort_by_key(|address| address.is_ipv6() != upstream.ipv6.unwrap_or(false));
     let (mut addresses, mut attempts) = (addresses.into_iter(), JoinSet::new());
     let mut failure = io::Error::other("the name has no address of the configured kind");

@@ -1,6 +1,7 @@
 //! `salt-master`, `salt-minion`, `salt-syndic` and `salt-proxy`.
 
 mod account;
+mod api;
 mod detach;
 mod launch;
 mod pidfile;
@@ -11,15 +12,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use account::Account;
+pub use api::api;
 use launch::Launch;
 pub use launch::stop_signal;
 use sylvite_common::MinionId;
-use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, ProxyConfig, SyndicConfig};
+use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, ProxyConfig, RelayConfig, SyndicConfig};
 use sylvite_master::Server;
 use sylvite_minion::Daemon;
 use sylvite_modules::grains::host_name;
 use sylvite_proxy::Proxy;
 use sylvite_syndic::Syndic;
+use sylvite_transport::relay::Relay;
 use tokio::runtime::Builder;
 
 use crate::failure::Exit;
@@ -84,6 +87,14 @@ pub fn proxy(invocation: Invocation) -> Exit {
     let mut runtime = Builder::new_multi_thread();
     runtime.worker_threads(cores()).max_blocking_threads(32);
     Launch { name, flags, node: config.minion.node.clone(), warnings, runtime }.run(Proxy::start(config), Proxy::run)
+}
+
+pub fn relay(invocation: Invocation) -> Exit {
+    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[]));
+    let Loaded { config, warnings } = RelayConfig::load(&flags.config.path())?;
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(cores());
+    Launch { name, flags, node: config.node.clone(), warnings, runtime }.run(Relay::start(config), Relay::run)
 }
 
 fn cores() -> usize {

@@ -25,7 +25,9 @@ pub struct MasterConfig {
     pub link_port: u16,
     /// `None` where only the link is spoken.
     pub classic: Option<ClassicMaster>,
+    pub dark: super::DarkConfig,
     pub key_signing: KeySigning,
+    pub minion_key_rotation: bool,
     pub auto_accept: bool,
     pub autosign_file: Option<PathBuf>,
     pub autoreject_file: Option<PathBuf>,
@@ -42,6 +44,9 @@ pub struct MasterConfig {
     pub pillar_roots: Roots,
     pub pillar: super::PillarConfig,
     pub proxy_pools: BTreeMap<String, PoolConfig>,
+    pub access: super::AccessConfig,
+    pub logins: super::LoginConfig,
+    pub api: Option<super::ApiConfig>,
     pub events: super::EventsConfig,
     pub peers: super::PeerRules,
     pub reactor: super::ReactorConfig,
@@ -75,10 +80,13 @@ impl MasterConfig {
         let count = |value: &Value| parse::integer(value, 0..=1_000_000_000);
         let open_files = options.get("max_open_files", |value| parse::integer(value, 0..=u64::from(u32::MAX)));
         let link = LinkMode::read(options);
+        let dark = super::DarkConfig::read(options, link);
         Self {
             interface: interface(options),
             link,
-            classic: ClassicMaster::read(options, link, ret_port),
+            classic: ClassicMaster::read(options, link, ret_port).filter(|_| !dark.is_on),
+            dark,
+            minion_key_rotation: options.flag("minion_key_rotation", true),
             key_signing: KeySigning::read(options),
             link_port: upstream::link_port(options, "link_port", "ret_port", ret_port),
             auto_accept: options.get("auto_accept", auto_accept).unwrap_or(false),
@@ -95,6 +103,9 @@ impl MasterConfig {
             pillar: super::PillarConfig::read(options),
             pillar_roots: roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar")),
             proxy_pools: proxy::read_pools(options),
+            access: super::AccessConfig::read(options, &node),
+            logins: super::LoginConfig::read(options, &node),
+            api: super::ApiConfig::read(options, &node),
             events: super::EventsConfig::read(options, &node),
             peers: super::PeerRules::read(options),
             reactor: super::ReactorConfig::read(options),
@@ -104,7 +115,7 @@ impl MasterConfig {
             unique_jid: options.flag("unique_jid", false),
             worker_threads: options.get("worker_threads", |value| parse::integer(value, 1..=4096)),
             max_open_files: open_files.unwrap_or(100_000),
-            is_region: options.is_on("syndic_master"),
+            is_region: options.is_on("syndic_master") || options.is_on("syndic_listen"),
             cli_summary: options.flag("cli_summary", false),
             show_jid: options.flag("show_jid", false),
             show_timeout: options.flag("show_timeout", true),
@@ -114,7 +125,7 @@ impl MasterConfig {
     }
 }
 
-fn interface(options: &mut Options) -> IpAddr {
+pub(super) fn interface(options: &mut Options) -> IpAddr {
     let any = if options.flag("ipv6", false) { Ipv6Addr::UNSPECIFIED.into() } else { Ipv4Addr::UNSPECIFIED.into() };
     options.get_if_on("interface", parse::address).unwrap_or(any)
 }
@@ -135,7 +146,7 @@ fn keep_jobs(options: &mut Options) -> Option<Duration> {
     (!keep.is_zero()).then_some(keep)
 }
 
-fn nodegroups(options: &mut Options) -> Nodegroups {
+pub(super) fn nodegroups(options: &mut Options) -> Nodegroups {
     let definitions = options.get("nodegroups", definitions).unwrap_or_default();
     let mut groups = Nodegroups::default();
     let mut names = Vec::new();

@@ -2,13 +2,18 @@
 //!
 //! Loading writes nothing. Paths come out under `root_dir`, and times as [`std::time::Duration`].
 
+mod access;
+mod api;
 mod classic;
 mod classify;
+mod dark;
+mod egress;
 mod events;
 mod files;
 mod fileserver;
 mod gitfs;
 mod identity;
+mod logins;
 mod master;
 mod minion;
 mod modules;
@@ -21,6 +26,7 @@ mod pillar;
 mod problem;
 mod proxy;
 mod reactor;
+mod relay;
 mod roots;
 mod schedule;
 mod scope;
@@ -28,13 +34,18 @@ mod state_view;
 mod syndic;
 mod upstream;
 
+pub use access::*;
+pub use api::*;
 pub use classic::{
     ClassicMaster, ClassicUpstream, KeySigning, KeyVerifying, LinkMode, PROTOCOL_VERSION, RsaHash, Transport,
 };
+pub use dark::DarkConfig;
+pub use egress::{Egress, EgressKind};
 pub use events::{EventsConfig, Outlet, SinkConfig, SyslogServer, TagFilter};
 pub use fileserver::{Backend, FileRules, FileServerConfig};
 pub use gitfs::{GitOrigin, GitRemote, GitSaltenv, GitfsConfig};
 pub use identity::UncachedId;
+pub use logins::*;
 pub use master::MasterConfig;
 pub use minion::MinionConfig;
 pub use node::{HashType, LogLevel, NodeConfig};
@@ -43,12 +54,13 @@ pub use pillar::{External, FileTree, GitPillar, GitPillarRemote, Merging, Pillar
 pub use problem::{ConfigError, Problem};
 pub use proxy::{PoolConfig, ProxyConfig};
 pub use reactor::{Rate, ReactorConfig, ReactorRule};
+pub use relay::RelayConfig;
 pub use roots::Roots;
 pub use schedule::ScheduleConfig;
 pub use scope::Scope;
 pub use state_view::{Detail, StateOutput, StateView};
 pub use syndic::SyndicConfig;
-pub use upstream::Upstream;
+pub use upstream::{Upstream, authority};
 
 pub use crate::target::Nodegroups;
 
@@ -65,6 +77,7 @@ enum Role {
     Master,
     Minion,
     Proxy,
+    Relay,
 }
 
 impl Role {
@@ -73,13 +86,14 @@ impl Role {
             Self::Master => "master",
             Self::Minion => "minion",
             Self::Proxy => "proxy",
+            Self::Relay => "relay",
         }
     }
 
     fn other(self) -> Self {
         match self {
             Self::Master => Self::Minion,
-            Self::Minion | Self::Proxy => Self::Master,
+            Self::Minion | Self::Proxy | Self::Relay => Self::Master,
         }
     }
 }

@@ -13,9 +13,12 @@ pub(super) struct Names {
 impl Names {
     pub fn of(&self, role: Role) -> impl Iterator<Item = &'static str> {
         let own = if role == Role::Master { self.master } else { self.minion };
-        let is_honoured_by_proxy = role == Role::Proxy && self.both == HONOURED.both;
-        let proxy = if is_honoured_by_proxy { PROXY } else { "" };
-        self.both.split_ascii_whitespace().chain(own.split_ascii_whitespace()).chain(proxy.split_ascii_whitespace())
+        let more = match role {
+            Role::Proxy if self.both == HONOURED.both => PROXY,
+            Role::Relay if self.both == HONOURED.both => RELAY,
+            _ => "",
+        };
+        self.both.split_ascii_whitespace().chain(own.split_ascii_whitespace()).chain(more.split_ascii_whitespace())
     }
 
     pub fn contains(&self, name: &str, role: Role) -> bool {
@@ -25,7 +28,7 @@ impl Names {
 
 /// Read into the typed config, or by the function that they are for.
 pub(super) const HONOURED: Names = Names {
-    both: "allow_undefined cachedir clean_dynamic_modules color default_include default_top engines env_order
+    both: "accept_jobs allow_undefined cachedir clean_dynamic_modules color default_include default_top engines env_order
         environment ext_pillar ext_pillar_first extension_modules extmod_blacklist extmod_whitelist failhard
         file_cache_size file_ignore_glob file_ignore_regex file_roots fileserver_backend fileserver_followsymlinks
         fileserver_ignoresymlinks git_pillar_base git_pillar_branch git_pillar_env git_pillar_fallback
@@ -42,8 +45,12 @@ pub(super) const HONOURED: Names = Names {
         state_output state_output_diff state_output_exclude
         state_output_profile state_output_terse state_top state_top_saltenv state_verbose syndic_finger syndic_link_port
         syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport
-        user utils_dirs vault zmq_filtering",
-    master: "auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
+        link_proxy link_proxy_password link_proxy_username syndic_listen user utils_dirs vault zmq_filtering",
+    master: "api_logfile api_pidfile audit auth.ldap.* auth.oidc.* auth.pam.* external_auth netapi_enable_clients
+        permissive_acl publisher_acl publisher_acl_blacklist rest_cherrypy sharedsecret sudo_acl token_expire
+        token_expire_user_override token_file
+        auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
+        dark dial_relays dial_syndics minion_key_rotation
         drop_messages_signature_fail event_return event_return_blacklist event_return_whitelist event_sinks file_recv
         file_recv_max_size gather_job_timeout id
         interface keep_jobs keep_jobs_seconds master_pubkey_signature
@@ -54,7 +61,7 @@ pub(super) const HONOURED: Names = Names {
         syndic_event_whitelist syndic_wait syndics timeout unique_jid worker_threads",
     minion: "always_verify_signature append_domain append_minionid_config_dirs autoload_dynamic_modules beacons
         beacons_before_connect beacons_dirs ca_bundle cert loop_interval
-        cmd_blacklist_glob cmd_whitelist_glob disabled_requisites docker-registries docker.url enable_fqdns_grains
+        cmd_blacklist_glob cmd_whitelist_glob disable_modules disabled_requisites docker-registries docker.url enable_fqdns_grains
         enable_gpu_grains enable_legacy_startup_events encryption_algorithm file_client grains grains_deep_merge
         grains_dirs grains_refresh_every hosts.file http_connect_timeout http_max_body http_request_timeout id
         iptables.save_filters master master_finger master_port master_type mine_enabled mine_functions mine_interval
@@ -64,12 +71,17 @@ pub(super) const HONOURED: Names = Names {
         postgres.user providers proxy_dirs proxy_host proxy_password proxy_port proxy_username recon_default recon_max
         recon_randomize rejected_retry signing_algorithm source_address state_max_parallel state_queue states_dirs
         scheduler_before_connect sls_list startup_states top_file
-        systemd.scope test verify_master_pubkey_sign verify_ssl",
+        systemd.scope test verify_master_pubkey_sign verify_ssl whitelist_modules",
 };
 
 /// Honoured in the proxy file, beside a minion's options.
 const PROXY: &str =
     "metaproxy profile_dirs proxy proxy_always_alive proxy_keep_alive proxy_keep_alive_interval proxy_max_opening";
+
+/// All that the relay file has.
+pub(super) const RELAY: &str =
+    "cachedir default_include include interface ipv6 keysize link_port log_dir log_file log_level
+    log_level_logfile master_finger pidfile pki_dir relay_max_links relay_max_links_per_address root_dir sock_dir user";
 
 /// They tune Python, ZeroMQ or polling, or ask for what is always done.
 pub(super) const NEEDLESS: Names = Names {
@@ -89,25 +101,19 @@ pub(super) const NEEDLESS: Names = Names {
 };
 
 /// To ignore one of these would allow what it forbids, so any but its permissive value is an error.
-pub(super) const RESTRICTING: Names = Names {
-    both: "fips_mode gitfs_disable_saltenv_mapping ssl",
-    master: "key_pass publisher_acl_blacklist sudo_acl",
-    minion: "",
-};
+pub(super) const RESTRICTING: Names =
+    Names { both: "fips_mode gitfs_disable_saltenv_mapping ssl", master: "eauth_acl_module key_pass", minion: "" };
 
 /// As [`RESTRICTING`], for a node that runs functions.
-pub(super) const FUNCTION_LIMITS: Names = Names {
-    both: "",
-    master: "",
-    minion: "disable_modules grains_blacklist module_executors sudo_user whitelist_modules whitelist_state_modules",
-};
+pub(super) const FUNCTION_LIMITS: Names =
+    Names { both: "", master: "", minion: "grains_blacklist module_executors sudo_user whitelist_state_modules" };
 
 /// They restrict a feature that does not exist here, so nothing gets past them. Whoever adds the feature must honour
 /// them or move them to [`RESTRICTING`].
 pub(super) const DORMANT: Names = Names {
     both: "decrypt_pillar_renderers on_demand_ext_pillar",
-    master: "allow_minion_key_revoke eauth_acl_module hgfs_saltenv_blacklist hgfs_saltenv_whitelist minionfs_blacklist
-        minionfs_whitelist svnfs_saltenv_blacklist svnfs_saltenv_whitelist token_expire",
+    master: "allow_minion_key_revoke hgfs_saltenv_blacklist hgfs_saltenv_whitelist minionfs_blacklist
+        minionfs_whitelist svnfs_saltenv_blacklist svnfs_saltenv_whitelist",
     minion: "disable_returners",
 };
 
@@ -120,16 +126,15 @@ pub(super) const UNSUPPORTED: Names = Names {
         outputter_dirs pillar.cache_driver pillar_cache* pillar_mask_output pillar_opts pillar_raise_on_missing
         range_server s3fs_update_interval ssh_* state_aggregate state_compress_ids
         state_output_pct state_tabular svnfs_* thorium* tracing transport_opts use_os_truststore winrepo_*",
-    master: "api_logfile api_pidfile archive_jobs auth_events auth_events_autosign_grains
+    master: "archive_jobs auth_events auth_events_autosign_grains
         auth_events_pend_autosign_grains autosign_grains_dir bootstrap_delay client_acl_verify detect_remote_minions
-        django_auth_* dummy_pub eauth_tokens* enable_gpu_grains enable_ssh_minions ext_processes external_auth
+        django_auth_* dummy_pub eauth_tokens* enable_gpu_grains enable_ssh_minions ext_processes
         file_client job_cache job_cache_store_endtime keep_acl_in_token key_logfile master_id master_job_cache
         master_roots master_stats* master_tops min_extra_mods minion_data_cache minion_data_cache_events netapi_*
-        pass_dir pass_gnupghome pass_strict_fetch pass_variable_prefix permissive_acl pillar_version presence_events
-        preserve_minion_cache publisher_acl queue_dirs regen_thin remote_minions_port rest_cherrypy rest_timeout
+        pass_dir pass_gnupghome pass_strict_fetch pass_variable_prefix pillar_version presence_events
+        preserve_minion_cache queue_dirs regen_thin remote_minions_port rest_timeout
         rest_tornado rest_wsgi roster roster_defaults roster_file runner_returns search signing_key_pass
-        sqlite_queue_dir state_max_parallel syndic_failover syndic_mode syndic_sock_dir test thin_*
-        token_expire_user_override",
+        sqlite_queue_dir state_max_parallel syndic_failover syndic_mode syndic_sock_dir test thin_*",
     minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode
         cache_jobs cmd_safe enable_zip_modules global_state_conditions grains_refresh_pre_exec id_function
         master_failback master_failback_interval master_shuffle metaproxy mine_return_job minion_memory_headroom

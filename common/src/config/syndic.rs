@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use super::node::{log_path, under};
 use super::options::Options;
-use super::{ConfigError, Loaded, NodeConfig, Role, UncachedId, Upstream, classify, identity, parse, upstream};
+use super::{
+    ConfigError, Loaded, NodeConfig, RelayConfig, Role, UncachedId, Upstream, classify, identity, parse, upstream,
+};
 use crate::MinionId;
 
 #[derive(Clone, Debug)]
@@ -14,6 +16,8 @@ pub struct SyndicConfig {
     /// The minion's keys, the master's socket and cache, and a pid file and a log of its own.
     pub node: NodeConfig,
     pub upstream: Upstream,
+    /// Where the master above dials in. `upstream` then leads there.
+    pub relay: Option<RelayConfig>,
     pub id: MinionId,
     /// What [`Self::cache_id`] has to write.
     pub uncached_id: Option<UncachedId>,
@@ -33,8 +37,9 @@ impl SyndicConfig {
         classify::report(&mut both.minion);
         let mut node = NodeConfig::read(&mut both.minion);
         let identity = identity::read(&mut both.minion, &mut node, host_name);
-        let (node, upstream) = (both.node(node), both.upstream());
-        let config = identity.map(|(id, uncached_id)| Self { node, upstream, id, uncached_id });
+        let (node, mut upstream) = (both.node(node), both.upstream());
+        let relay = both.relay(&node, &mut upstream);
+        let config = identity.map(|(id, uncached_id)| Self { node, upstream, relay, id, uncached_id });
         both.master.into_findings().and(both.minion.into_findings()).conclude(config)
     }
 
@@ -67,13 +72,26 @@ impl Both {
         }
     }
 
+    fn relay(&mut self, node: &NodeConfig, upstream: &mut Upstream) -> Option<RelayConfig> {
+        let options = self.holding("syndic_listen");
+        let relay = RelayConfig::of_syndic(options, node, upstream.finger.as_ref())?;
+        upstream.require_link(options, "syndic_listen");
+        (upstream.host, upstream.port) = (relay.own_host().to_string(), relay.address.port());
+        (upstream.egress, upstream.source_address, upstream.ipv6) = (None, None, None);
+        Some(relay)
+    }
+
     fn upstream(&mut self) -> Upstream {
+        let is_dialled = self.holding("syndic_listen").is_on("syndic_listen");
         let options = self.holding("syndic_master");
-        if !options.is_on("syndic_master") {
+        if !options.is_on("syndic_master") && !is_dialled {
             options.error(&["syndic_master"], "it is not set, and a syndic needs the address of the master above it");
         }
         let (host, inline_port) = options.get_if_on("syndic_master", upstream::master).unwrap_or_default();
         let mut upstream = Upstream::read(&mut self.minion, host, None);
+        if upstream.egress.is_none() {
+            upstream.read_egress(&mut self.master);
+        }
         let ret_port = self.holding("syndic_master_port").get("syndic_master_port", parse::port);
         let ret_port = inline_port.or(ret_port);
         if let (Some(classic), Some(port)) = (&mut upstream.classic, ret_port) {

@@ -1,12 +1,16 @@
 //! How a minion or a syndic reaches the master above it.
 
 use std::net::{IpAddr, Ipv6Addr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::classic::{ClassicUpstream, KeyVerifying, LinkMode};
+use super::egress::Egress;
 use super::options::Options;
 use super::parse::{self, MILLISECONDS, SECONDS};
 use crate::Value;
+
+pub(super) const LINK_PORT: u16 = 4507;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Upstream {
@@ -22,6 +26,8 @@ pub struct Upstream {
     pub finger: Option<String>,
     pub ipv6: Option<bool>,
     pub source_address: Option<IpAddr>,
+    /// Every connection goes through it.
+    pub egress: Option<Arc<Egress>>,
     pub recon_default: Duration,
     pub recon_max: Duration,
     pub recon_randomize: bool,
@@ -39,11 +45,13 @@ impl Upstream {
             let written = options.get(name, |value| MILLISECONDS.within(value, 0.0..=86_400_000.0));
             written.unwrap_or(Duration::from_secs(seconds))
         };
-        Self {
+        let (recon_default, recon_max) = (delay("recon_default", 1), delay("recon_max", 10));
+        let mut upstream = Self {
             host,
             port,
-            recon_default: delay("recon_default", 1),
-            recon_max: delay("recon_max", 10),
+            recon_default,
+            recon_max,
+            egress: None,
             link,
             classic: ClassicUpstream::read(options, link, ret_port),
             key_verifying: KeyVerifying::read(options),
@@ -53,7 +61,45 @@ impl Upstream {
             recon_randomize: options.flag("recon_randomize", true),
             rejected_retry: options.flag("rejected_retry", false),
             heartbeat: options.get("link_heartbeat", heartbeat).unwrap_or(Duration::from_secs(10)),
+        };
+        upstream.read_egress(options);
+        upstream
+    }
+
+    /// The link alone, at `HOST` or `HOST:LINK_PORT`.
+    pub fn at(address: &Value) -> Result<Self, String> {
+        let (host, port) = master(address)?;
+        Ok(Self {
+            host,
+            port: port.unwrap_or(LINK_PORT),
+            link: LinkMode::Required,
+            classic: None,
+            key_verifying: None,
+            finger: None,
+            ipv6: None,
+            source_address: None,
+            egress: None,
+            recon_default: Duration::from_secs(1),
+            recon_max: Duration::from_secs(5),
+            recon_randomize: true,
+            rejected_retry: false,
+            heartbeat: Duration::from_secs(5),
+        })
+    }
+
+    pub(super) fn read_egress(&mut self, options: &mut Options) {
+        self.egress = Egress::read(options);
+        if self.egress.is_some() {
+            // ZeroMQ makes connections of its own, which would go around the proxy.
+            self.require_link(options, "link_proxy");
         }
+    }
+
+    pub(super) fn require_link(&mut self, options: &mut Options, for_option: &str) {
+        if self.link == LinkMode::Off {
+            options.error(&[for_option], "it is for the link alone, and `link` is off");
+        }
+        (self.link, self.classic) = (LinkMode::Required, None);
     }
 }
 
@@ -106,7 +152,11 @@ fn split_port(text: &str) -> Option<(&str, Option<&str>)> {
 impl std::fmt::Display for Upstream {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let classic_only = self.classic.as_ref().filter(|_| self.link == LinkMode::Off);
-        let (host, port) = (&self.host, classic_only.map_or(self.port, |classic| classic.ret_port));
-        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+        f.write_str(&authority(&self.host, classic_only.map_or(self.port, |classic| classic.ret_port)))
     }
+}
+
+/// `HOST:PORT`, with an IPv6 address in brackets.
+pub fn authority(host: &str, port: u16) -> String {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }

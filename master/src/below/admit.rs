@@ -1,14 +1,15 @@
 //! The one thing that a stranger may do: ask to be accepted.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use sylvite_common::MinionId;
-use sylvite_transport::keys::PublicKey;
-use sylvite_transport::link::{Greeting, Hello, Inbound, LinkError, Role, Terms, Time, write_greeting};
+use sylvite_transport::keys::{Office, PublicKey, Succession};
+use sylvite_transport::link::{
+    Greeting, Hello, Inbound, LinkError, Role, Terms, Time, read_long_greeting, write_greeting,
+};
 use tokio::io::AsyncReadExt;
 
-use super::door::Porter;
+use super::door::{Origin, Porter};
 use super::serve;
 use crate::keys::{Decision, Verified};
 
@@ -17,7 +18,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A peer that has shown that it holds `key`, and no more.
 pub(super) struct Stranger {
     pub stream: Inbound,
-    pub from: SocketAddr,
+    pub from: Origin,
     pub key: PublicKey,
     pub hello: Hello,
     /// When the hello arrived.
@@ -31,7 +32,7 @@ pub(super) struct Judged {
     decision: Decision,
 }
 
-/// Returns `None` for a hello that was refused.
+/// Returns `None` for a hello that has had its last answer.
 pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Option<Judged>, LinkError> {
     let (id, terms) = match stranger.hello.negotiate() {
         Ok(agreed) => agreed,
@@ -40,7 +41,17 @@ pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Opt
             return stranger.greet(Greeting::Refused(refusal)).await.map(|()| None);
         }
     };
-    let decision = porter.master.decide(&id, &stranger.key, &stranger.from.to_string()).await;
+    let (master, from) = (&porter.master, stranger.from.to_string());
+    if stranger.hello.has_rotated && master.with(|core| core.has_other_key(&id, &stranger.key)) {
+        stranger.greet(Greeting::Prove).await?;
+        let succession: Succession = read_long_greeting(&mut stranger.stream).await?;
+        master.take_successor(&id, succession.leading_to(stranger.key.clone(), Office::Minion), &from).await;
+    }
+    if let Some(petition) = stranger.hello.petition.take() {
+        let answer = master.hear_petition(&id, &stranger.key, *petition, &from).await;
+        return stranger.greet(answer.map_or_else(Greeting::Refused, |()| Greeting::Granted)).await.map(|()| None);
+    }
+    let decision = master.decide(&id, &stranger.key, &from).await;
     Ok(Some(Judged { stranger: Box::new(stranger), id, terms, decision }))
 }
 
@@ -91,7 +102,7 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
             Ok(())
         }
         Err(refusal) => {
-            let (id, role, from) = (who.id(), stranger.hello.role, stranger.from);
+            let (id, role, from) = (who.id(), stranger.hello.role, &stranger.from);
             if !refusal.other_role {
                 master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
             }

@@ -1,20 +1,21 @@
 //! The master's ports. Strangers are served by threads of their own, so that no flood of them delays a link.
 
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sylvite_common::config::{LinkMode, RsaHash};
 use sylvite_transport::classic::Ports;
-use sylvite_transport::keys::MasterKey;
 use sylvite_transport::link::{Acceptor, Hello, LinkError, Time, read_greeting, write_greeting};
 use sylvite_transport::net;
+use sylvite_transport::slots::{Slots, source};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::admit::{self, Stranger};
-use super::slots::Slots;
+use super::lines;
 use crate::ServerError;
 use crate::classic::Classic;
 use crate::master::Master;
@@ -35,14 +36,20 @@ pub(super) struct Porter {
     pub inside: Handle,
     /// Places for peers that wait for their keys to be accepted.
     pub waiting: Semaphore,
-    acceptor: Acceptor,
-    key: Arc<MasterKey>,
     slots: Mutex<Slots<oneshot::Sender<()>>>,
 }
 
+/// Where a connection comes from.
+#[derive(Clone)]
+pub(super) struct Origin {
+    pub address: SocketAddr,
+    /// What the master has dialled for it, which is who says that address.
+    pub via: Option<Arc<str>>,
+}
+
 impl Door {
-    pub fn open(master: Arc<Master>, key: MasterKey, open_files: u64) -> Result<Self, ServerError> {
-        let (config, key, inside) = (master.config.clone(), Arc::new(key), Handle::current());
+    pub fn open(master: Arc<Master>, open_files: u64) -> Result<Self, ServerError> {
+        let (config, inside) = (master.config.clone(), Handle::current());
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 8));
         let mut builder = Builder::new_multi_thread();
         let runtime = builder.worker_threads(threads).max_blocking_threads(2 * threads + 2).thread_name("door");
@@ -57,20 +64,23 @@ impl Door {
         };
         // The link port comes first, so that no node finds only the others open.
         if config.link != LinkMode::Off {
-            let porter = Porter {
+            let porter = Arc::new(Porter {
                 master: master.clone(),
                 inside,
                 waiting: Semaphore::new(MAX_WAITING.min(open_files / 4) as usize),
-                acceptor: Acceptor::new(&key.pair)?,
-                key: key.clone(),
                 slots: Mutex::new(Slots::new(MAX_HANDSHAKES.min(open_files / 8) as usize)),
-            };
-            tokio::spawn(Arc::new(porter).accept(listen(config.link_port, "link_port")?));
+            });
+            if !config.dark.is_on {
+                tokio::spawn(porter.clone().accept(listen(config.link_port, "link_port")?));
+            }
+            for (kind, places) in [("relay", &config.dark.relays), ("syndic", &config.dark.syndics)] {
+                places.iter().for_each(|place| _ = tokio::spawn(lines::keep(porter.clone(), kind, place.clone())));
+            }
         }
         if let Some(classic) = &config.classic {
             let publications = listen(classic.publish_port, "publish_port")?;
             let (requests, files) = (listen(classic.ret_port, "ret_port")?, (open_files / 2) as usize);
-            Classic::start(master, classic.clone(), key, Ports { requests, publications, files }, threads)?;
+            Classic::start(master, classic.clone(), Ports { requests, publications, files }, threads)?;
         }
         Ok(door)
     }
@@ -87,18 +97,23 @@ impl Drop for Door {
 impl Porter {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         loop {
-            let (socket, from) = net::accept(&listener).await;
-            self.receive(socket, from);
+            let (socket, address) = net::accept(&listener).await;
+            self.receive(Origin { address, via: None }, async { Ok(socket) });
         }
     }
 
-    fn receive(self: &Arc<Self>, socket: TcpStream, from: SocketAddr) {
+    /// `socket` is not awaited for a stranger who finds no slot.
+    pub fn receive(
+        self: &Arc<Self>,
+        from: Origin,
+        socket: impl Future<Output = io::Result<TcpStream>> + Send + 'static,
+    ) {
         let (held, evicted) = oneshot::channel();
-        let Some(slot) = self.slots().take(source(from), Time::now(), held) else { return };
+        let Some(slot) = self.slots().take(source(from.address), Time::now(), held) else { return };
         let porter = self.clone();
         tokio::spawn(async move {
             // The slot is held until the key has been judged, so that strangers cannot queue for the disk.
-            let knock = async { admit::judge(&porter, porter.handshake(socket, from).await?).await };
+            let knock = async { admit::judge(&porter, porter.handshake(socket.await?, from.clone()).await?).await };
             let judged = tokio::select! {
                 judged = Box::pin(tokio::time::timeout(HANDSHAKE_TIMEOUT, knock)) => judged.ok(),
                 _ = evicted => None,
@@ -115,12 +130,14 @@ impl Porter {
         });
     }
 
-    async fn handshake(&self, socket: TcpStream, from: SocketAddr) -> Result<Stranger, LinkError> {
-        let (mut stream, key) = self.acceptor.accept(socket).await?;
+    async fn handshake(&self, socket: TcpStream, from: Origin) -> Result<Stranger, LinkError> {
+        let own = self.master.gate.own();
+        let (mut stream, key) = own.acceptor.accept(socket).await?;
         let hello: Hello = read_greeting(&mut stream).await?;
         let heard = Time::now();
         if hello.wants_signature {
-            write_greeting(&mut stream, &self.key.signature(RsaHash::default())).await?;
+            let shown = if Acceptor::has_shown_newest(&stream) { &own.keys.newest } else { &own.keys.elder };
+            write_greeting(&mut stream, &shown.signature(RsaHash::default())).await?;
         }
         Ok(Stranger { stream, from, key, hello, heard })
     }
@@ -130,10 +147,9 @@ impl Porter {
     }
 }
 
-/// One host has a whole /64 of IPv6 addresses to choose from.
-fn source(from: SocketAddr) -> IpAddr {
-    match from.ip().to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        address => address,
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}", self.address)?;
+        self.via.as_ref().map_or(Ok(()), |via| write!(f, " by the {via}"))
     }
 }

@@ -2,8 +2,8 @@
 
 mod admit;
 mod door;
+mod lines;
 mod serve;
-mod slots;
 mod throttle;
 
 pub(crate) use door::Door;

@@ -33,7 +33,7 @@ pub(super) async fn run(
     peer: Peer,
     orders: mpsc::UnboundedReceiver<Order>,
 ) {
-    let (session, from) = (Attached { master, peer }, stranger.from);
+    let (session, from) = (Attached { master, peer }, stranger.from.clone());
     let (id, role) = (session.peer.id(), session.peer.role());
     tracing::info!("{role} {id} is connected from {from}");
     let result = match Box::pin(Served::open(&session, *stranger, terms)).await {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{LinkError, Time};
 
 /// A link is dead after this many intervals of silence.
-pub(super) const MISSED_BEATS: u32 = 3;
+pub(crate) const MISSED_BEATS: u32 = 3;
 
 pub(super) struct Heartbeat {
     interval: Duration,

@@ -1,16 +1,16 @@
 //! The connections that have yet to say who they are, and which of them gives way when there are too many.
 
 use std::collections::{BTreeMap, HashMap};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use sylvite_transport::link::Time;
+use crate::link::Time;
 
 /// A handshake that has had this long gives way to any newcomer when the slots are full.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// `T` stands for a handshake, which ends when it is dropped.
-pub(super) struct Slots<T> {
+pub struct Slots<T> {
     most: usize,
     /// Oldest first.
     taken: BTreeMap<u64, (IpAddr, Time, T)>,
@@ -45,6 +45,14 @@ impl<T> Slots<T> {
         let Some((address, ..)) = self.taken.remove(&slot) else { return };
         let left = self.by_address.remove(&address).unwrap_or(1) - 1;
         self.by_address.extend((left > 0).then_some((address, left)));
+    }
+}
+
+/// Whom a connection counts against. One host has a whole /64 of IPv6 addresses to choose from.
+pub fn source(from: SocketAddr) -> IpAddr {
+    match from.ip().to_canonical() {
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+        address => address,
     }
 }
 

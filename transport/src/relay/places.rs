@@ -1,0 +1,51 @@
+//! How many links a relay carries, in all and for one address.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(super) struct Places {
+    most: usize,
+    most_for_one: usize,
+    taken: Mutex<Taken>,
+}
+
+#[derive(Default)]
+struct Taken {
+    all: usize,
+    by_address: HashMap<IpAddr, usize>,
+}
+
+/// Given back when dropped.
+pub(super) struct Place<'a>(&'a Places, IpAddr);
+
+impl Places {
+    pub fn new(most: usize, most_for_one: usize) -> Self {
+        Self { most, most_for_one, taken: Mutex::default() }
+    }
+
+    pub fn take(&self, address: IpAddr) -> Result<Place<'_>, String> {
+        let mut taken = self.taken();
+        if taken.all >= self.most {
+            return Err(format!("it has its relay_max_links of {}", self.most));
+        } else if taken.by_address.get(&address).is_some_and(|count| *count >= self.most_for_one) {
+            return Err(format!("that address has the relay_max_links_per_address of {}", self.most_for_one));
+        }
+        taken.all += 1;
+        *taken.by_address.entry(address).or_default() += 1;
+        Ok(Place(self, address))
+    }
+
+    fn taken(&self) -> MutexGuard<'_, Taken> {
+        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        let mut taken = self.0.taken();
+        let left = taken.by_address.remove(&self.1).unwrap_or(1) - 1;
+        taken.by_address.extend((left > 0).then_some((self.1, left)));
+        taken.all -= 1;
+    }
+}
