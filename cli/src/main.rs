@@ -1,29 +1,35 @@
 //! The one binary, which behaves as the name that it was called by.
 
+mod access;
 mod aliases;
+mod audit;
 mod call;
 mod check_config;
 mod client;
 mod cp;
 mod daemon;
 mod demo;
+mod enroll;
 mod failure;
 mod flags;
 mod key;
 mod link;
 mod lint;
 mod log;
+mod login;
 mod migrate;
 mod output;
 mod profile;
 mod reactor;
 mod rollout;
+mod rotate;
 mod run;
 mod salt;
 mod simulate;
 mod swarm;
 mod topology;
 mod tree;
+mod wheel;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -45,8 +51,14 @@ const COMMANDS: &[Command] = &[
     ("salt-syndic", "Join this host's master to the one above it", daemon::syndic),
     ("salt-minion", "Run a minion", daemon::minion),
     ("salt-proxy", "Run minions for devices that cannot run their own", daemon::proxy),
+    ("salt-api", "Serve this host's master over HTTP", daemon::api),
+    ("relay", "Join minions to a master that listens on no port", daemon::relay),
+    ("enroll", "Make a token for new hosts, or join with one", enroll::main),
+    ("rotate", "Give this host's minion or master a new key", rotate::main),
     ("client", "Send a request in JSON to the master, for programs", client::main),
     ("rollout", "Send a job out in waves, and watch or steer it", rollout::main),
+    ("access", "Explain who may run what, and list or revoke tokens", access::main),
+    ("audit", "Read or verify the audit trail", audit::main),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("lint", "Render and compile a state tree, with no fleet", lint::main),
@@ -62,7 +74,7 @@ const COMMANDS: &[Command] = &[
 ];
 
 /// Salt's commands that this release lacks.
-const LACKING: &[&str] = &["salt-api", "salt-cloud", "salt-ssh", "spm"];
+const LACKING: &[&str] = &["salt-cloud", "salt-ssh", "spm"];
 
 fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| failure.report()).into()
@@ -80,6 +92,7 @@ fn dispatch(mut words: Vec<OsString>) -> Exit {
         "-h" | "--help" | "help" => output::print(&usage())?,
         "--version" => output::print(&format!("sylvite {}", sylvite_common::VERSION))?,
         "-V" | "--versions-report" => output::print(&flags::versions_report())?,
+        sylvite_auth::PAM_COMMAND => sylvite_auth::answer_pam_check().context("cannot check a login")?,
         "" => return Err(Failure::usage(format!("name a command\n\n{}", usage()))),
         name if LACKING.contains(&name) => return Err(Failure::new(format!("this release of Sylvite has no {name}"))),
         name => return Err(Failure::usage(format!("there is no command `{name}`\n\n{}", usage()))),

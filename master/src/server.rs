@@ -14,11 +14,13 @@ use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_store::{Expiry, Journal, Seq, StoreError};
 use sylvite_transport::classic::ClassicError;
-use sylvite_transport::keys::{KeyError, MasterKey};
+use sylvite_transport::keys::KeyError;
 use sylvite_transport::link::{LinkError, Time};
-use sylvite_transport::local::{MASTER_SOCKET, listen};
+use sylvite_transport::local::MASTER_SOCKET;
 use tokio::net::UnixListener;
 
+use crate::access::Access;
+use crate::audit::Trail;
 use crate::below::Door;
 use crate::core::Core;
 use crate::keys::{Gate, KeyWatcher};
@@ -39,6 +41,7 @@ pub struct Server {
     inventories: Inventories,
     schedule: Schedule,
     reactor: tokio::task::JoinHandle<()>,
+    trail: Trail,
     _lock: File,
 }
 
@@ -54,6 +57,8 @@ pub enum ServerError {
     Inventory(String),
     #[error("cannot read the rollouts in the store: {0}")]
     Rollouts(String),
+    #[error("cannot keep the audit trail: {0}")]
+    Audit(String),
     #[error("the store has the runs of a schedule from a newer release of Sylvite")]
     NewerSchedule,
     #[error(transparent)]
@@ -75,7 +80,6 @@ impl Server {
         let state = node.cachedir.join("sylvite");
         files::make_private_dir(&state)?;
         let lock = files::try_lock(&state.join("master.lock"))?.ok_or(ServerError::Running(node.cachedir))?;
-        let key = MasterKey::load_or_create(&config)?;
         let journal = Arc::new(Journal::open(&state.join("master.db"))?);
 
         // Watching starts before the keys are read, so that no change falls between the two.
@@ -86,24 +90,27 @@ impl Server {
         let sinks = Sinks::restore(&config, &journal)?;
         let rollouts = Rollouts::restore(&journal)?;
         let schedule = Schedule::restore(&config, &journal)?;
+        let (audit, trail) = Trail::open(&config, &journal)?;
+        let access = Access::restore(&config, &journal, audit)?;
         let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
-        let master = Arc::new(Master::new(config.clone(), journal, gate, sinks, rollouts, core));
+        let master = Arc::new(Master::new(config.clone(), journal, gate, access, sinks, rollouts, core));
 
         // Before any minion can be heard.
         let reactor = tokio::spawn(master.clone().react(master.journal.head()));
 
-        files::make_private_dir(&node.sock_dir)?;
-        let socket = listen(&node.sock_dir, MASTER_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
-        let door = Door::open(master.clone(), key, sylvite_transport::raise_open_files(config.max_open_files))?;
+        let socket = local::open(&config)?;
+        let door = Door::open(master.clone(), sylvite_transport::raise_open_files(config.max_open_files))?;
         if config.order_masters && config.syndics.is_none() {
             tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
         }
-        Ok(Self { master, door, socket, watcher, inventories, schedule, reactor, _lock: lock })
+        Ok(Self { master, door, socket, watcher, inventories, schedule, reactor, trail, _lock: lock })
     }
 
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { master, door, socket, watcher, inventories, schedule, reactor, _lock } = self;
+        let Self { master, door, socket, watcher, inventories, schedule, reactor, trail, _lock } = self;
+        let (last_call, is_called) = tokio::sync::oneshot::channel::<()>();
+        let trail = tokio::spawn(trail.keep(master.clone(), async { drop(is_called.await) }));
         master.rollouts.take_up(&master);
         let schedule = tokio::spawn(schedule.run(master.clone()));
         let tasks = [
@@ -121,6 +128,8 @@ impl Server {
         crate::runners::stop(&master).await;
         drop(door);
         tasks.iter().for_each(|task| task.abort());
+        drop(last_call);
+        _ = trail.await;
         // A socket that is left behind only refuses connections, and the next start replaces it.
         _ = std::fs::remove_file(master.config.node.sock_dir.join(MASTER_SOCKET));
         Ok(tokio::task::block_in_place(|| master.journal.close())?)
@@ -139,7 +148,8 @@ async fn tidy(master: Arc<Master>) {
         });
         if let Some(keep) = keep {
             let (before, unread_before) = (ago(keep), ago(keep.saturating_add(KEEP_UNACKNOWLEDGED)));
-            let read_upto = master.sinks.cursors().into_values().chain(cursor).min().unwrap_or(Seq::MAX);
+            let read_upto =
+                master.sinks.cursors().into_values().chain(cursor).fold(master.access.audit.cursor(), Seq::min);
             master.journal.expire(Expiry { before, read_upto, unread_before, running });
         }
         tokio::time::sleep(every).await;

@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
 use crate::core::{Ask, Core};
-use crate::master::Master;
+use crate::master::{Asker, Master};
 
 /// How long the master that was asked first waits for its regions.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
@@ -35,7 +35,7 @@ pub(crate) async fn answer(master: &Arc<Master>, question: Question, within: Dur
         Question::WaitingKeys => Answer::Keys(list_keys(master, &[KeyState::Pending], within).await),
         Question::ChangeKeys { action, mut keys } => {
             keys.retain(|key| key.state == KeyState::Pending);
-            Answer::Keys(change_keys(master, action, keys, within).await)
+            Answer::Keys(change_keys(master, &Asker::user("the master above"), action, keys, within).await)
         }
     }
 }
@@ -131,6 +131,7 @@ pub(crate) async fn list_keys(master: &Arc<Master>, states: &'static [KeyState],
 
 pub(crate) async fn change_keys(
     master: &Arc<Master>,
+    who: &Asker,
     action: KeyAction,
     keys: Vec<Key>,
     within: Duration,
@@ -141,8 +142,13 @@ pub(crate) async fn change_keys(
         by_region.entry(key.region.remove(0)).or_default().push(key);
     }
     let questions = by_region.into_iter().map(|(syndic, keys)| (syndic, Question::ChangeKeys { action, keys }));
-    let (own, answers) = tokio::join!(master.change_keys(action, own), ask(master, questions.collect(), within));
-    merge(own, answers)
+    let (own, answers) =
+        tokio::join!(master.change_keys_for(who, action, own), ask(master, questions.collect(), within));
+    let report = merge(own, answers);
+    for key in report.keys.iter().filter(|key| !key.region.is_empty()) {
+        master.record_key(who, action, &key.qualified_name(), &key.pem);
+    }
+    report
 }
 
 fn merge(mut report: KeyReport, answers: Answers) -> KeyReport {

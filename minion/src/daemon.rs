@@ -7,6 +7,7 @@ use std::time::Duration;
 use sylvite_common::config::MinionConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_transport::keys::KeyPair;
+use sylvite_transport::link::{Dialer, Role};
 use sylvite_transport::local::{MINION_SOCKET, listen};
 use tokio::net::UnixListener;
 use tokio::task::JoinSet;
@@ -19,6 +20,8 @@ use crate::{MinionError, control};
 /// A minion that is ready to dial. It need not have reached its master.
 pub struct Daemon {
     agent: Agent,
+    /// `None` without a master.
+    dialer: Option<Dialer>,
     socket: UnixListener,
     _lock: File,
 }
@@ -30,19 +33,24 @@ impl Daemon {
         let lock = files::try_lock(&dir.join("minion.lock"))?.ok_or(MinionError::Running(node.cachedir))?;
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         let core = sylvite_modules::grains::core(&config);
+        let dialer =
+            (!config.local).then(|| Dialer::new(&config.node, &config.upstream, &config.id, Role::Minion, key.clone()));
         let config = Arc::new(config);
         let agent = Agent::new(config.clone(), ThisHost::new(&config), &core, Identity { key, proxy: None, dir })?;
         agent.kept.ledger.prepare()?;
         agent.home().add_custom_grains().await;
         files::make_private_dir(&node.sock_dir)?;
         let socket = listen(&node.sock_dir, MINION_SOCKET).map_err(FileError::on("listen in", &node.sock_dir))?;
-        Ok(Self { agent, socket, _lock: lock })
+        Ok(Self { agent, dialer, socket, _lock: lock })
     }
 
     /// Works until `stop` ends, or fails when the master has rejected the key.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), MinionError> {
         let (home, mut tasks) = (self.agent.home(), JoinSet::new());
         tasks.spawn(control::serve(home.clone(), self.socket));
+        if let Some(dialer) = self.dialer {
+            tasks.spawn(async { match dialer.follow_regularly().await {} });
+        }
         if let Some(interval) = home.config.grains_refresh_every {
             tasks.spawn(refresh_grains(home.clone(), interval));
         }

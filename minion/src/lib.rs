@@ -14,6 +14,7 @@ mod errands;
 mod events;
 mod files;
 mod home;
+mod own_key;
 mod place;
 mod requests;
 mod run;

@@ -24,6 +24,7 @@ mod host;
 mod link;
 mod lookups;
 pub mod orchestration;
+mod own_key;
 mod packages;
 mod pillar;
 mod saltutil;
@@ -97,6 +98,7 @@ pub fn registry() -> &'static Registry {
         fetching::FUNCTIONS,
         firewall::FUNCTIONS,
         orchestration::FUNCTIONS,
+        own_key::FUNCTIONS,
         packages::FUNCTIONS,
         services::FUNCTIONS,
         system::FUNCTIONS,

@@ -21,9 +21,9 @@ impl Classic {
         let classic = self.clone();
         let reply = tokio::task::spawn_blocking(move || match verdict {
             Ok(Issued { shared, session, .. }) => {
-                knock.grant(&classic.key, &shared, &session, classic.config.publish_port)
+                knock.grant(&classic.key(), &shared, &session, classic.config.publish_port)
             }
-            Err(denial) => knock.deny(&classic.key, denial),
+            Err(denial) => knock.deny(&classic.key(), denial),
         });
         reply.await.map_err(std::io::Error::other)?
     }
@@ -50,7 +50,7 @@ impl Classic {
                 keyring.remove(id);
                 self.rotate(&mut keyring);
             }
-            keyring.issue(who.clone(), &self.key)?
+            keyring.issue(who.clone(), &self.key())?
         };
         if let Err(refusal) = self.master.with(|core| core.check_broadcast(&who)) {
             self.master.gate.complain(format_args!("refused {id} on Salt's wire: {refusal}"));

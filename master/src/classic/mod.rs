@@ -38,7 +38,6 @@ pub(crate) struct Classic(Arc<Shared>);
 pub(crate) struct Shared {
     master: Arc<Master>,
     config: ClassicMaster,
-    key: Arc<MasterKey>,
     publisher: Publisher,
     keyring: Mutex<Keyring>,
     /// Turns at the RSA work that anyone can ask for.
@@ -72,22 +71,17 @@ impl std::ops::Deref for Classic {
 
 impl Classic {
     /// Serves for as long as the runtime lasts.
-    pub fn start(
-        master: Arc<Master>,
-        config: ClassicMaster,
-        key: Arc<MasterKey>,
-        ports: Ports,
-        threads: usize,
-    ) -> Result<(), ClassicError> {
+    pub fn start(master: Arc<Master>, config: ClassicMaster, ports: Ports, threads: usize) -> Result<(), ClassicError> {
         let (publisher, publications) = mpsc::unbounded_channel();
-        let (keyring, signing) = (Mutex::new(Keyring::new(&key)?), Semaphore::new(threads));
+        let (keyring, signing) = (Mutex::new(Keyring::new(&master.gate.own().keys.elder)?), Semaphore::new(threads));
         let ((heard, look), knocks) = (Default::default(), Semaphore::new(MAX_KNOCKS));
-        let classic = Self(Arc::new(Shared { master, config, key, publisher, keyring, signing, knocks, heard, look }));
+        let classic = Self(Arc::new(Shared { master, config, publisher, keyring, signing, knocks, heard, look }));
         let dir = classic.master.config.node.cachedir.join("sylvite");
         ports.serve(&classic.config, &dir, Arc::new(classic.clone()), publications)?;
         classic.adopt_syndics();
         tokio::spawn(classic.clone().obey(classic.master.with(|core| core.open_broadcast())));
         tokio::spawn(classic.clone().rotate_regularly());
+        tokio::spawn(classic.clone().follow_own_key());
         tokio::spawn(classic.probe());
         Ok(())
     }
@@ -118,6 +112,23 @@ impl Classic {
         }
     }
 
+    /// The shared key carries a signature, which must be by the key that is shown.
+    async fn follow_own_key(self) {
+        let mut own = self.master.gate.own.subscribe();
+        while own.changed().await.is_ok() {
+            if !own.borrow_and_update().keys.overlap() {
+                let mut keyring = self.keyring();
+                keyring.end_sessions();
+                self.rotate(&mut keyring);
+            }
+        }
+    }
+
+    /// Salt's minions cannot follow a succession.
+    fn key(&self) -> Arc<MasterKey> {
+        self.master.gate.own.borrow().keys.elder.clone()
+    }
+
     fn rotate(&self, keyring: &mut Keyring) {
         keyring.retire_shared();
         self.master.fire(events::now("key", map! { "rotate_aes_key" => true }));
@@ -126,9 +137,10 @@ impl Classic {
     /// Returns the generation of the key that it went under, unless it could not be sent.
     fn publish(&self, job: &Job, target: &Target, minions: Vec<MinionId>, syndics: Vec<MinionId>) -> Option<u64> {
         let (load, mut keyring) = (loads::publication(job, target)?, self.keyring());
-        let signer = self.config.publish_signing.map(|hash| (&self.key.pair, hash));
+        let key = self.key();
+        let signer = self.config.publish_signing.map(|hash| (&key.pair, hash));
         let sealed = keyring
-            .next_serial(&self.key)
+            .next_serial(&key)
             .and_then(|(serial, shared)| loads::seal_publication(load, serial, &shared.key, signer));
         let envelope = sealed.inspect_err(|error| tracing::error!("cannot publish job {}: {error}", job.jid)).ok()?;
         self.publisher.send(Publication { envelope, minions, syndics }).ok()?;
@@ -167,7 +179,7 @@ impl Handler for Classic {
     }
 
     fn identify(&self, envelope: &Value) -> Option<MinionId> {
-        let shared = self.keyring().shared(&self.key).ok()?;
+        let shared = self.keyring().shared(&self.key()).ok()?;
         let (id, is_signed_by) = shared.subscriber(envelope)?;
         let who = self.keyring().holder(&id)?;
         is_signed_by(who.key()).then_some(id)

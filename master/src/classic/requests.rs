@@ -66,7 +66,7 @@ impl Classic {
 
     async fn send_pillar(&self, who: &Arc<Verified>, request: Request) -> Result<Value, ClassicError> {
         let pillar = self.pillar(who, &request.load).await.map_err(|error| refused(who, &error))?;
-        let (key, who) = (self.key.clone(), who.clone());
+        let (key, who) = (self.key(), who.clone());
         let reply = tokio::task::spawn_blocking(move || request.reply_with_pillar(pillar, &key.pair, who.key()));
         reply.await.map_err(std::io::Error::other)?
     }
@@ -178,6 +178,8 @@ fn job_in(load: &Value, jid: Jid) -> Arc<Job> {
         metadata: asked.get("metadata").cloned(),
         cause: None,
         schedule: text_of(load, "schedule").map(Box::from),
+        via: None,
+        limits: None,
     })
 }
 

@@ -52,10 +52,13 @@ impl Core {
         deadline: Time,
         minions: Vec<MinionId>,
         branches: &[&BranchRoute],
+        is_confined: bool,
     ) {
         let Some(job) = self.open.get(jid).map(|open| open.job.clone()) else { return };
         let named: Vec<MinionId> = minions.iter().chain(branches.iter().flat_map(|it| &it.ids)).cloned().collect();
-        let wide = self.wide_target(&job.target, &named, branches.iter().any(|it| !it.confined));
+        // A minion judges a target by its own facts, so only a list keeps a job to the ids that were chosen for it.
+        let is_open_ended = branches.iter().any(|it| !it.confined);
+        let wide = if is_confined { None } else { self.wide_target(&job.target, &named, is_open_ended) };
         let Some(open) = self.open.get_mut(jid) else { return };
         minions.iter().for_each(|id| open.tracker.handle_started(id));
         let mut syndics = Vec::new();

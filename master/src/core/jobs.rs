@@ -141,7 +141,7 @@ impl Core {
             }
         }
         if !minions.is_empty() || !branches.is_empty() {
-            self.broadcast_job(&job.jid, deadline, minions, &branches);
+            self.broadcast_job(&job.jid, deadline, minions, &branches, route.is_confined);
         }
     }
 

@@ -9,8 +9,10 @@ mod happenings;
 mod jobs;
 mod linked;
 mod pools;
+mod refusal;
 mod reports;
 mod restore;
+mod rotation;
 mod sessions;
 mod uplink;
 

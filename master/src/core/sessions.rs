@@ -58,6 +58,8 @@ struct Session {
     key_of: MinionId,
     /// `None` for a peer that hears only the broadcast.
     mailbox: Option<mpsc::UnboundedSender<Order>>,
+    /// Its peer can follow this master to a new key.
+    follows: bool,
 }
 
 impl Session {
@@ -112,6 +114,12 @@ impl Sessions {
             Role::Proxy => self.proxies.get(id),
             Role::Caller => None,
         }
+    }
+
+    /// The keys of connected daemons that would not know this master by a new key.
+    pub fn stragglers(&self) -> impl Iterator<Item = &MinionId> {
+        let daemons = [&self.minions, &self.syndics, &self.proxies].into_iter().flat_map(HashMap::values);
+        daemons.filter(|session| !session.follows).map(|session| &session.key_of)
     }
 
     pub fn tell_syndics(&self, message: &Down) {
@@ -173,7 +181,7 @@ impl Core {
     /// Starts the session of a link. It takes the place of any other of the same id and role.
     pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, mpsc::UnboundedReceiver<Order>), Refusal> {
         let (mailbox, orders) = mpsc::unbounded_channel();
-        let peer = self.start_session(who, hello.role, hello.device.as_ref(), Some(mailbox))?;
+        let peer = self.start_session(who, hello.role, hello.device.as_ref(), Some(mailbox), hello.follows)?;
         self.remember_link(who.id(), hello.role);
         Ok((peer, orders))
     }
@@ -185,7 +193,7 @@ impl Core {
         if has_link || (role != Role::Caller && !self.may_broadcast_to(who.id(), role)) {
             return Err(Refusal::new(format!("it has met this master by link as a {role}")));
         }
-        self.broadcast_peer(who.id(), role).map_or_else(|| self.start_session(who, role, None, None), Ok)
+        self.broadcast_peer(who.id(), role).map_or_else(|| self.start_session(who, role, None, None, false), Ok)
     }
 
     pub fn check_broadcast(&self, who: &Verified) -> Result<(), Refusal> {
@@ -208,10 +216,11 @@ impl Core {
         role: Role,
         device: Option<&MinionId>,
         mailbox: Option<mpsc::UnboundedSender<Order>>,
+        follows: bool,
     ) -> Result<Peer, Refusal> {
         let id = self.speaks_for(who, role, device)?;
         self.sessions.serial += 1;
-        let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox };
+        let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox, follows };
         match role {
             Role::Minion => self.attach_minion(id, session)?,
             Role::Syndic => self.attach_syndic(id, session)?,

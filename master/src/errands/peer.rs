@@ -36,8 +36,8 @@ impl Master {
         if let Some(answer) = above.map_err(|_| "the master above has not answered, so it may have run".to_owned())? {
             return answer;
         }
-        let Some(target) = self.confined(id, target, &call.fun).await? else {
-            return Err(self.forbid(id, "peer", &call));
+        let Some(target) = self.confined(id, target.clone(), &call.fun).await? else {
+            return Err(self.rebuff(id, &call, Some(&target)));
         };
         collect(self, Asker::peer(id, depth), target, call, timeout).await
     }
@@ -54,7 +54,7 @@ impl Master {
             return value_of(runners::run(self, Asker::peer(id, depth), &call, Some(timeout.min(MAX_WAIT))).await.1);
         }
         let above = self.upward.ask(id, Errand::Runner { call: call.clone(), timeout, depth }).await;
-        above.unwrap_or_else(|| Err(self.forbid(id, "peer_run", &call)))
+        above.unwrap_or_else(|| Err(self.rebuff(id, &call, None)))
     }
 
     /// Where the rules name targets, the job goes to the very minions that were checked. `None` if it is not allowed.
@@ -73,9 +73,13 @@ impl Master {
         Ok(wanted.iter().all(|id| allowed.contains(id)).then(|| Target::list_of(&wanted)))
     }
 
-    fn forbid(&self, id: &MinionId, option: &str, call: &Call) -> Rebuff {
+    /// A runner has no target.
+    fn rebuff(&self, id: &MinionId, call: &Call, target: Option<&Target>) -> Rebuff {
+        let (option, kind) = if target.is_some() { ("peer", "job") } else { ("peer_run", "runner") };
         let why = format!("no `{option}` rule lets {id} run {:.100} there", call.fun.escape_debug().to_string());
-        self.gate.complain(format_args!("{why}"));
+        if self.gate.may_make_noise() {
+            self.deny(&Asker::peer(id, 0), crate::audit::asked(kind, std::slice::from_ref(call), target), why.clone());
+        }
         Rebuff::Forbidden(why)
     }
 }

@@ -15,6 +15,8 @@ use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{Hello, Role};
 use sylvite_transport::local::KeyAction;
 
+use crate::master::Asker;
+
 pub(crate) fn own(event: Event) -> Entry {
     Entry::Event { event, minion: None, serial: 0 }
 }
@@ -24,17 +26,37 @@ pub(crate) fn now(tag: impl Into<String>, data: Map) -> Event {
 }
 
 pub(crate) fn auth(id: &MinionId, key: &PublicKey, act: &str) -> Event {
-    let result = matches!(act, "accept" | "pend");
-    now("salt/auth", map! { "result" => result, "act" => act, "id" => id, "pub" => key.pem().trim_end() })
+    now("salt/auth", auth_data(id, key, act))
 }
 
-pub(crate) fn key_changed(id: &MinionId, action: KeyAction) -> Event {
-    let act = match action {
+/// For a key that is not accepted.
+pub(crate) fn auth_from(id: &MinionId, key: &PublicKey, act: &str, from: &str) -> Event {
+    now("salt/auth", auth_data(id, key, act).into_iter().chain(map! { "from" => from }).collect())
+}
+
+fn auth_data(id: &MinionId, key: &PublicKey, act: &str) -> Map {
+    map! { "result" => matches!(act, "accept" | "pend"), "act" => act, "id" => id, "pub" => key.pem().trim_end() }
+}
+
+pub(crate) fn key_changed(id: &MinionId, action: KeyAction, who: &Asker) -> Event {
+    let mut data = map! { "result" => true, "act" => act_of(action), "id" => id };
+    data.extend(who.via.iter().flat_map(|_| who.described()));
+    now("salt/key", data)
+}
+
+pub(crate) fn act_of(action: KeyAction) -> &'static str {
+    match action {
         KeyAction::Accept => "accept",
         KeyAction::Reject => "reject",
         KeyAction::Delete => "delete",
-    };
-    now("salt/key", map! { "result" => true, "act" => act, "id" => id })
+    }
+}
+
+/// A change that no operator's command made. `by` says what did, and `from` where the key was shown.
+pub(crate) fn key_changed_by(id: &MinionId, act: &str, by: &str, from: Option<&str>) -> Event {
+    let mut data = map! { "result" => true, "act" => act, "id" => id, "by" => by };
+    data.extend(from.map(|from| ("from".into(), from.into())));
+    now("salt/key", data)
 }
 
 pub(crate) fn claim_refused(syndic: &MinionId, id: &MinionId, why: &Refusal) -> Entry {

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sylvite_common::MinionId;
-use sylvite_transport::keys::PublicKey;
+use sylvite_common::config::HashType;
+use sylvite_common::{MinionId, map};
+use sylvite_transport::keys::{PublicKey, fingerprint};
 use sylvite_transport::link::Refusal;
 use sylvite_transport::local::{Key, KeyAction, KeyReport, KeyState};
 
 use super::folder::Folders;
 use super::gate::lock;
 use crate::events;
-use crate::master::Master;
+use crate::master::{Asker, Master};
 
 /// Only this file can make one, so a session cannot be had without an accepted key.
 pub(crate) struct Verified {
@@ -41,11 +42,15 @@ impl Master {
         if let accepted @ Decision::Accepted(_) = self.review(id, key) {
             return accepted;
         }
-        let (own_id, own_key) = (id.clone(), key.clone());
+        let (own_id, own_key, own_from) = (id.clone(), key.clone(), from.to_owned());
         let filed = self.with_folders(move |master, folders| {
-            let state = master.gate.file(folders, &own_id, &own_key).map_err(|error| error.to_string());
+            let filed = master.gate.file(folders, &own_id, &own_key).map_err(|error| error.to_string());
+            if let Ok((state, Some(by))) = filed {
+                let act = if state == KeyState::Accepted { "accept" } else { "reject" };
+                master.fire(events::key_changed_by(&own_id, act, by, Some(&own_from)));
+            }
             master.reconcile(folders, &own_id);
-            state
+            filed.map(|(state, _)| state)
         });
         let (act, decision) = match filed.await.unwrap_or_else(|| Err("the master is stopping".into())) {
             Ok(KeyState::Accepted) => return self.review(id, key),
@@ -62,7 +67,7 @@ impl Master {
         };
         if self.gate.may_make_noise() {
             tracing::info!("the key of {id}, from {from}, is not accepted ({act})");
-            self.fire(events::auth(id, key, act));
+            self.fire(events::auth_from(id, key, act, from));
         }
         decision
     }
@@ -89,12 +94,18 @@ impl Master {
         }
     }
 
-    /// When this returns, the links of keys that are no longer accepted carry nothing more.
     pub async fn change_keys(self: &Arc<Self>, action: KeyAction, keys: Vec<Key>) -> KeyReport {
+        self.change_keys_for(&Asker::user("a runner"), action, keys).await
+    }
+
+    /// When this returns, the links of keys that are no longer accepted carry nothing more.
+    pub async fn change_keys_for(self: &Arc<Self>, who: &Asker, action: KeyAction, keys: Vec<Key>) -> KeyReport {
+        let who = who.clone();
         let change = self.with_folders(move |master, folders| {
             let report = folders.change(action, keys);
             for key in &report.keys {
-                master.fire(events::key_changed(&key.id, action));
+                master.fire(events::key_changed(&key.id, action, &who));
+                master.record_key(&who, action, key.id.as_str(), &key.pem);
                 master.reconcile(folders, &key.id);
             }
             report
@@ -103,7 +114,13 @@ impl Master {
     }
 
     /// Accepts a key that no minion has shown yet. Returns false if the id has one, and that is not to be replaced.
-    pub async fn preseed_key(self: &Arc<Self>, id: MinionId, key: PublicKey, replace: bool) -> Result<bool, String> {
+    pub async fn preseed_key(
+        self: &Arc<Self>,
+        who: Asker,
+        id: MinionId,
+        key: PublicKey,
+        replace: bool,
+    ) -> Result<bool, String> {
         let filed = self.with_folders(move |master, folders| {
             let has = |state| folders.read(state, &id).map(|pem| pem.is_some()).map_err(|error| error.to_string());
             if has(KeyState::Rejected)? {
@@ -112,30 +129,53 @@ impl Master {
                 return Ok(false);
             }
             folders.write(KeyState::Accepted, &id, &key).map_err(|error| error.to_string())?;
-            master.fire(events::key_changed(&id, KeyAction::Accept));
+            master.fire(events::key_changed(&id, KeyAction::Accept, &who));
+            master.record_key(&who, KeyAction::Accept, id.as_str(), &key.pem());
             master.reconcile(folders, &id);
             Ok(true)
         });
         filed.await.unwrap_or_else(|| Err("the master is stopping".into()))
     }
 
+    /// Has the audit trail say who changed a key, here or in a region.
+    pub fn record_key(&self, who: &Asker, action: KeyAction, name: &str, pem: &str) {
+        let facts =
+            map! { "act" => events::act_of(action), "id" => name, "finger" => fingerprint(pem, HashType::Sha256) };
+        self.access.audit.record("key", who.described().into_iter().chain(facts).collect());
+    }
+
     /// The files of these ids have changed; for `None`, any may have.
     pub async fn handle_key_files(self: &Arc<Self>, ids: Option<BTreeSet<MinionId>>) {
         let reread = self.with_folders(|master, folders| match ids.map_or_else(|| master.gate.all_ids(folders), Ok) {
-            Ok(ids) => ids.iter().for_each(|id| master.reconcile(folders, id)),
+            Ok(ids) => ids.iter().for_each(|id| master.notice_change(folders, id)),
             Err(error) => tracing::error!("{error}"),
         });
         reread.await;
     }
 
-    fn reconcile(&self, folders: &Folders, id: &MinionId) {
+    /// The master's own changes are known by the time that their files are noticed, so any other is somebody else's.
+    pub(super) fn notice_change(&self, folders: &Folders, id: &MinionId) {
+        let standing = || (self.gate.state(id), self.with(|core| core.accepted_key(id).cloned()));
+        let before = standing();
+        self.reconcile(folders, id);
+        let act = match standing() {
+            now if now == before => return,
+            (Some(KeyState::Accepted), _) => "accept",
+            (Some(KeyState::Rejected), _) => "reject",
+            (Some(_), _) => "pend",
+            (None, _) => "delete",
+        };
+        self.fire(events::key_changed_by(id, act, "a change in pki_dir", None));
+    }
+
+    pub(super) fn reconcile(&self, folders: &Folders, id: &MinionId) {
         let accepted = self.gate.reread(folders, id);
         self.with(|core| core.handle_key(id, accepted));
         self.gate.wake(id);
     }
 
     /// `None` if the runtime is shutting down. Work whose caller has gone by the time its turn comes is skipped.
-    async fn with_folders<T: Send + 'static>(
+    pub(super) async fn with_folders<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self, &Folders) -> T + Send + 'static,
     ) -> Option<T> {

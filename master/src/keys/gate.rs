@@ -7,13 +7,15 @@ use std::time::Duration;
 use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::FileError;
-use sylvite_transport::keys::PublicKey;
+use sylvite_transport::keys::{MasterKeys, PublicKey};
 use sylvite_transport::link::Time;
 use sylvite_transport::local::{Key, KeyAction, KeyState};
 use tokio::sync::watch;
 
 use super::folder::Folders;
+use super::own::Own;
 use super::policy;
+use crate::ServerError;
 
 /// What strangers can have logged or journalled: one item in each interval, after a first burst.
 const NOISE_INTERVAL: Duration = Duration::from_millis(100);
@@ -24,6 +26,9 @@ pub(crate) struct Gate {
     /// Held from reading a key's files until the core knows the result. Only blocking threads take it.
     pub(super) folders: Mutex<Folders>,
     known: Mutex<Known>,
+    pub own: watch::Sender<Arc<Own>>,
+    /// Held while the master's own keys change. Making one can take seconds.
+    pub(super) changing_own: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -47,10 +52,15 @@ pub(crate) struct KeyWatch<'a> {
 type Accepted = Option<Option<PublicKey>>;
 
 impl Gate {
-    pub fn new(config: Arc<MasterConfig>) -> Result<Self, FileError> {
+    pub fn new(config: Arc<MasterConfig>) -> Result<Self, ServerError> {
+        let own = watch::Sender::new(Own::new(MasterKeys::load_or_create(&config)?)?);
         let folders = Folders::new(&config.node.pki_dir);
         folders.make()?;
-        Ok(Self { config, folders: Mutex::new(folders), known: Mutex::default() })
+        Ok(Self { config, folders: Mutex::new(folders), known: Mutex::default(), own, changing_own: Mutex::default() })
+    }
+
+    pub fn own(&self) -> Arc<Own> {
+        self.own.borrow().clone()
     }
 
     /// Reads every key, and returns the accepted ones.
@@ -128,38 +138,38 @@ impl Gate {
         accepted
     }
 
-    /// Puts the key where it belongs. Returns that place, or why it has none.
+    /// Puts the key where it belongs. Returns that place, with the option that has just accepted or rejected it.
     pub(super) fn file(
         &self,
         folders: &Folders,
         id: &MinionId,
         key: &PublicKey,
-    ) -> Result<KeyState, Box<dyn std::error::Error>> {
+    ) -> Result<(KeyState, Option<&'static str>), Box<dyn std::error::Error>> {
         let is_same = |pem: &str| PublicKey::from_pem(pem).as_ref() == Some(key);
         if folders.read(KeyState::Rejected, id)?.is_some() {
-            return Ok(KeyState::Rejected);
+            return Ok((KeyState::Rejected, None));
         }
         let (accepted, pending) = (folders.read(KeyState::Accepted, id)?, folders.read(KeyState::Pending, id)?);
         if accepted.as_ref().or(pending.as_ref()).is_some_and(|pem| !is_same(pem)) {
             if !folders.read(KeyState::Denied, id)?.is_some_and(|pem| is_same(&pem)) {
                 folders.write(KeyState::Denied, id, key)?;
             }
-            return Ok(KeyState::Denied);
+            return Ok((KeyState::Denied, None));
         }
         if accepted.is_some() {
-            return Ok(KeyState::Accepted);
+            return Ok((KeyState::Accepted, None));
         }
-        let state = policy::first_state(&self.config, id)?;
+        let (state, by) = policy::first_state(&self.config, id)?;
         let Some(pem) = pending else {
             self.check_room(state)?;
-            return Ok(folders.write(state, id, key).map(|()| state)?);
+            return Ok(folders.write(state, id, key).map(|()| (state, by))?);
         };
         if state != KeyState::Pending {
             let action = if state == KeyState::Accepted { KeyAction::Accept } else { KeyAction::Reject };
             let key = Key { state: KeyState::Pending, id: id.clone(), region: Vec::new(), pem };
             folders.change(action, vec![key]).problems.pop().map_or(Ok(()), Err)?;
         }
-        Ok(state)
+        Ok((state, by))
     }
 
     /// Strangers cannot fill the disk with keys.

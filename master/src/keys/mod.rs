@@ -5,11 +5,15 @@ mod decide;
 mod folder;
 mod gate;
 mod names;
+mod own;
+mod petitions;
 mod policy;
+mod tokens;
 mod watcher;
 
 pub use admin::{KeyAdmin, KeyAdminError};
 pub(crate) use decide::{Decision, Verified};
 pub(crate) use gate::Gate;
 pub use names::KeyNames;
+pub(crate) use tokens::Grant;
 pub(crate) use watcher::KeyWatcher;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
@@ -14,15 +14,25 @@ use sylvite_transport::local::KeyState;
 /// An empty file here, named by an id, gets that id's key accepted once.
 pub(super) const AUTOSIGN_FOLDER: &str = "minions_autosign";
 
-/// Fails if the list of ids to reject cannot be relied on, so that nothing on it slips through.
-pub(super) fn first_state(config: &MasterConfig, id: &MinionId) -> Result<KeyState, String> {
-    let lists = |file: &Option<_>| file.as_deref().map_or(Ok(false), |path: &Path| is_listed(config, path, id));
-    if lists(&config.autoreject_file)? {
-        return Ok(KeyState::Rejected);
-    }
-    let autosigned = || lists(&config.autosign_file).unwrap_or_else(|why| (tracing::warn!("{why}"), false).1);
-    let accept = config.auto_accept || autosigned() || take_stub(config, id);
-    Ok(if accept { KeyState::Accepted } else { KeyState::Pending })
+/// With what decided it. Fails if the list of ids to reject cannot be relied on, so that nothing on it slips through.
+pub(super) fn first_state(config: &MasterConfig, id: &MinionId) -> Result<(KeyState, Option<&'static str>), String> {
+    let autosigned =
+        || is_in(config, &config.autosign_file, id).unwrap_or_else(|why| (tracing::warn!("{why}"), false).1);
+    Ok(match () {
+        () if is_autorejected(config, id)? => (KeyState::Rejected, Some("autoreject_file")),
+        () if config.auto_accept => (KeyState::Accepted, Some("auto_accept")),
+        () if autosigned() => (KeyState::Accepted, Some("autosign_file")),
+        () if take_stub(config, id) => (KeyState::Accepted, Some(AUTOSIGN_FOLDER)),
+        () => (KeyState::Pending, None),
+    })
+}
+
+pub(super) fn is_autorejected(config: &MasterConfig, id: &MinionId) -> Result<bool, String> {
+    is_in(config, &config.autoreject_file, id)
+}
+
+fn is_in(config: &MasterConfig, file: &Option<PathBuf>, id: &MinionId) -> Result<bool, String> {
+    file.as_deref().map_or(Ok(false), |path| is_listed(config, path, id))
 }
 
 fn is_listed(config: &MasterConfig, path: &Path, id: &MinionId) -> Result<bool, String> {

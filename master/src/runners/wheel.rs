@@ -1,4 +1,7 @@
-//! Wheel functions: `key.*`. Like `salt-key`, they reach the keys that wait in a region.
+//! Wheel functions. Like `salt-key`, `key.*` reach the keys that wait in a region.
+
+mod enroll;
+mod master_key;
 
 use sylvite_common::config::HashType;
 use sylvite_common::function::{Error, Function, Result};
@@ -28,6 +31,12 @@ pub(super) const FUNCTIONS: &[Function] = functions![
     finger_master,
     generate,
     gen_accept,
+    enroll::create,
+    enroll::list,
+    enroll::revoke,
+    master_key::rotate,
+    master_key::retire,
+    master_key::status,
 ];
 
 /// Lists the keys in one state.
@@ -177,7 +186,7 @@ async fn gen_accept(
     force: bool,
 ) -> Result<Map> {
     let (made, texts) = pair(keysize).await?;
-    let is_filed = runner.master.preseed_key(id_, made.public().clone(), force).await?;
+    let is_filed = runner.master.preseed_key(runner.who.clone(), id_, made.public().clone(), force).await?;
     Ok(if is_filed { texts } else { Map::new() })
 }
 
@@ -234,7 +243,7 @@ async fn change(runner: &Runner, action: KeyAction, choice: Choice, from: [bool;
     if action == KeyAction::Accept {
         KeyAdmin::check_unambiguous(&chosen).map_err(|why| why.to_string())?;
     }
-    let report = survey::change_keys(&runner.master, action, chosen, survey::PATIENCE_FOR_CHANGES).await;
+    let report = survey::change_keys(&runner.master, &runner.who, action, chosen, survey::PATIENCE_FOR_CHANGES).await;
     if !report.problems.is_empty() {
         return Err(report.problems.join("; ").into());
     }

@@ -98,7 +98,8 @@ fn the_top_hears_each_event_from_two_tiers_down_once() {
     let all = events.until_now();
     let of_new = all.iter().filter(|(tag, data)| data["id"] == "new" || tag.contains(&jid));
     let (new, ret) = (format!("salt/job/{jid}/new"), format!("salt/job/{jid}/ret/new"));
-    let tags = ["syndic/east/syndic/edge/salt/auth", "minion_start", "salt/minion/new/start", &jid, &new, &ret];
+    let (key, auth) = ("syndic/east/syndic/edge/salt/key", "syndic/east/syndic/edge/salt/auth");
+    let tags = [key, auth, "minion_start", "salt/minion/new/start", &jid, &new, &ret];
     assert_eq!(of_new.map(|(tag, _)| tag.as_str()).collect::<Vec<_>>(), tags);
     let expected = json!({"jid": jid, "fun": "test.echo", "arg": ["hello"], "tgt": "new", "minions": ["new"]});
     assert_eq!(pick(&events.wait_for(&new), &["jid", "fun", "arg", "tgt", "minions"]), expected);

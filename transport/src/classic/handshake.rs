@@ -191,7 +191,7 @@ impl SignIn<'_> {
 
     fn check_master(&self, pem: &str, signature: Option<&str>) -> Result<PublicKey, DialError> {
         let key = PublicKey::from_pem(pem).ok_or(ClassicError::Protocol("it shows no RSA key"))?;
-        if self.trust.check(&key)? {
+        if self.trust.check(&key.clone().into())? {
             self.trust.check_signature(pem, signature)?;
         }
         Ok(key)
@@ -202,7 +202,7 @@ impl SignIn<'_> {
         let port = load.get("publish_port").and_then(|port| port.py_str().parse().ok());
         let publish_port = port.ok_or(ClassicError::Protocol("it names no publish port"))?;
         let (shared, session) = (key("aes")?, key("session")?);
-        self.trust.remember(&master)?;
+        self.trust.remember(&master.clone().into())?;
         Ok(Grant { master, shared, session, publish_port })
     }
 

@@ -1,18 +1,24 @@
 //! RSA keys, in the files that Salt keeps them in.
 
+mod overlap;
 mod pair;
 mod pool;
 mod public;
+mod renewal;
 mod salt;
+mod succession;
 mod trust;
 mod voucher;
 
 use std::path::{Path, PathBuf};
 
+pub use overlap::MasterKeys;
 pub use pair::KeyPair;
 pub use pool::KeyPool;
 pub use public::{PublicKey, fingerprint};
+pub use succession::{Lineage, Office, Succession};
 use sylvite_common::files::FileError;
+pub(crate) use trust::check_finger;
 pub use trust::{Trust, TrustError};
 pub use voucher::{MasterKey, signature_file};
 

@@ -20,6 +20,8 @@ pub struct KeyPair {
     pub(crate) tls: Arc<CertifiedKey>,
     pub(super) private: Arc<Private>,
     public: PublicKey,
+    /// Where it was read from, and where a rotation puts the next.
+    pub(super) file: Option<Arc<Path>>,
 }
 
 pub(super) struct Private {
@@ -32,7 +34,7 @@ impl KeyPair {
     pub fn load_or_create(dir: &Path, name: &str, bits: u32) -> Result<Self, KeyError> {
         let path = dir.join(format!("{name}.pem"));
         let pem = read_or_generate(&path, bits)?;
-        let pair = Self::from_pem(&pem).map_err(|why| KeyError::Unusable { path, why })?;
+        let pair = Self::from_file(&path, Some(pem))?;
         let public = dir.join(format!("{name}.pub"));
         if read_pem(&public)?.and_then(|pem| PublicKey::from_pem(&pem)).as_ref() != Some(&pair.public) {
             files::replace(&public, pair.public.pem().as_bytes(), 0o644)?;
@@ -56,8 +58,13 @@ impl KeyPair {
 
     /// Reads a private key that must be there.
     pub fn load(path: &Path) -> Result<Self, KeyError> {
-        let pair = read_pem(path)?.map_or(Err("there is no such file"), |pem| Self::from_pem(&pem));
-        pair.map_err(|why| KeyError::Unusable { path: path.to_owned(), why })
+        Self::from_file(path, read_pem(path)?)
+    }
+
+    fn from_file(path: &Path, pem: Option<String>) -> Result<Self, KeyError> {
+        let pair = pem.map_or(Err("there is no such file"), |pem| Self::from_pem(&pem));
+        let pair = pair.map_err(|why| KeyError::Unusable { path: path.to_owned(), why })?;
+        Ok(Self { file: Some(path.into()), ..pair })
     }
 
     pub fn public(&self) -> &PublicKey {
@@ -76,7 +83,12 @@ impl KeyPair {
         let signer = rustls::crypto::aws_lc_rs::sign::any_supported_type(der).map_err(|_| WRONG_KIND)?;
         let public = signer.public_key().and_then(|der| PublicKey::from_der(&der)).ok_or(WRONG_KIND)?;
         let private = Arc::new(Private { der: der.clone_key(), parsed: OnceLock::new() });
-        Ok(Self { tls: Arc::new(CertifiedKey::new(vec![public.der().to_vec().into()], signer)), private, public })
+        Ok(Self {
+            tls: Arc::new(CertifiedKey::new(vec![public.der().to_vec().into()], signer)),
+            private,
+            public,
+            file: None,
+        })
     }
 }
 

@@ -36,6 +36,11 @@ impl PublicKey {
         encode_string("PUBLIC KEY", LineEnding::LF, &self.0).unwrap_or_default()
     }
 
+    /// As `master_finger` takes it, and as `salt-key` prints it by default.
+    pub fn finger(&self) -> String {
+        fingerprint(&self.pem(), HashType::Sha256)
+    }
+
     pub fn der(&self) -> &[u8] {
         &self.0
     }

@@ -6,7 +6,7 @@ use sylvite_common::config::{HashType, RsaHash, Upstream};
 use sylvite_common::files::{self, FileError};
 
 use super::voucher::{decode_signature, signed_text};
-use super::{PublicKey, fingerprint, read_pem};
+use super::{Lineage, PublicKey, fingerprint, read_pem};
 
 #[derive(Clone)]
 pub struct Trust {
@@ -41,21 +41,24 @@ impl Trust {
         Self { pinned: pki_dir.join(pinned), finger: upstream.finger.clone(), signer }
     }
 
+    /// A relay's, in the master that dials it.
+    pub(crate) fn by_finger(pinned: PathBuf, finger: &str) -> Self {
+        Self { pinned, finger: Some(finger.to_owned()), signer: None }
+    }
+
     pub fn pinned(&self) -> Result<Option<PublicKey>, FileError> {
         Ok(read_pem(&self.pinned)?.and_then(|pem| PublicKey::from_pem(&pem)))
     }
 
-    /// Fails for a key that is not the configured or the remembered one. Returns whether it needs a signature too.
-    pub fn check(&self, key: &PublicKey) -> Result<bool, TrustError> {
-        if let Some(expected) = &self.finger {
-            let actual = fingerprint(&key.pem(), hash_of(expected));
-            if !actual.eq_ignore_ascii_case(expected) {
-                return Err(TrustError::Finger { expected: expected.clone(), actual });
-            }
-        }
-        let is_pinned = read_pem(&self.pinned)?.map(|pem| PublicKey::from_pem(&pem).as_ref() == Some(key));
+    /// Fails for a key that neither is nor follows the configured and the remembered one. Returns whether it needs a
+    /// signature too.
+    pub fn check(&self, shown: &Lineage) -> Result<bool, TrustError> {
+        self.finger.as_deref().map(|expected| check_finger(shown, expected)).transpose()?;
+        let pinned = read_pem(&self.pinned)?.map(|pem| PublicKey::from_pem(&pem));
+        let is_pinned = pinned.as_ref().map(|pinned| pinned.as_ref() == Some(&shown.key));
         match (&self.signer, is_pinned) {
             (Some((_, always)), _) => Ok(*always || is_pinned != Some(true)),
+            _ if pinned.flatten().is_some_and(|pinned| shown.former.contains(&pinned)) => Ok(false),
             (None, Some(false)) => Err(TrustError::KeyChanged(self.pinned.clone())),
             (None, _) => Ok(false),
         }
@@ -78,13 +81,21 @@ impl Trust {
     }
 
     /// The master has accepted this node. Another process of this host may have met another master meanwhile.
-    pub fn remember(&self, key: &PublicKey) -> Result<(), TrustError> {
-        if self.pinned()?.as_ref() != Some(key) {
-            self.check(key)?;
-            files::replace(&self.pinned, key.pem().as_bytes(), 0o644)?;
+    pub fn remember(&self, shown: &Lineage) -> Result<(), TrustError> {
+        if self.pinned()?.as_ref() != Some(&shown.key) {
+            self.check(shown)?;
+            files::replace(&self.pinned, shown.key.pem().as_bytes(), 0o644)?;
         }
         Ok(())
     }
+}
+
+pub(crate) fn check_finger(shown: &Lineage, expected: &str) -> Result<(), TrustError> {
+    let of = |key: &PublicKey| fingerprint(&key.pem(), hash_of(expected));
+    if shown.keys().any(|key| of(key).eq_ignore_ascii_case(expected)) {
+        return Ok(());
+    }
+    Err(TrustError::Finger { expected: expected.to_owned(), actual: of(&shown.key) })
 }
 
 /// A fingerprint's length tells its hash, so it holds whatever `hash_type` the two hosts have.

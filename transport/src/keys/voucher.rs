@@ -16,9 +16,13 @@ pub struct MasterKey {
 
 impl MasterKey {
     pub fn load_or_create(config: &MasterConfig) -> Result<Self, KeyError> {
+        Self::named(config, "master")
+    }
+
+    pub(super) fn named(config: &MasterConfig, name: &str) -> Result<Self, KeyError> {
         let (dir, bits) = (&config.node.pki_dir, config.node.keysize);
-        let pair = KeyPair::load_or_create(dir, "master", bits)?;
-        let text = signed_text(&read_pem(&dir.join("master.pub"))?.unwrap_or_else(|| pair.public().pem()));
+        let pair = KeyPair::load_or_create(dir, name, bits)?;
+        let text = signed_text(&read_pem(&dir.join(format!("{name}.pub")))?.unwrap_or_else(|| pair.public().pem()));
         let signatures = match &config.key_signing {
             KeySigning { is_on: false, .. } => None,
             KeySigning { is_stored: false, key_name, .. } => {

@@ -11,18 +11,21 @@ use tokio::time::timeout;
 
 use super::choice::{Met, Way, choose};
 use super::heartbeat::MISSED_BEATS;
-use super::{Backoff, Greeting, Hello, LinkError, Outbound, Refusal, Role, Terms, Time};
+use super::{Backoff, Greeting, Hello, LinkError, Outbound, Petition, Refusal, Role, Terms, Time};
 use super::{read_greeting, tls, write_greeting};
 use crate::classic::bridge::{Bridge, Jobs, KeptReader};
 use crate::classic::{Channel, ClassicError, Requester};
-use crate::keys::{KeyPair, Trust, TrustError};
-use crate::net;
+use crate::keys::{KeyError, KeyPair, Lineage, Trust, TrustError};
+use crate::{net, relay};
 
 /// For each of the TLS handshake and the master's first answer.
 const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How often a node that speaks classic looks whether the link has become possible.
 const TRY_LINK_EVERY: Duration = Duration::from_secs(60);
+
+/// How often a daemon that keeps its link looks whether the master has a new key.
+const FOLLOW_EVERY: Duration = Duration::from_secs(3600);
 
 /// One identity's way to one master.
 #[derive(Clone)]
@@ -56,6 +59,14 @@ pub enum DialError {
     Refused(Refusal),
     #[error("{0}. If that port is not Sylvite's, set `link: off`")]
     Handshake(LinkError),
+    #[error("it does not answer as a relay or a listening syndic does: {0}")]
+    NoRelay(LinkError),
+    #[error("no master has dialled in there")]
+    NoMaster,
+    #[error("it is a release of Sylvite that neither enrols nor rotates keys")]
+    NoPetitions,
+    #[error(transparent)]
+    Key(#[from] KeyError),
     #[error(transparent)]
     Trust(#[from] TrustError),
     #[error(transparent)]
@@ -93,13 +104,42 @@ impl Dialer {
         self.attempt(false, Err).await
     }
 
+    /// Asks about the key on a connection of its own, and pins the master that grants it. Returns that master's key.
+    pub async fn petition(&self, petition: Petition) -> Result<Lineage, DialError> {
+        let socket = net::connect(&self.upstream, self.upstream.port).await.map_err(DialError::Connect)?;
+        // To a master that knows no petitions it must not take the place of the daemon's own session.
+        let hello = Hello { role: Role::Caller, petition: Some(petition.into()), ..self.hello() };
+        let (_, master, None) = self.greet(socket, hello, Err).await? else { return Err(DialError::NoPetitions) };
+        self.trust.remember(&master)?;
+        Ok(master)
+    }
+
+    /// Moves the pin whenever the master has a new key, so that a link that lasts does not keep the old one trusted.
+    pub async fn follow_regularly(self) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep(FOLLOW_EVERY.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            let follow = async {
+                if self.met.has_met() && Some(self.look().await?.key) != self.trust.pinned()? {
+                    self.petition(Petition::Confirm).await?;
+                }
+                Ok::<_, DialError>(())
+            };
+            if let Err(error) = Box::pin(follow).await {
+                tracing::debug!("cannot look for a new key of the master {}: {error}", self.master());
+            }
+        }
+    }
+
+    fn hello(&self) -> Hello {
+        Hello { follows: true, ..Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now()) }
+    }
+
     async fn attempt(
         &self,
         starting: bool,
         on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
     ) -> Result<(Outbound, Terms), DialError> {
-        let hello = Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now());
-        let hello = Hello { starting, legacy_events: self.legacy_events, device: self.device.clone(), ..hello };
+        let hello = Hello { starting, legacy_events: self.legacy_events, device: self.device.clone(), ..self.hello() };
         let classic = self.upstream.classic.as_ref().filter(|_| self.device.is_none());
         match choose(&self.upstream, classic, &self.met).await? {
             Way::Link(socket) => self.link(socket, hello, on_waiting).await,
@@ -110,34 +150,64 @@ impl Dialer {
         }
     }
 
-    async fn link(
+    async fn shake_hands(&self, socket: TcpStream, key: &KeyPair) -> Result<(Outbound, Lineage), DialError> {
+        let shaken = timeout(STEP_TIMEOUT, tls::connect_following(socket, key)).await;
+        shaken.unwrap_or(Err(LinkError::Silent(STEP_TIMEOUT))).map_err(|error| match error {
+            _ if relay::says_no_master(&error) => DialError::NoMaster,
+            _ if self.upstream.classic.is_some() && !self.met.has_met() => DialError::Handshake(error),
+            _ => error.into(),
+        })
+    }
+
+    /// The master's key, if it is one to trust. Nothing is said to it.
+    async fn look(&self) -> Result<Lineage, DialError> {
+        let socket = net::connect(&self.upstream, self.upstream.port).await.map_err(DialError::Connect)?;
+        let (_, master) = self.shake_hands(socket, &self.key).await?;
+        self.trust.check(&master)?;
+        Ok(master)
+    }
+
+    /// There are no terms for a petition that is granted.
+    async fn greet(
         &self,
         socket: TcpStream,
         hello: Hello,
         mut on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
-    ) -> Result<(Outbound, Terms), DialError> {
-        let shaken = timeout(STEP_TIMEOUT, tls::connect(socket, &self.key)).await;
-        let shaken = shaken.unwrap_or(Err(LinkError::Silent(STEP_TIMEOUT)));
-        let (mut stream, master_key) = match shaken {
-            Err(error) if self.upstream.classic.is_some() && !self.met.has_met() => Err(DialError::Handshake(error))?,
-            shaken => shaken?,
-        };
-        let wants_signature = self.trust.check(&master_key)?;
-        write_greeting(&mut stream, &Hello { wants_signature, clock: Time::now(), ..hello }).await?;
+    ) -> Result<(Outbound, Lineage, Option<Terms>), DialError> {
+        let (key, succession) = self.key.latest()?;
+        let (mut stream, master) = self.shake_hands(socket, &key).await?;
+        let (wants_signature, has_rotated) = (self.trust.check(&master)?, !succession.is_empty());
+        write_greeting(&mut stream, &Hello { wants_signature, has_rotated, clock: Time::now(), ..hello }).await?;
         if wants_signature {
             let signature: Option<String> = timeout(STEP_TIMEOUT, read_greeting(&mut stream)).await??;
-            self.trust.check_signature(&master_key.pem(), signature.as_deref())?;
+            self.trust.check_signature(&master.key.pem(), signature.as_deref())?;
         }
         let mut patience = STEP_TIMEOUT;
-        let terms = loop {
+        loop {
             match timeout(patience, read_greeting(&mut stream)).await?? {
                 Greeting::Waiting => on_waiting(DialError::Waiting(self.id.clone()))?,
+                Greeting::Prove => timeout(STEP_TIMEOUT, write_greeting(&mut stream, &succession)).await??,
                 Greeting::Refused(refusal) => return Err(DialError::Refused(refusal)),
-                Greeting::Welcome(terms) => break terms.check()?,
+                Greeting::Welcome(terms) => return Ok((stream, master, Some(terms.check()?))),
+                Greeting::Granted => return Ok((stream, master, None)),
             }
             patience = STEP_TIMEOUT.max(self.upstream.heartbeat * MISSED_BEATS);
-        };
-        self.trust.remember(&master_key)?;
+        }
+    }
+
+    async fn link(
+        &self,
+        socket: TcpStream,
+        hello: Hello,
+        on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
+    ) -> Result<(Outbound, Terms), DialError> {
+        let (stream, master, terms) = self.greet(socket, hello, on_waiting).await?;
+        let terms = terms.ok_or(LinkError::Protocol("it granted what was not asked for"))?;
+        // Salt's minion reads the same pin, and is shown the old key until that is retired.
+        let may_be_shared = self.role == Role::Caller && !self.met.has_met();
+        if !(may_be_shared && self.trust.pinned()?.is_some_and(|pinned| master.former.contains(&pinned))) {
+            self.trust.remember(&master)?;
+        }
         tracing::info!("{} is linked to the master {}", self.device.as_ref().unwrap_or(&self.id), self.master());
         // `salt-call` may stand beside a minion that is still Salt's.
         if self.role != Role::Caller
@@ -155,7 +225,7 @@ impl Dialer {
         hello: Hello,
     ) -> Result<(Outbound, Terms), DialError> {
         let requester = Requester::open(socket, config.transport).await?;
-        let mut channel = Channel::open(requester, &self.id, &self.key, &self.trust, config).await?;
+        let mut channel = Channel::open(requester, &self.id, &self.key.latest()?.0, &self.trust, config).await?;
         let subscriber = match self.role {
             Role::Caller => None,
             role => Some(channel.subscribe(&self.upstream, role == Role::Syndic).await?),
@@ -172,13 +242,8 @@ impl Dialer {
         if self.upstream.link == LinkMode::Off || self.role == Role::Caller {
             return std::future::pending().await;
         }
-        let shake_hands = async || {
-            let socket = net::connect(&self.upstream, self.upstream.port).await.ok()?;
-            let (_, key) = timeout(STEP_TIMEOUT, tls::connect(socket, &self.key)).await.ok()?.ok()?;
-            self.trust.check(&key).ok()
-        };
         tokio::time::sleep(TRY_LINK_EVERY).await;
-        while Box::pin(shake_hands()).await.is_none() {
+        while Box::pin(self.look()).await.is_err() {
             tokio::time::sleep(TRY_LINK_EVERY).await;
         }
     }

@@ -10,15 +10,16 @@ use serde::{Deserialize, Serialize};
 use sylvite_common::MinionId;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::{LinkError, Time, frame};
+use super::{LinkError, Petition, Time, frame};
 
 /// The versions of the link that this release speaks.
 const VERSIONS: RangeInclusive<u16> = 1..=1;
 
-const HEARTBEAT_MS: RangeInclusive<u32> = 100..=3_600_000;
+pub(crate) const HEARTBEAT_MS: RangeInclusive<u32> = 100..=3_600_000;
 
 /// All that a peer may send before its key is accepted.
 const MAX_GREETING: usize = 2048;
+const MAX_LONG_GREETING: usize = 44 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
@@ -41,6 +42,14 @@ pub struct Hello {
     /// The master's first greeting is to be the signature of its key, or nil.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub wants_signature: bool,
+    /// It can follow the master to a new key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub follows: bool,
+    /// Its own key follows an older one, and it can answer [`Greeting::Prove`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_rotated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub petition: Option<Box<Petition>>,
 }
 
 /// A host's minion, syndic and `salt-call` share one key, so a session is a key in one of these roles.
@@ -62,6 +71,10 @@ pub enum Greeting {
     Refused(Refusal),
     /// Frames follow.
     Welcome(Terms),
+    /// The id has another key here, so the peer is to send its succession.
+    Prove,
+    /// The answer to a petition. The connection then closes.
+    Granted,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -96,6 +109,9 @@ impl Hello {
             starting: false,
             legacy_events: false,
             wants_signature: false,
+            follows: false,
+            has_rotated: false,
+            petition: None,
         }
     }
 
@@ -155,9 +171,18 @@ pub async fn write_greeting(stream: &mut (impl AsyncWrite + Unpin), message: &im
 
 /// Reads nothing beyond the greeting.
 pub async fn read_greeting<M: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) -> Result<M, LinkError> {
+    read_up_to(stream, MAX_GREETING).await
+}
+
+/// A greeting that holds a succession of keys.
+pub async fn read_long_greeting<M: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin)) -> Result<M, LinkError> {
+    read_up_to(stream, MAX_LONG_GREETING).await
+}
+
+async fn read_up_to<M: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), most: usize) -> Result<M, LinkError> {
     let len = usize::from(stream.read_u16().await?);
-    if len > MAX_GREETING {
-        return Err(LinkError::TooLarge(MAX_GREETING));
+    if len > most {
+        return Err(LinkError::TooLarge(most));
     }
     let mut body = vec![0; len];
     stream.read_exact(&mut body).await?;

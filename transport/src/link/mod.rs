@@ -11,15 +11,18 @@ mod forget;
 mod frame;
 mod greeting;
 mod heartbeat;
+mod host;
 mod io;
 mod message;
 mod outbox;
+mod petition;
 mod postbox;
 mod receipts;
 mod session;
 #[cfg(test)]
 mod tests;
-mod tls;
+pub(crate) mod tls;
+mod token;
 mod wire;
 
 pub use backoff::Backoff;
@@ -27,14 +30,19 @@ pub use clock::Time;
 pub use dial::{DialError, Dialer, Redialer};
 pub use forget::{Forgotten, forget};
 pub use frame::{MAX_BULK_MESSAGE, MAX_MAIN_MESSAGE};
-pub use greeting::{Greeting, Hello, Refusal, Role, Terms, read_greeting, write_greeting};
+pub(crate) use greeting::HEARTBEAT_MS;
+pub use greeting::{Greeting, Hello, Refusal, Role, Terms, read_greeting, read_long_greeting, write_greeting};
+pub(crate) use heartbeat::MISSED_BEATS;
+pub use host::{HostError, follow_masters, rotate_key};
 pub use io::{Incoming, Link};
 pub use message::*;
 pub use outbox::Outbox;
+pub use petition::{Petition, Voucher};
 pub use postbox::Postbox;
 pub use receipts::Receipts;
 pub use session::{Session, Side};
 pub use tls::{Acceptor, Inbound, Outbound, connect as connect_tls};
+pub use token::Token;
 pub use wire::{Heard, Wire};
 
 /// Why a link ended.

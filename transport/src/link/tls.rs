@@ -13,15 +13,22 @@ use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
 use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::server::{AlwaysResolvesServerRawPublicKeys, NoServerSessionStorage};
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::LinkError;
-use crate::keys::{KeyPair, PublicKey};
+use super::{LinkError, read_long_greeting, write_greeting};
+use crate::keys::{KeyPair, Lineage, MasterKeys, Office, PublicKey, Succession};
 
 const ALPN: &[u8] = b"sylvite";
+
+/// The link, opened by the succession of the master's keys. Only a master that has one chooses it.
+const ALPN_SUCCESSION: &[u8] = b"sylvite-succession";
+
+/// A name of its own, so that no relay can pass a master's handshake on to a master.
+pub(crate) const ALPN_RELAY: &[u8] = b"sylvite-relay";
 
 /// How much the kernel may hold that it has not sent, which is how much can get ahead of an urgent frame.
 const UNSENT_BYTES: u32 = 32 << 10;
@@ -38,52 +45,113 @@ pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<S: AsyncRead + AsyncWrite + Send + Unpin> Duplex for S {}
 
 #[derive(Clone)]
-pub struct Acceptor(tokio_rustls::TlsAcceptor);
+pub struct Acceptor {
+    tls: tokio_rustls::TlsAcceptor,
+    succession: Succession,
+}
 
 impl Acceptor {
     pub fn new(key: &KeyPair) -> Result<Self, LinkError> {
+        Self::speaking(ALPN, key)
+    }
+
+    pub(crate) fn speaking(protocol: &[u8], key: &KeyPair) -> Result<Self, LinkError> {
+        Self::showing(&[protocol], Shown { elder: key.tls.clone(), newest: key.tls.clone() })
+    }
+
+    pub fn for_master(keys: &MasterKeys) -> Result<Self, LinkError> {
+        if keys.succession.is_empty() {
+            return Self::new(&keys.elder.pair);
+        }
+        let shown = Shown { elder: keys.elder.pair.tls.clone(), newest: keys.newest.pair.tls.clone() };
+        Ok(Self { succession: keys.succession.clone(), ..Self::showing(&[ALPN_SUCCESSION, ALPN], shown)? })
+    }
+
+    fn showing(protocols: &[&[u8]], shown: Shown) -> Result<Self, LinkError> {
         let builder = ServerConfig::builder_with_provider(PROVIDER.clone());
         let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
             .with_client_cert_verifier(Arc::new(AnyRsaKey))
-            .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(key.tls.clone())));
-        config.alpn_protocols = vec![ALPN.into()];
+            .with_cert_resolver(Arc::new(shown));
+        config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self(Arc::new(config).into()))
+        Ok(Self { tls: Arc::new(config).into(), succession: Succession::default() })
     }
 
     pub async fn accept(&self, socket: TcpStream) -> Result<(Inbound, PublicKey), LinkError> {
         tune(&socket)?;
-        let stream = self.0.accept(Movable(Some(socket))).await?;
+        let mut stream = self.tls.accept(Movable(Some(socket))).await?;
         let key = peer_key(stream.get_ref().1)?;
+        if Self::has_shown_newest(&stream) {
+            write_greeting(&mut stream, &self.succession).await?;
+        }
         Ok((stream, key))
+    }
+
+    pub fn has_shown_newest(stream: &Inbound) -> bool {
+        stream.get_ref().1.alpn_protocol() == Some(ALPN_SUCCESSION)
     }
 }
 
-/// The lower side's handshake. Returns the key that the other side holds, which nothing has vouched for yet.
+#[derive(Debug)]
+struct Shown {
+    elder: Arc<CertifiedKey>,
+    newest: Arc<CertifiedKey>,
+}
+
+impl ResolvesServerCert for Shown {
+    fn resolve(&self, hello: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let follows = hello.alpn().is_some_and(|mut names| names.any(|name| name == ALPN_SUCCESSION));
+        Some(if follows { &self.newest } else { &self.elder }.clone())
+    }
+
+    fn only_raw_public_keys(&self) -> bool {
+        true
+    }
+}
+
+/// The handshake of a lower side that follows no succession. Returns the key that the other side holds, which nothing
+/// has vouched for yet.
 pub async fn connect(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, PublicKey), LinkError> {
+    connect_speaking(&[ALPN], socket, key).await.map(|(stream, shown)| (stream, shown.key))
+}
+
+pub(super) async fn connect_following(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, Lineage), LinkError> {
+    connect_speaking(&[ALPN_SUCCESSION, ALPN], socket, key).await
+}
+
+pub(crate) async fn connect_speaking(
+    protocols: &[&[u8]],
+    socket: TcpStream,
+    key: &KeyPair,
+) -> Result<(Outbound, Lineage), LinkError> {
     let builder = ClientConfig::builder_with_provider(PROVIDER.clone());
     let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(AnyRsaKey))
         .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(key.tls.clone())));
-    config.alpn_protocols = vec![ALPN.into()];
+    config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
     config.resumption = Resumption::disabled();
     tune(&socket)?;
     let name = ServerName::IpAddress(socket.peer_addr()?.ip().into());
-    let stream = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
+    let mut stream = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
     let key = peer_key(stream.get_ref().1)?;
-    Ok((Box::new(stream), key))
+    let succession = match stream.get_ref().1.alpn_protocol() {
+        Some(ALPN_SUCCESSION) => read_long_greeting(&mut stream).await?,
+        _ => Succession::default(),
+    };
+    Ok((Box::new(stream), succession.leading_to(key, Office::Master)))
 }
 
-fn tune(socket: &TcpStream) -> io::Result<()> {
+pub(crate) fn tune(socket: &TcpStream) -> io::Result<()> {
     // Without this option, which some sandboxes lack, a link is only slower to interrupt bulk data.
     _ = socket2::SockRef::from(socket).set_tcp_notsent_lowat(UNSENT_BYTES);
     socket.set_nodelay(true)
 }
 
 fn peer_key(connection: &CommonState) -> Result<PublicKey, LinkError> {
-    if connection.alpn_protocol() != Some(ALPN) {
+    // TLS itself refuses a name that both sides did not offer.
+    if connection.alpn_protocol().is_none() {
         return Err(LinkError::Protocol("it does not speak Sylvite's link"));
     }
     let key = connection.peer_certificates().and_then(|keys| PublicKey::from_der(keys.first()?));

@@ -77,12 +77,14 @@ fn history(fleet: &Fleet) -> Vec<(String, Value)> {
         [("list_job", top.data(&format!("salt-run jobs.list_job {jid}"))), ("lookup_jid", top.returns_of(&jid))];
     let listed = top.data("salt-run jobs.list_jobs search_function=cmd.run")[&jid].take();
     top.run("salt-key -y -d web1").ok();
-    seen.push("salt/key".into());
+    // Sylvite fires one for the key that it accepted by itself, too.
+    let is_deletion = |(tag, data): &(String, Value)| tag == "salt/key" && data["act"] == "delete";
+    let deletion = retry(PATIENCE, || events.heard().into_iter().find(is_deletion).ok_or("a deletion".into()));
     seen.extend(events.until_now().into_iter().filter(|it| it.1["fun"] == "runner.jobs.lookup_jid").map(|it| it.0));
 
     let heard = seen.iter().map(|tag| (without_jids(tag), events.wait_for(tag)));
     let cached = cached.into_iter().chain([("list_jobs", listed)]).map(|(name, data)| (name.to_owned(), data));
-    cached.chain(heard).map(|(name, data)| (name, steady(data))).collect()
+    cached.chain(heard).chain([deletion]).map(|(name, data)| (name, steady(data))).collect()
 }
 
 #[test]

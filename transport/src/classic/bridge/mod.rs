@@ -144,21 +144,20 @@ impl Ear<'_> {
 
     /// Every node sees every job, so one whose target cannot be read gets no answer.
     fn take(&self, load: &Value) -> Result<(Down, Bytes), String> {
-        let job = loads::job(load)?;
+        let mut job = loads::job(load)?;
         job.target.compile().map_err(|error| error.to_string())?;
         let mut path = Vec::new();
         if self.role == Role::Syndic {
             // The master above cannot check such a rule for minions that it does not know, and leaves it to this one.
-            let rules = load.get("auth_list").and_then(Value::as_list).unwrap_or_default();
-            if rules.iter().any(|rule| rule.as_str().is_none()) {
-                return Err(format!("the rules of {:?} limit targets or arguments, which is not supported", job.user));
-            }
+            let rules = load.get("auth_list").filter(|rules| rules.as_list().is_some_and(|all| !all.is_empty()));
+            job.limits = rules.cloned().map(Box::new);
             path.push(self.id.clone());
         }
         if let Some(returner) = text_of(load, "ret").filter(|name| !name.is_empty()) {
             tracing::warn!("job {} names the returner {returner:?}; its return goes only to the master", job.jid);
         }
         let body = encode_job(&job).map_err(|error| error.to_string())?;
+        job.limits = None;
         self.jobs.remember(Known { job, master_id: load.get("master_id").cloned(), is_regional: false });
         Ok((Down::Job(Dispatch { deadline: Time::now() + START_WITHIN, path, only: None }), body))
     }
