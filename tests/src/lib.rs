@@ -3,6 +3,7 @@
 //! It knows only what an operator knows (command names, flags and config files), so it runs Salt as it does Sylvite.
 //! Whatever goes wrong is a panic, which shows the daemons' logs and removes the fleet.
 
+mod api;
 mod commands;
 mod fleet;
 mod keeper;
@@ -17,6 +18,7 @@ mod stock;
 mod tuning;
 mod wait;
 
+pub use api::{Answer, Api, Connection};
 pub use commands::Commands;
 pub use fleet::{Above, Fleet, user};
 pub use machine::{Init, Machine};

@@ -1,0 +1,8 @@
+//! A function for each route.
+
+pub mod about;
+pub mod commands;
+pub mod hook;
+pub mod keys;
+pub mod sessions;
+pub mod streams;

@@ -1,0 +1,108 @@
+//! `/events` and `/ws`. The master chooses the events, and ends a stream when its token ends.
+
+use std::convert::Infallible;
+use std::pin::pin;
+
+use axum::body::Body;
+use axum::extract::FromRequestParts;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use sylvite_common::event::Event;
+use sylvite_common::map;
+use sylvite_transport::local::{Client, Proof, Reply, Request};
+
+use crate::caller::Caller;
+use crate::exchange::Exchange;
+use crate::formats::to_json;
+use crate::front::Visit;
+use crate::problem::{Problem, Result};
+
+pub const EVENT_STREAM: &str = "text/event-stream";
+
+/// What a WebSocket's client says when it wants the events to start.
+const READY: &str = "websocket client ready";
+const MAX_MESSAGE_BYTES: usize = 4096;
+
+struct Feed {
+    visit: Visit,
+    client: Client,
+}
+
+pub async fn events(exchange: Exchange, caller: Caller) -> Result<Response> {
+    let feed = Feed::open(&exchange, &caller).await?;
+    let batches = stream::unfold(feed, async |mut feed| {
+        // A line break in a tag would let its sender make up events.
+        let lines = |it: &Event| format!("tag: {}\n{}", it.tag.replace(char::is_control, " "), data_line(it));
+        Some((feed.next().await?.iter().map(lines).collect::<String>(), feed))
+    });
+    let texts = stream::iter(["retry: 400\n".to_owned()]).chain(batches).map(Ok::<_, Infallible>);
+    Ok(([(header::CONTENT_TYPE, EVENT_STREAM)], Body::from_stream(texts)).into_response())
+}
+
+pub async fn websocket_of_token(exchange: Exchange) -> Result<Response> {
+    let caller = Caller::new(&exchange.visit, Proof::Token(exchange.param.clone().unwrap_or_default())).await?;
+    websocket(exchange, caller).await
+}
+
+pub async fn websocket(mut exchange: Exchange, caller: Caller) -> Result<Response> {
+    let feed = Feed::open(&exchange, &caller).await?;
+    let upgrade = WebSocketUpgrade::from_request_parts(&mut exchange.head, &()).await;
+    let upgrade = upgrade.map_err(|why| Problem::bad(why.body_text()))?.read_buffer_size(MAX_MESSAGE_BYTES);
+    let upgrade = upgrade.max_frame_size(MAX_MESSAGE_BYTES).max_message_size(MAX_MESSAGE_BYTES);
+    Ok(upgrade.on_upgrade(async |mut socket| {
+        _ = relay(&mut socket, feed).await;
+        _ = socket.send(Message::Close(None)).await;
+    }))
+}
+
+async fn relay(socket: &mut WebSocket, mut feed: Feed) -> Result<(), axum::Error> {
+    let (mut is_ready, mut too_late) = (false, pin!(tokio::time::sleep(feed.visit.api.config.limits.idle)));
+    loop {
+        tokio::select! {
+            message = socket.recv() => match message.transpose()? {
+                None => return Ok(()),
+                Some(Message::Text(text)) => {
+                    is_ready |= text.as_str() == READY;
+                    socket.send(Message::text("server received message")).await?;
+                }
+                Some(_) => {}
+            },
+            events = feed.next(), if is_ready => {
+                let Some(events) = events else { return Ok(()) };
+                for event in &events {
+                    socket.send(Message::text(data_line(event))).await?;
+                }
+            }
+            () = &mut too_late, if !is_ready => return Ok(()),
+        }
+    }
+}
+
+impl Feed {
+    async fn open(exchange: &Exchange, caller: &Caller) -> Result<Self> {
+        if exchange.head.uri.query().is_some_and(|query| !query.is_empty()) {
+            return Err(Problem::bad(
+                "a stream takes no query: `format_events` is not supported, and a token goes in a header",
+            ));
+        }
+        let mut client = caller.ask(&Request::Events { after: None }).await?;
+        let Reply::Subscribed = client.next().await? else { return Err(Problem::unexpected_reply()) };
+        Ok(Self { visit: exchange.visit.clone(), client })
+    }
+
+    /// `None` at the end. Safe to cancel.
+    async fn next(&mut self) -> Option<Vec<Event>> {
+        let reply = tokio::select! {
+            reply = self.client.next() => reply,
+            () = self.visit.api.stopping() => return None,
+        };
+        let Ok(Reply::Events(events)) = reply else { return None };
+        Some(events.into_iter().map(|(_, event)| event).collect())
+    }
+}
+
+fn data_line(event: &Event) -> String {
+    format!("data: {}\n\n", to_json(&map! { "tag" => &event.tag, "data" => event.data.unpack().masked() }.into()))
+}

@@ -1,0 +1,184 @@
+//! Takes connections, within their limits.
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::{SockRef, TcpKeepalive};
+use sylvite_common::Value;
+use sylvite_common::config::{ApiConfig, MasterConfig};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+
+use crate::access_log::AccessLog;
+use crate::seats::{Seat, Seats};
+use crate::stats::Stats;
+use crate::{body, front, routes, tls};
+
+/// With the request's first line.
+const MAX_HEADER_BYTES: usize = 32 << 10;
+const MAX_HEADERS: usize = 100;
+const MAX_HANDSHAKE: Duration = Duration::from_secs(10);
+/// How long a client may leave what it was sent unread, or a probe unanswered.
+const MAX_STALL: Duration = Duration::from_secs(60);
+const PATIENCE_AT_STOP: Duration = Duration::from_secs(5);
+/// Open files that are not for a connection.
+const OWN_FILES: u64 = 64;
+
+pub struct Server {
+    api: Arc<Api>,
+    router: Router,
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+}
+
+/// What all requests share.
+pub(crate) struct Api {
+    pub config: ApiConfig,
+    /// The master's options of these names, which a command may override.
+    pub timeout: Duration,
+    pub failhard: bool,
+    pub seats: Arc<Seats>,
+    /// Bytes of large bodies that may still be held.
+    pub room: Arc<Semaphore>,
+    pub stats: Stats,
+    pub access_log: Option<AccessLog>,
+    is_stopping: watch::Sender<bool>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ServerError(pub(crate) String);
+
+impl Server {
+    pub async fn start(config: ApiConfig, master: &MasterConfig) -> Result<Self, ServerError> {
+        let router = routes::router(&config)?;
+        let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
+        let access_log = config.access_log.as_deref().map(AccessLog::open).transpose()?;
+        let listener = listen(&config)
+            .await
+            .map_err(|why| ServerError(format!("cannot listen on {}, port {}: {why}", config.host, config.port)))?;
+        warn_of_settings(&config, &listener);
+        let seats = Seats::new(most_connections(config.limits.connections), config.limits.connections_per_address);
+        let (room, is_stopping) = (body::room(config.limits.body), watch::Sender::new(false));
+        let (timeout, failhard) = (master.timeout, master.opts.get("failhard").is_some_and(Value::is_truthy));
+        let api = Api { config, timeout, failhard, seats, room, stats: Stats::new(), access_log, is_stopping };
+        Ok(Self { api: api.into(), router, listener, tls })
+    }
+
+    /// Once stopped, it gives the requests that are under way a moment to end.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Infallible> {
+        tokio::select! {
+            () = stop => {}
+            () = self.accept() => {}
+        }
+        drop(self.listener);
+        self.api.is_stopping.send_replace(true);
+        _ = timeout(PATIENCE_AT_STOP, self.api.seats.emptied()).await;
+        Ok(())
+    }
+
+    async fn accept(&self) {
+        loop {
+            match self.listener.accept().await {
+                Ok((stream, from)) => {
+                    let Some(seat) = self.api.seats.take(from.ip().to_canonical()) else { continue };
+                    tokio::spawn(greet(self.api.clone(), self.router.clone(), self.tls.clone(), seat, stream));
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::error!("cannot take a connection: {error}");
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+        }
+    }
+}
+
+impl Api {
+    pub async fn stopping(&self) {
+        _ = self.is_stopping.subscribe().wait_for(|it| *it).await;
+    }
+}
+
+async fn listen(config: &ApiConfig) -> io::Result<TcpListener> {
+    let host = config.host.trim_matches(['[', ']']);
+    let addresses = tokio::net::lookup_host((host, config.port)).await?;
+    let address = addresses.min_by_key(|it| it.is_ipv6()).ok_or(io::ErrorKind::AddrNotAvailable)?;
+    let socket = if address.is_ipv6() { TcpSocket::new_v6() } else { TcpSocket::new_v4() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(config.limits.backlog)
+}
+
+fn warn_of_settings(config: &ApiConfig, listener: &TcpListener) {
+    if config.tls.is_none() && !listener.local_addr().is_ok_and(|it| it.ip().is_loopback()) {
+        tracing::warn!("`disable_ssl` is set, so passwords and tokens cross the network in the clear");
+    }
+    if config.clients.is_empty() {
+        tracing::warn!("`netapi_enable_clients` names no client, so no command can be run");
+    }
+}
+
+/// Each connection may need a second file, to reach the master.
+fn most_connections(wanted: usize) -> usize {
+    let files = sylvite_transport::raise_open_files(2 * wanted as u64 + OWN_FILES);
+    let most = usize::try_from(files.saturating_sub(OWN_FILES) / 2).unwrap_or(wanted).clamp(1, wanted);
+    if most < wanted {
+        tracing::warn!("the limit of {files} open files allows {most} connections, and `max_connections` is {wanted}");
+    }
+    most
+}
+
+async fn greet(api: Arc<Api>, router: Router, tls: Option<TlsAcceptor>, seat: Arc<Seat>, stream: TcpStream) {
+    if let Err(error) = tune(&stream) {
+        return tracing::debug!("cannot set up the connection from {}: {error}", seat.address);
+    }
+    let Some(tls) = tls else { return converse(api, router, seat, stream).await };
+    match timeout(MAX_HANDSHAKE.min(api.config.limits.idle), tls.accept(stream)).await {
+        Ok(Ok(stream)) => converse(api, router, seat, stream).await,
+        Ok(Err(error)) => tracing::debug!("no TLS with {}: {error}", seat.address),
+        Err(_) => tracing::debug!("no TLS with {}: it took too long", seat.address),
+    }
+}
+
+/// The kernel ends a connection whose client has vanished or stopped reading, which a stream would never notice.
+fn tune(stream: &TcpStream) -> io::Result<()> {
+    let socket = SockRef::from(stream);
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(MAX_STALL / 2).with_interval(MAX_STALL / 6))?;
+    socket.set_tcp_user_timeout(Some(MAX_STALL))?;
+    stream.set_nodelay(true)
+}
+
+async fn converse(
+    api: Arc<Api>,
+    router: Router,
+    seat: Arc<Seat>,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) {
+    let mut http = http1::Builder::new();
+    // This timer also runs between requests, so it is what ends an idle connection.
+    http.timer(TokioTimer::new()).header_read_timeout(api.config.limits.idle);
+    http.max_header_size(MAX_HEADER_BYTES).max_headers(MAX_HEADERS).title_case_headers(true);
+    let service =
+        hyper::service::service_fn(|request| front::serve(api.clone(), router.clone(), seat.clone(), request));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
+    let end = tokio::select! {
+        end = connection.as_mut() => end,
+        () = api.stopping() => {
+            connection.as_mut().graceful_shutdown();
+            connection.await
+        }
+    };
+    if let Err(error) = end {
+        tracing::debug!("the connection from {} has ended: {error}", seat.address);
+    }
+}

@@ -1,0 +1,76 @@
+//! A job as a program asks for it, over HTTP or through `sylvite client`.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use sylvite_common::job::Call;
+use sylvite_common::target::Target;
+use sylvite_common::{Map, Value};
+use sylvite_transport::local::{Batch, Publish};
+
+const MAX_SECONDS: f64 = 366.0 * 86_400.0;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wish {
+    pub client: String,
+    pub tgt: Option<Value>,
+    pub tgt_type: Option<String>,
+    pub delimiter: Option<String>,
+    #[serde(default)]
+    pub calls: Vec<Wanted>,
+    pub timeout: Option<f64>,
+    pub subset: Option<usize>,
+    pub batch: Option<String>,
+    pub batch_wait: Option<f64>,
+    #[serde(default)]
+    pub failhard: bool,
+    pub metadata: Option<Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wanted {
+    pub fun: String,
+    #[serde(default)]
+    pub arg: Vec<Value>,
+    #[serde(default)]
+    pub kwarg: Map,
+}
+
+impl Wish {
+    /// `usual` is the master's `timeout`.
+    pub fn publish(self, usual: Duration) -> Result<Publish, String> {
+        let (kind, tgt) = (self.tgt_type.as_deref().unwrap_or("glob"), self.tgt.ok_or("there is no `tgt`")?);
+        let target = Target::of_type(kind, &tgt).ok_or_else(|| format!("there is no matcher '{kind}'"))?;
+        let target = target.with_delimiter(self.delimiter.as_deref().filter(|it| !it.is_empty()).unwrap_or(":"));
+        let size = self.batch.as_deref().map(str::parse).transpose().map_err(|why| format!("`batch`: {why}"))?;
+        let wait = span("batch_wait", self.batch_wait)?.unwrap_or_default();
+        let calls = self.calls.into_iter().map(Wanted::call).collect();
+        Ok(Publish {
+            wait: self.client != "local_async",
+            subset: self.subset,
+            batch: size.map(|size| Batch { size, wait, from: 0, failhard: self.failhard }),
+            metadata: self.metadata,
+            ..Publish::new(target, calls, span("timeout", self.timeout)?.unwrap_or(usual))
+        })
+    }
+}
+
+impl Wanted {
+    /// As in Salt, a text of the form `name=value` is a named argument.
+    pub fn call(self) -> Call {
+        let mut call = Call::from_salt(&self.fun, &self.arg);
+        call.kwargs.extend(self.kwarg);
+        call
+    }
+}
+
+/// Zero stands for the default.
+pub fn span(name: &str, seconds: Option<f64>) -> Result<Option<Duration>, String> {
+    match seconds.filter(|it| *it != 0.0) {
+        Some(seconds) if seconds <= MAX_SECONDS => Ok(Some(Duration::from_secs_f64(seconds.max(0.0)))),
+        Some(_) => Err(format!("`{name}`: it must be a number of seconds, up to a year")),
+        None => Ok(None),
+    }
+}
