@@ -60,12 +60,16 @@ impl Findings {
         let mut findings = Self::default();
         let master = if has("master") { findings.add("master", MasterConfig::load(dir)) } else { None };
         let minion = if has("minion") { findings.add("minion", MinionConfig::load(dir, host_name)) } else { None };
+        if has("relay") {
+            findings.add("relay", sylvite_common::config::RelayConfig::load(dir));
+        }
         let id = "proxy".parse().ok().filter(|_| has("proxy"));
         let proxy = id.and_then(|id| findings.add("proxy", ProxyConfig::load(dir, &id)));
         let agents = minion.iter().chain(proxy.iter().map(|it| &it.minion)).map(|it| &it.opts);
         let jobs = master.iter().map(|it| &it.opts).chain(agents).flat_map(bad_jobs);
         findings.problems.extend(jobs.map(|message| (Problem { file: dir.to_owned(), line: None, message }, false)));
         findings.problems.extend(master.iter().flat_map(sylvite_master::check_inventories).map(|it| (it, true)));
+        findings.problems.extend(master.iter().flat_map(sylvite_master::check_rules).map(|it| (it, false)));
         let pillar = master.iter().flat_map(|it| crate::migrate::pillar::warnings(&it.pillar_roots, &it.nodegroups));
         findings.problems.extend(pillar.map(|it| (it, false)));
         // A master file that does not load cannot say whether it is a region's, but its text can.

@@ -28,9 +28,6 @@ pub const LACKING_EVERYWHERE: Lacking = &["--saltfile="];
 /// Of the commands that print data.
 pub const LACKING_IN_CLIENTS: Lacking = &["--hard-crash", "--saltfile="];
 
-/// Of the commands that can log in to a master. `-a` is not among them, because `salt-key` has its own.
-pub const LACKING_LOGIN: Lacking = &["-T --make-token", "--username=", "--password="];
-
 impl Invocation {
     /// Reads the flags as Python's optparse would: anywhere on the line, and by any prefix that is unique.
     /// It ends the process after `--help`, `--version` and mistakes.

@@ -43,7 +43,7 @@ pub fn main(invocation: Invocation) -> Exit {
     data.extend(kwargs);
     let call = Call { args: vec![flags.tag.clone().into(), data.into()], ..Call::new("reactor.test") };
     crate::block_on(async {
-        let outcome = crate::run::run(&node.sock_dir, call, None).await?;
+        let outcome = crate::run::run(&crate::login::Line::own(&node.sock_dir), call, None).await?;
         match outcome.value.unpack() {
             shown if shown.is_truthy() => printer.data(&shown, None, false),
             _ => return Err(Failure::new(format!("no pattern of the `reactor` option matches {}", flags.tag))),

@@ -1,13 +1,12 @@
 //! `sylvite tree`: the fleet below a master.
 
-use std::path::Path;
-
 use sylvite_common::config::MasterConfig;
 use sylvite_common::{Map, Value, map};
-use sylvite_transport::local::{Branch, Client, Leaf, Reply, Request, Tree};
+use sylvite_transport::local::{Branch, Leaf, Reply, Request, Tree};
 
 use crate::failure::{Exit, Failure, code, unexpected_reply};
 use crate::flags::{ConfigDir, Invocation};
+use crate::login::{Line, LoginFlags};
 use crate::output::text::{clean, count};
 use crate::output::{Color, OutputFlags, Palette, Printer};
 
@@ -24,14 +23,16 @@ struct Flags {
     all: bool,
     #[command(flatten)]
     output: OutputFlags,
+    #[command(flatten)]
+    login: LoginFlags,
 }
 
 pub fn main(invocation: Invocation) -> Exit {
     let flags: Flags = invocation.parse(&[]);
-    let node = MasterConfig::load(&flags.config.path())?.config.node;
-    let mut printer = Printer::open(&flags.output, &node)?;
+    let config = MasterConfig::load(&flags.config.path())?.config;
+    let mut printer = Printer::open(&flags.output, &config.node)?;
     crate::block_on(async {
-        let tree = fetch(&node.sock_dir).await?;
+        let tree = fetch(&flags.login.connect(&config).await?).await?;
         if flags.output.names_outputter() {
             printer.data(&data(&tree).into(), None, false);
         } else {
@@ -41,8 +42,8 @@ pub fn main(invocation: Invocation) -> Exit {
     })
 }
 
-pub async fn fetch(sock_dir: &Path) -> Result<Tree, Failure> {
-    match Client::request(sock_dir, &Request::Tree).await?.next().await? {
+pub async fn fetch(line: &Line) -> Result<Tree, Failure> {
+    match line.ask(&Request::Tree).await?.0 {
         Reply::Tree(tree) => Ok(tree),
         _ => Err(unexpected_reply()),
     }

@@ -169,6 +169,12 @@ pub trait Beacons: Send + Sync + 'static {
 
 /// The minion's way to its master.
 pub trait Link: Send + Sync + 'static {
+    /// Replaces the host's key, and returns the new one's fingerprint.
+    fn rotate_key(&self) -> BoxFuture<'_, Result<String, String>>;
+
+    /// Pins the key that each master of the host now has, and returns their fingerprints.
+    fn follow_master(&self) -> BoxFuture<'_, Result<Map, String>>;
+
     /// Both forget that they have met by link.
     fn forget(&self) -> BoxFuture<'_, Result<(), String>>;
 }

@@ -27,11 +27,30 @@ pub struct Job {
     /// Its name in the schedule of the minion that started it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schedule: Option<Box<str>>,
+    /// Absent for root and the master's own user on its host.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<Box<Via>>,
+    /// The user's rules, which a Salt master leaves to its syndic to apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Box<Value>>,
+}
+
+/// How a user came in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Via {
+    /// The backend, or `local` for an account of the master's host.
+    pub eauth: String,
+    /// An address, or `local:ACCOUNT`.
+    pub from: String,
+    /// A runner of theirs has sent the job, with the master's rights.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_runner: bool,
 }
 
 impl Job {
     pub fn new(jid: Jid, target: Target, calls: Vec<Call>, user: impl Into<String>) -> Self {
-        Self { jid, target, calls, user: user.into(), follow: false, metadata: None, cause: None, schedule: None }
+        let (metadata, cause, schedule, via, limits) = Default::default();
+        Self { jid, target, calls, user: user.into(), follow: false, metadata, cause, schedule, via, limits }
     }
 
     /// How many reactions in a row have led to it.
@@ -81,6 +100,8 @@ impl Job {
     pub fn size(&self) -> usize {
         let parts = [self.fun(), self.arg(), self.target.tgt(), self.metadata.clone().into()];
         self.user.len()
+            + self.via.as_ref().map_or(0, |it| it.eauth.len() + it.from.len())
+            + self.limits.as_deref().map_or(0, |it| Packed::new(it).size())
             + self.schedule.as_deref().map_or(0, str::len)
             + parts.iter().map(|part| Packed::new(part).size()).sum::<usize>()
     }

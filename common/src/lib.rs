@@ -14,6 +14,7 @@ pub mod id;
 pub mod job;
 pub mod json;
 pub mod mine;
+pub mod rules;
 pub mod sdb;
 pub mod served;
 pub mod target;

@@ -71,7 +71,7 @@ impl Actor for Here {
     }
 
     fn act(&self, action: Action, cause: Cause) -> BoxFuture<'_, Result<(), String>> {
-        let (master, who) = (&self.0, Asker { user: USER.into(), cause: Some(Box::new(cause)) });
+        let (master, who) = (&self.0, Asker { cause: Some(Box::new(cause)), ..Asker::user(USER) });
         Box::pin(async move {
             match action {
                 Action::Local { target, call, timeout, metadata } => {

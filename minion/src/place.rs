@@ -143,6 +143,14 @@ impl Pillar for Place {
 }
 
 impl Link for Place {
+    fn rotate_key(&self) -> BoxFuture<'_, Result<String, String>> {
+        Box::pin(crate::own_key::rotate(&self.running.home.config))
+    }
+
+    fn follow_master(&self) -> BoxFuture<'_, Result<Map, String>> {
+        Box::pin(crate::own_key::follow(&self.running.home.config))
+    }
+
     fn forget(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async {
             let MinionConfig { node, upstream, id, .. } = &*self.running.home.config;

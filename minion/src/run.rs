@@ -6,6 +6,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use sylvite_common::capability::ThisJob;
+use sylvite_common::function::is_whitelisted;
 use sylvite_common::job::{Call, Job, Outcome, Output, Stream};
 use sylvite_common::{Map, Value, map};
 use sylvite_transport::link::MAX_RETURN;
@@ -77,7 +78,9 @@ impl Running {
     }
 
     async fn call(&self, place: &Place, call: &Call) -> Outcome {
-        if let Some(why) = self.blackout(&call.fun).or_else(|| self.home.body.obstacle(&call.fun)) {
+        if !is_whitelisted(&self.home.config.opts, &call.fun) {
+            return Outcome::failure(1, format!("'{}' is not available.", call.fun));
+        } else if let Some(why) = self.blackout(&call.fun).or_else(|| self.home.body.obstacle(&call.fun)) {
             return Outcome::failure(1, format!("ERROR executing '{}': {why}", call.fun));
         }
         self.home.body.registry().call(place, call).await

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sylvite_common::capability::{Capabilities, Described, Functions, Sort};
-use sylvite_common::function::{Function, Rest, Result, require};
+use sylvite_common::function::{Function, Rest, Result, is_disabled, require};
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, functions};
 use sylvite_macros::function;
@@ -67,7 +67,8 @@ async fn select(place: &dyn Capabilities, sort: Sort, patterns: &[String]) -> Re
     let picks = |pattern: &String, name: &str| {
         pattern.is_empty() || pattern.trim_end_matches('.') == module_of(name) || Glob::new(pattern).matches(name)
     };
-    let is_picked = |name: &str| patterns.is_empty() || patterns.iter().any(|it| picks(it, name));
+    let is_picked =
+        |name: &str| !is_disabled(place, name) && (patterns.is_empty() || patterns.iter().any(|it| picks(it, name)));
     let mut found: Found = match sort {
         Sort::Function => {
             let all = require::<dyn Functions>(place)?.list().into_iter().filter(|it| is_picked(it.0));

@@ -29,6 +29,8 @@ pub struct Route {
     pub branches: Vec<BranchRoute>,
     /// Whether minions that the census does not have may answer.
     pub is_open_ended: bool,
+    /// Whether the job came with the only ids that it may run on.
+    pub is_confined: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -69,7 +71,7 @@ impl Census {
     }
 
     pub fn route(&self, selection: Selection<'_>) -> Route {
-        let mut route = Route::default();
+        let mut route = Route { is_confined: selection.only.is_some(), ..Route::default() };
         let mut behind: BTreeMap<&MinionId, Vec<MinionId>> = BTreeMap::new();
         for (id, member) in self.select(selection) {
             match member.region() {

@@ -5,7 +5,6 @@ mod sources;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
@@ -18,10 +17,11 @@ use sylvite_common::job::Call;
 use sylvite_common::target::Target;
 use sylvite_common::{Map, MinionId, Value, map};
 use sylvite_transport::link::MAX_JOB;
-use sylvite_transport::local::{Client, Progress, Publish, Reply, Request};
+use sylvite_transport::local::{Progress, Publish, Reply, Request};
 
 use crate::failure::{Context, Exit, Failure, code, unexpected_reply};
 use crate::flags::{ConfigDir, Invocation, LACKING_IN_CLIENTS, Lacking, LogFlags, seconds, sudo_user};
+use crate::login::{Line, LoginFlags};
 use crate::output::{OutputFlags, Printer, note};
 
 const USAGE: &str = "salt-cp [OPTIONS] TARGET SOURCE... DEST";
@@ -69,11 +69,13 @@ struct Flags {
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
+    login: LoginFlags,
+    #[command(flatten)]
     log: LogFlags,
 }
 
 struct Copy<'a> {
-    sock_dir: &'a Path,
+    line: &'a Line,
     target: Target,
     timeout: Duration,
     has_failed: bool,
@@ -92,8 +94,8 @@ pub fn main(invocation: Invocation) -> Exit {
     crate::log::start_for_command(&flags.log, &config.node)?;
     let mut printer = Printer::open(&flags.output, &config.node)?;
     let timeout = flags.timeout.filter(|it| !it.is_zero()).unwrap_or(config.timeout);
-    let mut copy = Copy { sock_dir: &config.node.sock_dir, target, timeout, has_failed: false };
     crate::block_on(async {
+        let mut copy = Copy { line: &flags.login.connect(&config).await?, target, timeout, has_failed: false };
         let returns = match flags.chunked {
             true => copy.in_parts(&sources::walk(sources, dest)?, !flags.no_compression).await?,
             false => copy.whole(sources, dest).await?,
@@ -183,8 +185,7 @@ impl Copy<'_> {
 
     async fn run(&mut self, target: Target, call: Call) -> Result<Returns, Failure> {
         let publish = Publish { sudo_user: sudo_user(), ..Publish::new(target, vec![call], self.timeout) };
-        let (mut client, mut returns) =
-            (Client::request(self.sock_dir, &Request::Publish(publish)).await?, Returns::new());
+        let (mut client, mut returns) = (self.line.request(&Request::Publish(publish)).await?, Returns::new());
         loop {
             match client.next().await? {
                 Reply::Job(Progress::Returns(all)) => {

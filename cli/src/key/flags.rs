@@ -9,10 +9,11 @@ use super::signature::SignatureFlags;
 use crate::flags::{ConfigDir, Lacking, LogFlags};
 use crate::output::OutputFlags;
 
-pub const LACKING: Lacking = &["--auth --eauth --external-auth=", "--preserve-minions="];
+pub const LACKING: Lacking = &["--preserve-minions="];
 
 /// Lists and changes minions' keys. GLOBS are separated by commas.
 #[derive(clap::Parser)]
+#[command(mut_arg("eauth", |it| it.short(None)))]
 pub struct Flags {
     #[command(flatten)]
     pub config: ConfigDir,
@@ -52,6 +53,8 @@ pub struct Flags {
     signature: SignatureFlags,
     #[command(flatten)]
     pub output: OutputFlags,
+    #[command(flatten)]
+    pub login: crate::login::LoginFlags,
     /// What to log on stderr
     #[arg(long, value_name = "LEVEL", help_heading = "Logging")]
     log_level: Option<LogLevel>,

@@ -14,15 +14,16 @@ use sylvite_common::glob::Glob;
 use sylvite_common::{Map, MinionId, map};
 use sylvite_master::{KeyAdmin, KeyNames};
 use sylvite_transport::keys::{KeyPair, fingerprint};
-use sylvite_transport::local::{Key, KeyAction, KeyState};
+use sylvite_transport::local::{Key, KeyAction, KeyReport, KeyState, Reply, Request};
 
 use crate::daemon::Account;
-use crate::failure::{Context, Exit, Failure, code};
-use crate::flags::{Invocation, LACKING_IN_CLIENTS, LACKING_LOGIN};
+use crate::failure::{Context, Exit, Failure, code, unexpected_reply};
+use crate::flags::{Invocation, LACKING_IN_CLIENTS};
+use crate::login::Line;
 use crate::output::{Printer, note};
 
 pub fn main(invocation: Invocation) -> Exit {
-    let flags: Flags = invocation.parse(&[flags::LACKING, LACKING_IN_CLIENTS, LACKING_LOGIN]);
+    let flags: Flags = invocation.parse(&[flags::LACKING, LACKING_IN_CLIENTS]);
     let config = MasterConfig::load(&flags.config.path())?.config;
     crate::log::start_for_command(&flags.log(), &config.node)?;
     let mut printer = Printer::open(&flags.output, &config.node)?;
@@ -34,7 +35,9 @@ pub fn main(invocation: Invocation) -> Exit {
         return printer.flush().map(|()| code::OK);
     }
     // Whatever is made in the folders of a stopped master has to be its own.
-    Account::for_command(flags.user.as_deref(), &config.node)?.assume().context("cannot change the user")?;
+    if flags.user.is_some() || nix::unistd::Uid::effective().is_root() {
+        Account::for_command(flags.user.as_deref(), &config.node)?.assume().context("cannot change the user")?;
+    }
     if let Some(signature) = flags.signature_to_generate() {
         let path = signature.write(&config, flags.keysize)?;
         (!flags.quiet).then(|| note(format_args!("Wrote the signature to {}", path.display())));
@@ -44,12 +47,18 @@ pub fn main(invocation: Invocation) -> Exit {
         note("warning: --rotate-aes-key has no effect; the master's `rotate_aes_key` option decides");
     }
     crate::block_on(async {
-        let admin = KeyAdmin::new(&config);
-        let report = admin.list().await?;
+        let (admin, line) = (KeyAdmin::new(&config), flags.login.connect(&config).await?);
+        let report = if line.pass.is_some() { ask(&line, Request::ListKeys).await? } else { admin.list().await? };
         report.problems.iter().for_each(|problem| note(format_args!("warning: {problem}")));
         let names = KeyNames::new(&report.keys);
-        Session { flags: &flags, admin, keys: report.keys, names, printer }.run(config.node.hash_type).await
+        Session { flags: &flags, admin, line, keys: report.keys, names, printer }.run(config.node.hash_type).await
     })
+}
+
+/// With a login, only the master touches the files.
+async fn ask(line: &Line, request: Request) -> Result<KeyReport, Failure> {
+    let (Reply::Keys(report), _) = line.ask(&request).await? else { return Err(unexpected_reply()) };
+    Ok(report)
 }
 
 fn generate(name: &str, flags: &Flags, hash: HashType) -> Result<String, Failure> {
@@ -61,6 +70,7 @@ fn generate(name: &str, flags: &Flags, hash: HashType) -> Result<String, Failure
 struct Session<'a> {
     flags: &'a Flags,
     admin: KeyAdmin,
+    line: Line,
     keys: Vec<Key>,
     names: KeyNames,
     printer: Printer,
@@ -90,7 +100,7 @@ impl Session<'_> {
     }
 
     fn own_fingers(&self, globs: &str, hash: HashType) -> Result<Map, Failure> {
-        let mut own = self.admin.own_keys()?;
+        let mut own = if self.line.pass.is_some() { Vec::new() } else { self.admin.own_keys()? };
         own.retain(|(name, _)| globs.split(',').any(|glob| Glob::new(glob.trim()).matches(name)));
         let own: Map = own.into_iter().map(|(name, pem)| (name.into(), fingerprint(&pem, hash).into())).collect();
         Ok(if own.is_empty() {
@@ -124,7 +134,10 @@ impl Session<'_> {
         if !self.flags.yes && !confirm(action != KeyAction::Delete)? {
             return Ok(code::OK);
         }
-        let changed = self.admin.change(action, keys).await?;
+        let changed = match self.line.pass {
+            Some(_) => ask(&self.line, Request::ChangeKeys { action, keys }).await?,
+            None => self.admin.change(action, keys).await?,
+        };
         for key in &changed.keys {
             self.report(&format!("Key for minion {} {done}.", self.names.of(key)));
         }

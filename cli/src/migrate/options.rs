@@ -87,8 +87,6 @@ pub fn behaviour(installation: &Installation, report: &mut Report) {
     }
     if let Some(syndic) = &installation.syndic {
         report.add(upstream("syndic", &syndic.upstream));
-        let message = "below a Salt master, this syndic refuses the jobs of eauth users whose rules limit targets";
-        report.add(Topic::Network.finding(Differs, message, "If there are such users, keep Salt's syndic for now."));
     }
     for proxy in &installation.proxies {
         report.add(upstream("proxy", &proxy.minion.upstream));

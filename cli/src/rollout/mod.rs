@@ -2,7 +2,6 @@
 
 mod view;
 
-use std::path::Path;
 use std::time::Duration;
 
 use sylvite_common::config::MasterConfig;
@@ -14,6 +13,7 @@ use view::{Status, View};
 
 use crate::failure::{Exit, Failure, code, unexpected_reply};
 use crate::flags::{ConfigDir, Invocation, absolute};
+use crate::login::{Line, LoginFlags};
 use crate::output::{OutputFlags, Printer, note};
 
 /// While the master is away.
@@ -58,6 +58,8 @@ struct Common {
     config: ConfigDir,
     #[command(flatten)]
     output: OutputFlags,
+    #[command(flatten)]
+    login: LoginFlags,
 }
 
 #[derive(clap::Args)]
@@ -93,12 +95,13 @@ pub fn main(invocation: Invocation) -> Exit {
     } else if call.args.len() > 1 {
         return Err(Failure::usage("name at most one file, and give all else as NAME=VALUE"));
     }
-    let node = MasterConfig::load(&common.config.path())?.config.node;
-    let mut view = View::new(Printer::open(&common.output, &node)?);
+    let config = MasterConfig::load(&common.config.path())?.config;
+    let mut view = View::new(Printer::open(&common.output, &config.node)?);
     crate::block_on(async {
-        let (mut value, mut exit) = (ask(&node.sock_dir, call).await??, code::OK);
+        let line = &common.login.connect(&config).await?;
+        let (mut value, mut exit) = (ask(line, call).await??, code::OK);
         if watches {
-            (value, exit) = watch(&node.sock_dir, value, &mut view).await?;
+            (value, exit) = watch(line, value, &mut view).await?;
         }
         view.finish(&value).map(|()| exit)
     })
@@ -121,8 +124,8 @@ impl Named {
 }
 
 /// The inner error is the runner's.
-async fn ask(sock_dir: &Path, call: Call) -> Result<Result<Value, Failure>, LocalError> {
-    let outcome = crate::run::run(sock_dir, call, None).await?;
+async fn ask(line: &Line, call: Call) -> Result<Result<Value, Failure>, LocalError> {
+    let outcome = crate::run::run(line, call, None).await?;
     Ok(match outcome.value.unpack() {
         Value::Str(why) => Err(Failure::new(why.strip_prefix("ERROR: ").unwrap_or(&why))),
         _ if outcome.failed => Err(unexpected_reply()),
@@ -131,7 +134,7 @@ async fn ask(sock_dir: &Path, call: Call) -> Result<Result<Value, Failure>, Loca
 }
 
 /// Gives the last status, and the exit code.
-async fn watch(sock_dir: &Path, mut value: Value, view: &mut View) -> Result<(Value, u8), Failure> {
+async fn watch(line: &Line, mut value: Value, view: &mut View) -> Result<(Value, u8), Failure> {
     let mut is_away = false;
     loop {
         let status = Status::read(&value)?;
@@ -140,7 +143,7 @@ async fn watch(sock_dir: &Path, mut value: Value, view: &mut View) -> Result<(Va
             return Ok((value, if status.status == "done" { code::OK } else { code::FAILED }));
         }
         let kwargs = map! { "rollout" => status.rollout, "after" => status.revision };
-        match ask(sock_dir, Call { kwargs, ..Call::new("rollout.watch") }).await {
+        match ask(line, Call { kwargs, ..Call::new("rollout.watch") }).await {
             Ok(Ok(same)) if same == value => tokio::time::sleep(TRY_EVERY).await,
             Ok(next) => (value, is_away) = (next?, false),
             Err(LocalError::NotRunning(_) | LocalError::Closed | LocalError::Io(_)) => {

@@ -1,15 +1,14 @@
 //! `salt-run state.event`: prints the master's events as they happen.
 
-use std::path::Path;
-
 use sylvite_common::event::Event;
 use sylvite_common::job::Call;
 use sylvite_common::json::Json;
 use sylvite_common::target::{Matcher, Target};
 use sylvite_common::{Map, Value};
-use sylvite_transport::local::{Client, Reply, Request};
+use sylvite_transport::local::{Reply, Request};
 
 use crate::failure::{Exit, Failure, code, unexpected_reply};
+use crate::login::Line;
 use crate::output::text::clean;
 use crate::output::{Printer, json, shown};
 
@@ -47,13 +46,16 @@ struct Watch {
     shows_cursor: bool,
 }
 
-pub async fn watch(sock_dir: &Path, call: Call, mut printer: Printer) -> Exit {
+pub async fn watch(line: &Line, call: Call, mut printer: Printer) -> Exit {
     let arguments = by_name(call)?;
     let mut watch = Watch::new(&arguments)?;
-    let sock_dir = arguments.get("sock_dir").and_then(Value::as_str).map_or(sock_dir, Path::new);
-    let mut client = Client::request(sock_dir, &Request::Events { after: start(&arguments)? }).await?;
+    let mut line = line.clone();
+    if let Some(dir) = arguments.get("sock_dir").and_then(Value::as_str) {
+        line.sock_dir = dir.into();
+    }
+    let mut client = line.request(&Request::Events { after: start(&arguments)? }).await?;
     while watch.left != Some(0) && !printer.is_closed() {
-        match client.next().await? {
+        match client.next().await.map_err(|error| line.explained(error))? {
             Reply::Subscribed => tracing::info!("Listening for events"),
             Reply::Events(events) => events.iter().for_each(|(cursor, event)| watch.show(*cursor, event, &mut printer)),
             _ => return Err(unexpected_reply()),

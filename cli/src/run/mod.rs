@@ -2,29 +2,20 @@
 
 mod events;
 
-use std::path::Path;
 use std::time::Duration;
 
 use sylvite_common::Value;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::function::parse_args;
 use sylvite_common::job::{Call, Outcome};
-use sylvite_transport::local::{Client, LocalError, Progress, Reply, Request};
+use sylvite_transport::local::{LocalError, Progress, Reply, Request};
 
 use crate::failure::{Exit, Failure, code, unexpected_reply};
-use crate::flags::{
-    ConfigDir, Invocation, LACKING_IN_CLIENTS, LACKING_LOGIN, Lacking, LogFlags, NoParse, seconds, sudo_user,
-};
+use crate::flags::{ConfigDir, Invocation, LACKING_IN_CLIENTS, Lacking, LogFlags, NoParse, seconds, sudo_user};
+use crate::login::{Line, LoginFlags};
 use crate::output::{OutputFlags, Printer, note};
 
-const LACKING: Lacking = &[
-    "-a --auth --eauth --external-auth=",
-    "--jid=",
-    "--args-stdin",
-    "--skip-grains",
-    "--enable-profiling",
-    "--profiling-path=",
-];
+const LACKING: Lacking = &["--jid=", "--args-stdin", "--skip-grains", "--enable-profiling", "--profiling-path="];
 
 /// Runs a function on the master. Without one, it shows the documentation of all.
 #[derive(clap::Parser)]
@@ -51,26 +42,29 @@ struct Flags {
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
+    login: LoginFlags,
+    #[command(flatten)]
     log: LogFlags,
 }
 
 pub fn main(invocation: Invocation) -> Exit {
-    let flags: Flags = invocation.parse(&[LACKING, LACKING_IN_CLIENTS, LACKING_LOGIN]);
-    let node = MasterConfig::load(&flags.config.path())?.config.node;
-    crate::log::start_for_command(&flags.log, &node)?;
-    let mut printer = Printer::open(&flags.output, &node)?;
+    let flags: Flags = invocation.parse(&[LACKING, LACKING_IN_CLIENTS]);
+    let config = MasterConfig::load(&flags.config.path())?.config;
+    crate::log::start_for_command(&flags.log, &config.node)?;
+    let mut printer = Printer::open(&flags.output, &config.node)?;
     crate::block_on(async {
+        let line = &flags.login.connect(&config).await?;
         let Some((fun, words)) = flags.words.split_first().filter(|_| !flags.doc) else {
-            return show_docs(&node.sock_dir, &flags.words, printer).await;
+            return show_docs(line, &flags.words, printer).await;
         };
         let call = parse_args(fun, words, &flags.parsing.no_parse);
         let timeout = flags.timeout.filter(|it| !it.is_zero());
         if flags.is_async {
-            return start(&node.sock_dir, call, timeout, printer).await;
+            return start(line, call, timeout, printer).await;
         } else if fun == events::NAME {
-            return events::watch(&node.sock_dir, call, printer).await;
+            return events::watch(line, call, printer).await;
         }
-        let outcome = run(&node.sock_dir, call, timeout).await?;
+        let outcome = run(line, call, timeout).await?;
         let retcode = if outcome.retcode == 0 { outcome.failed.into() } else { outcome.retcode };
         if !flags.quiet {
             printer.data(&outcome.value.unpack(), outcome.out.as_deref(), false);
@@ -79,24 +73,24 @@ pub fn main(invocation: Invocation) -> Exit {
     })
 }
 
-pub async fn run(sock_dir: &Path, call: Call, timeout: Option<Duration>) -> Result<Outcome, LocalError> {
-    match Client::request(sock_dir, &Request::Run { call, timeout, sudo_user: sudo_user() }).await?.next().await? {
+pub async fn run(line: &Line, call: Call, timeout: Option<Duration>) -> Result<Outcome, LocalError> {
+    match line.ask(&Request::Run { call, timeout, sudo_user: sudo_user() }).await?.0 {
         Reply::Ran { outcome, .. } => Ok(outcome),
         _ => Err(LocalError::Garbled("the reply holds no outcome".into())),
     }
 }
 
-async fn start(sock_dir: &Path, call: Call, timeout: Option<Duration>, mut printer: Printer) -> Exit {
-    let mut client = Client::request(sock_dir, &Request::Start { call, timeout, sudo_user: sudo_user() }).await?;
-    let Reply::Job(Progress::Published(jid)) = client.next().await? else { return Err(unexpected_reply()) };
+async fn start(line: &Line, call: Call, timeout: Option<Duration>, mut printer: Printer) -> Exit {
+    let (reply, _) = line.ask(&Request::Start { call, timeout, sudo_user: sudo_user() }).await?;
+    let Reply::Job(Progress::Published(jid)) = reply else { return Err(unexpected_reply()) };
     note(format_args!("It is running under tag salt/run/{jid}"));
     printer.data(&(&jid).into(), None, false);
     printer.flush().map(|()| code::OK)
 }
 
-async fn show_docs(sock_dir: &Path, names: &[String], mut printer: Printer) -> Exit {
+async fn show_docs(line: &Line, names: &[String], mut printer: Printer) -> Exit {
     let call = Call { args: names.iter().map(Value::from).collect(), ..Call::new("doc.runner") };
-    let mut docs = match run(sock_dir, call, None).await?.value.unpack() {
+    let mut docs = match run(line, call, None).await?.value.unpack() {
         Value::Map(docs) => docs,
         why => return Err(Failure::new(why.py_str())),
     };

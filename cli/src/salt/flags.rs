@@ -18,7 +18,6 @@ pub const LACKING: Lacking = &[
     "-R --range",
     "-H --hosts",
     "-p --progress",
-    "-a --auth --eauth --external-auth=",
     "--return=",
     "--return_config=",
     "--return_kwargs=",
@@ -87,6 +86,8 @@ pub struct Flags {
     pub show: Show,
     #[command(flatten)]
     pub output: OutputFlags,
+    #[command(flatten)]
+    pub login: crate::login::LoginFlags,
     #[command(flatten)]
     pub log: LogFlags,
 }

@@ -23,7 +23,7 @@ fn a_loaders_complaint_is_told_once_at_the_line_of_the_option() {
     let text = "defaults:
   minion_config:
     log_level: loud
-    disable_modules: [cmd]
+    sudo_user: deploy
 master:
   master_config:
     auto_acept: True
@@ -36,7 +36,7 @@ master:
     let report = checked(text).report(Palette::default());
     let starts = [
         "error: f:3: `log_level`: expected one of",
-        "error: f:4: `disable_modules`: it restricts access",
+        "error: f:4: `sudo_user`: it restricts access",
         "warning: f:7: `auto_acept`: unknown option; did you mean `auto_accept`?",
         "error: f:8: `nodegroups.a`:",
         "error: f:12: `keysize`: expected one of",

@@ -55,7 +55,6 @@ pub(super) fn refuse_function_limits(options: &mut Options) {
 fn refuse_if_set(options: &mut Options, name: &str) {
     let restricts = match (name, options.written.get(name)) {
         (_, None) => false,
-        ("publisher_acl_blacklist", Some(Value::Map(lists))) => lists.values().any(Value::is_truthy),
         ("module_executors", Some(Value::List(names))) => names.iter().any(|name| name.as_str() != Some("direct_call")),
         (_, Some(value)) => value.is_truthy(),
     };

@@ -119,7 +119,7 @@ fn globs(value: &Value) -> Result<Vec<Glob>, String> {
 }
 
 impl SinkConfig {
-    fn read(value: &Value, node: &NodeConfig) -> Result<Self, String> {
+    pub(super) fn read(value: &Value, node: &NodeConfig) -> Result<Self, String> {
         let Written { file, syslog, facility, url, headers, ca_bundle, whitelist, blacklist } =
             from_value(value).map_err(|error| error.to_string())?;
         let outlet = match (file, syslog, url) {

@@ -29,6 +29,8 @@ pub struct MinionConfig {
     pub grains_refresh_every: Option<Duration>,
     /// `None` where the mine is turned off.
     pub mine_interval: Option<Duration>,
+    /// What it takes from its master; `None` for all.
+    pub accepted: Option<Box<crate::rules::Book>>,
     pub reactor: super::ReactorConfig,
     pub schedule: super::ScheduleConfig,
     pub enable_fqdns_grains: bool,
@@ -65,6 +67,10 @@ impl MinionConfig {
         let refresh = options.get_if_on("grains_refresh_every", |value| MINUTES.any(value));
         let enable_fqdns_grains = options.flag("enable_fqdns_grains", false);
         let enable_legacy_startup_events = options.flag("enable_legacy_startup_events", true);
+        // They are applied from `opts`.
+        for name in ["disable_modules", "whitelist_modules"] {
+            options.get_if_on(name, parse::texts);
+        }
         let (id, uncached_id) = identity::read(options, &mut node, host_name)?;
         Some(Self {
             node,
@@ -77,6 +83,7 @@ impl MinionConfig {
             files,
             grains_refresh_every: refresh.filter(|every| !every.is_zero()),
             mine_interval: mine_interval(options),
+            accepted: super::access::accepted_jobs(options, &Default::default()).map(Box::new),
             reactor: super::ReactorConfig::read(options),
             schedule: super::ScheduleConfig::read(options),
             enable_fqdns_grains,

@@ -74,6 +74,11 @@ impl Options {
         self.files.findings.warnings.push(problem);
     }
 
+    /// Where an option is written, with its name as the message.
+    pub fn place(&self, path: &[&str]) -> super::Problem {
+        self.files.problem(path, path.join("."))
+    }
+
     pub fn into_findings(self) -> Findings {
         self.files.findings
     }

@@ -196,8 +196,8 @@ fn options_that_are_not_read_are_classified() {
     check("minion", "mongo.host: db", "warning minion:1: `mongo.host`: unknown option");
     check("minion", "mysql.host: db\ndocker.url: unix:///run/d.sock", "");
     check("master", "nodegroups: [{g: R@a}]", "warning master:1: `nodegroups.g`: it cannot be used");
-    check("master", "publisher_acl_blacklist: {users: [x]}", "error master:1: `publisher_acl_blacklist`: it restricts");
-    check("minion", "disable_modules: [cmd]", "error minion:1: `disable_modules`: it restricts access");
+    check("master", "eauth_acl_module: own", "error master:1: `eauth_acl_module`: it restricts");
+    check("minion", "sudo_user: deploy", "error minion:1: `sudo_user`: it restricts access");
     check("minion", "fips_mode: True", "error minion:1: `fips_mode`: it restricts");
     check(
         "minion",
@@ -223,7 +223,7 @@ fn syndics_have_scopes() {
 fn a_syndic_draws_on_both_files() {
     let finger = ["AB"; 32].join(":");
     let master = format!("root_dir: $\nsyndic_master: top\nsyndic_master_port: 7000\nsyndic_finger: {finger}");
-    let dir = Dir::with(&[("master", &master), ("minion", "root_dir: $\nmaster: [a, b]\ndisable_modules: [cmd]")]);
+    let dir = Dir::with(&[("master", &master), ("minion", "root_dir: $\nmaster: [a, b]\nsudo_user: deploy")]);
     let SyndicConfig { node, upstream, id, .. } = dir.syndic().unwrap().config;
     assert_eq!((id.as_str(), upstream.host.as_str(), upstream.port), ("east", "top", 7001));
     assert_eq!((upstream.finger, upstream.heartbeat.as_secs()), (Some(finger.to_lowercase()), 5));
@@ -240,7 +240,13 @@ fn a_syndic_draws_on_both_files() {
 #[test]
 fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
     let docs = concat!(
+        include_str!("../../../docs/access.md"),
+        include_str!("../../../docs/api.md"),
+        include_str!("../../../docs/audit.md"),
         include_str!("../../../docs/configuration.md"),
+        include_str!("../../../docs/dark-master.md"),
+        include_str!("../../../docs/enrolment.md"),
+        include_str!("../../../docs/logins.md"),
         include_str!("../../../docs/events.md"),
         include_str!("../../../docs/hosts/databases.md"),
         include_str!("../../../docs/mine.md"),

@@ -6,6 +6,7 @@ mod error;
 mod registry;
 mod reply;
 mod signature;
+mod switches;
 mod words;
 
 pub use bind::Args;
@@ -14,8 +15,8 @@ pub use error::{Error, Result};
 pub use registry::Registry;
 pub use reply::{IntoReply, Reply};
 pub use signature::{Param, Signature};
-pub(crate) use words::split_named;
-pub use words::{parse_args, parse_value};
+pub use switches::{is_disabled, is_whitelisted};
+pub use words::{parse_args, parse_value, split_named};
 
 use crate::capability::{BoxFuture, Capabilities, Capability};
 

@@ -5,7 +5,7 @@ use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::task::Poll;
 
-use super::{Args, Error, Function, Reply, Result, require};
+use super::{Args, Error, Function, Reply, Result, is_disabled, require};
 use crate::capability::{BoxFuture, Capabilities, Described, Extensions, Functions, Sort, Task};
 use crate::job::{Call, Outcome};
 use crate::{Map, Packed, Value};
@@ -76,6 +76,9 @@ impl Registry {
         call: &Call,
         is_native: bool,
     ) -> Result<Option<(String, Result<Reply>)>> {
+        if is_disabled(place, &call.fun) {
+            return Err(disabled(&call.fun));
+        }
         let Some(described) = Described::custom(place, Sort::Function, &call.fun, is_native).await? else {
             return Ok(None);
         };
@@ -109,6 +112,9 @@ impl Registry {
 impl Function {
     /// A panic becomes an error.
     pub async fn call(&self, place: &dyn Capabilities, call: &Call) -> Result<Reply> {
+        if self.names.iter().any(|name| is_disabled(place, name)) {
+            return Err(disabled(&call.fun));
+        }
         let mut running = (self.run)(place, Args::bind(&(self.signature)(), call)?);
         poll_fn(|context| {
             let polled = catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(context)));
@@ -130,6 +136,10 @@ impl Functions for Registry {
     fn try_call<'a>(&'a self, place: &'a dyn Capabilities, call: &'a Call) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(self.try_call(place, call))
     }
+}
+
+fn disabled(fun: &str) -> Error {
+    Error::new(format!("'{fun}' is not available."))
 }
 
 fn panic_message(panic: &(dyn Any + Send)) -> String {

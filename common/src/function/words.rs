@@ -20,7 +20,7 @@ pub fn parse_args(fun: &str, words: &[String], no_parse: &[String]) -> Call {
 }
 
 /// A script of several lines stays whole even if it starts with an assignment, and so does `a==b`.
-pub(crate) fn split_named(word: &str) -> Option<(&str, &str)> {
+pub fn split_named(word: &str) -> Option<(&str, &str)> {
     let (name, text) = word.strip_suffix('\n').unwrap_or(word).split_once('=')?;
     let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));

@@ -125,6 +125,11 @@ impl Target {
         }
     }
 
+    /// Finds what [`Self::compile`] would, but for a size, at a fraction of its cost.
+    pub fn check(&self) -> Result<(), TargetError> {
+        Matcher::new(self, &mut regex::Regexes::syntax_only()).map(drop)
+    }
+
     /// Checks the target and prepares it for matching. Nodegroups must have been expanded.
     pub fn compile(&self) -> Result<Matcher, TargetError> {
         Matcher::new(self, &mut regex::Regexes::new())

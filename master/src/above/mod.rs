@@ -217,6 +217,14 @@ impl<'a> Uplink<'a> {
             let matcher = job.target.compile().map_err(|error| error.to_string())?;
             let selection = Selection { matcher: &matcher, above: &path, only: only.as_deref() };
             let audience = Audience::Above(self.sink.clone());
+            let checked = match self.master.admit_from_above(&job, selection) {
+                Ok(checked) => checked,
+                Err(why) => {
+                    self.master.with(|core| core.refuse_job(job.clone(), selection, audience, &why));
+                    return Ok(None);
+                }
+            };
+            let selection = Selection { only: checked.as_deref().or(selection.only), ..selection };
             self.master.launch(Launch { job: job.clone(), body, selection, deadline, origin: Origin::Above, audience })
         };
         if let Err(why) = launch() {

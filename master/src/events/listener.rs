@@ -11,6 +11,8 @@ use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Value, map};
 use sylvite_store::{Journal, Record, Seq, StoreError};
 
+use crate::access::Sight;
+
 const JOBS_REMEMBERED: usize = 256;
 
 /// Reads from its own cursor and at its own pace. Secrets are masked.
@@ -18,6 +20,7 @@ pub(crate) struct Listener<'a> {
     journal: &'a Journal,
     cursor: Seq,
     jobs: HashMap<Jid, (Arc<Job>, Origin)>,
+    sight: Option<Sight<'a>>,
 }
 
 pub(crate) struct Heard {
@@ -37,7 +40,12 @@ impl<'a> Listener<'a> {
     }
 
     pub fn after(journal: &'a Journal, cursor: Seq) -> Self {
-        Self { journal, cursor: cursor.min(journal.head()), jobs: HashMap::new() }
+        Self { journal, cursor: cursor.min(journal.head()), jobs: HashMap::new(), sight: None }
+    }
+
+    /// Leaves out what is not this user's to read.
+    pub fn within(self, sight: Option<Sight<'a>>) -> Self {
+        Self { sight, ..self }
     }
 
     pub fn cursor(&self) -> Seq {
@@ -75,11 +83,16 @@ impl<'a> Listener<'a> {
         };
         match &record.entry {
             Entry::Job(entry) if entry.origin == Origin::Minion => self.remember(entry),
-            Entry::Job(entry @ JobEntry { job, minions, .. }) => {
+            Entry::Job(entry) => {
+                self.remember(entry);
+                let narrowed = self.sight.map(|sight| sight.job(entry));
+                let Some(entry @ JobEntry { job, minions, .. }) = narrowed.as_ref().map_or(Some(entry), Option::as_ref)
+                else {
+                    return Ok(());
+                };
                 let listed = || map! { "minions" => minions.iter().collect::<Value>() };
                 add(job.jid.to_string(), job, None, record.before(), &listed);
                 add(format!("salt/job/{}/new", job.jid), job, None, record.seq, &|| new_job(entry));
-                self.remember(entry);
             }
             Entry::Returns { jid, returns } => {
                 let tag = |it: &Return| format!("salt/job/{jid}/ret/{}", it.id);
@@ -90,11 +103,15 @@ impl<'a> Listener<'a> {
                     self.remember(&entry);
                 }
                 let Some((job, origin)) = self.jobs.get(jid) else { return Ok(()) };
-                for (it, cursor) in returns.iter().zip(record.before() + 1..) {
+                let ids = || returns.iter().map(|it| it.id.clone()).collect::<Vec<_>>();
+                let hidden = self.sight.map(|sight| sight.hidden(job, &ids())).unwrap_or_default();
+                for (it, cursor) in returns.iter().zip(record.before() + 1..).filter(|it| !hidden.contains(&it.0.id)) {
                     add(tag(it), job, Some(&it.id), cursor, &|| returned(job, *origin, it, record.time));
                 }
             }
-            Entry::Event { event, minion, .. } if wanted(&event.tag) => {
+            Entry::Event { event, minion, .. }
+                if wanted(&event.tag) && self.sight.is_none_or(|it| it.event(event, minion.as_ref())) =>
+            {
                 events.push(Heard { event: event.masked(), minion: minion.clone(), cursor: record.seq });
             }
             Entry::Missing { .. } | Entry::Dropped { .. } | Entry::Event { .. } => {}

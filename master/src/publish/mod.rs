@@ -20,7 +20,7 @@ use watch::Watch;
 
 use crate::core::{Audience, Launch, Launched, Note, Sink, mailbox};
 use crate::master::{Asker, Master};
-use crate::survey;
+use crate::{audit, survey};
 
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30 * 86_400);
 
@@ -48,15 +48,25 @@ struct Order {
 }
 
 impl Run {
-    pub async fn start(master: &Arc<Master>, who: Asker, mut request: Publish) -> Result<Self, String> {
-        check(&request)?;
+    pub async fn start(master: &Arc<Master>, who: Asker, request: Publish) -> Result<Self, String> {
+        Self::start_within(master, who, request, None).await
+    }
+
+    /// `only` has the minions that the user's rules were held against. No other runs it, whatever changes meanwhile.
+    pub async fn start_within(
+        master: &Arc<Master>,
+        who: Asker,
+        mut request: Publish,
+        mut only: Option<Vec<MinionId>>,
+    ) -> Result<Self, String> {
+        check(master, &who, &request)?;
         let matcher;
         (request.target, matcher) = resolve(master, &request.target)?;
         let order = Order { master: master.clone(), who, request, matcher };
         let mut run = Self { first: VecDeque::new(), rest: Rest::Nothing, unclaimed: Vec::new() };
-        let mut only = None;
         if order.request.subset.is_some() || order.request.batch.is_some() {
-            let ids = survey::matches(master, &order.request.target, order.selection(None), survey::PATIENCE).await;
+            let selection = order.selection(only.as_deref());
+            let ids = survey::matches(master, &order.request.target, selection, survey::PATIENCE).await;
             only = Some(order.subset(ids));
         }
         let batch = order.request.batch.clone().map(|batch| (batch, order.route(only.as_deref())));
@@ -159,6 +169,7 @@ pub(crate) async fn gather(master: &Arc<Master>, who: Asker, request: Publish) -
 /// Sends one job under a jid that is already on record, for a caller who reads the journal. Returns false if it matches
 /// nobody.
 pub(crate) fn send_as(master: &Arc<Master>, who: Asker, mut request: Publish, jid: Jid) -> Result<bool, String> {
+    check(master, &who, &request)?;
     let matcher;
     (request.target, matcher) = resolve(master, &request.target)?;
     Ok(Order { master: master.clone(), who, request, matcher }.launch_as(jid, None, None)?.is_some())
@@ -177,7 +188,10 @@ fn resolve(master: &Master, target: &Target) -> Result<(Target, Matcher), String
     Ok((target, matcher))
 }
 
-fn check(request: &Publish) -> Result<(), String> {
+fn check(master: &Master, who: &Asker, request: &Publish) -> Result<(), String> {
+    if let Some(why) = master.barred(&who.user, &request.calls) {
+        return Err(master.deny(who, audit::asked("job", &request.calls, Some(&request.target)), why).to_string());
+    }
     if request.batch.is_some() && !request.wait {
         return Err("a batch is paced while its caller waits, so it cannot be asynchronous".into());
     }
@@ -205,8 +219,8 @@ impl Order {
         sink: Option<Sink<Note>>,
     ) -> Result<Option<(Jid, Launched)>, String> {
         let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
-        let Asker { user, cause } = self.who.clone();
-        let job = Job { jid: jid.clone(), target, calls, user, follow, metadata, cause, schedule: None };
+        let Asker { user, cause, via, .. } = self.who.clone();
+        let job = Job { follow, metadata, cause, via, ..Job::new(jid.clone(), target, calls, user) };
         let body = encode_job(&job).map_err(|error| error.to_string())?;
         let launched = self.master.launch(Launch {
             job: Arc::new(job),

@@ -1,6 +1,7 @@
 //! `jobs.*`: the job cache.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use jiff::civil::{Date, DateTime};
 use sylvite_common::entry::{Entry, JobEntry};
@@ -51,11 +52,20 @@ async fn list_jobs(
     for record in runner.master.journal.jobs().await.map_err(failed)? {
         if let Entry::Job(JobEntry { job, .. }) = record.entry
             && is_wanted(&job)
+            && let Some(job) = shown(runner, job).await?
         {
             jobs.insert((&job.jid).into(), describe(&job, None).into());
         }
     }
     Ok(Reply { out: outputter, ..Reply::new(jobs, 0) })
+}
+
+/// The job as far as it is this user's to read.
+async fn shown(runner: &Runner, job: Arc<Job>) -> Result<Option<Arc<Job>>> {
+    let Some(sight) = runner.sight() else { return Ok(Some(job)) };
+    let whole = if sight.may_show(&job) { runner.master.journal.job(&job.jid).await.map_err(failed)? } else { None };
+    let Some(Entry::Job(entry)) = whole.map(|it| it.entry) else { return Ok(None) };
+    Ok(sight.job(&entry).map(|it| it.job))
 }
 
 /// Returns a job with its results. `Missing` gives the reason for each minion that was given up on.
@@ -110,18 +120,25 @@ async fn exit_success(runner: &Runner, jid: Jid, #[default(())] _ext_source: Uns
 /// Asks every minion which jobs it is running.
 #[function("jobs.active", example = "salt-run jobs.active", read_only)]
 async fn active(runner: &Runner, #[default(false)] _display_progress: Unsupported) -> Result<Map> {
-    let mut running: BTreeMap<Jid, (Value, Vec<Map>)> = BTreeMap::new();
+    let mut running: BTreeMap<Jid, (Value, Vec<(MinionId, Option<Value>)>)> = BTreeMap::new();
     for (id, outcome) in runner.survey(Target::Glob("*".into()), "saltutil.running", runner.timeout).await? {
         let Some(Value::List(jobs)) = outcome.map(|it| it.value.unpack()) else { continue };
         for job in jobs {
             let Some(jid) = job.get("jid").and_then(|jid| jid.as_str()?.parse().ok()) else { continue };
             let pid = job.get("pid").cloned();
-            running.entry(jid).or_insert((job, Vec::new())).1.push(map! { &id => pid });
+            running.entry(jid).or_insert((job, Vec::new())).1.push((id.clone(), pid));
         }
     }
     let mut active = Map::new();
-    for (jid, (told, minions)) in running {
+    for (jid, (told, mut minions)) in running {
         let cached = Cached::load(runner, &jid).await?;
+        if runner.sight().is_some() {
+            minions.retain(|(id, _)| cached.as_ref().is_some_and(|it| it.missing.contains_key(id)));
+        }
+        if minions.is_empty() {
+            continue;
+        }
+        let minions: Vec<Map> = minions.into_iter().map(|(id, pid)| map! { &id => pid }).collect();
         let mut job = cached.as_ref().map_or_else(|| as_told(&jid, &told), |it| describe(&it.entry.job, None));
         let returned: Value = cached.iter().flat_map(|it| it.returns.keys()).collect();
         job.extend(map! { "Running" => minions, "Returned" => returned });
@@ -134,6 +151,9 @@ async fn active(runner: &Runner, #[default(false)] _display_progress: Unsupporte
 async fn of_runner(runner: &Runner, jid: &Jid) -> Result<Reply> {
     let last = runner.master.journal.of_job(jid).await.map_err(failed)?.pop().map(|record| record.entry);
     let Some(Entry::Event { event, .. }) = last else { return Ok(Reply::new(Map::new(), 0)) };
+    if runner.sight().is_some_and(|sight| !sight.event(&event, None)) {
+        return Ok(Reply::new(Map::new(), 0));
+    }
     let data = event.data.unpack();
     let out = data.get("return").and_then(|it| it.get("outputter")).map(Value::py_str);
     Ok(Reply { out, ..Reply::new(map! { &runner.master_id().await? => data }, 0) })
@@ -193,7 +213,12 @@ impl Cached {
             }
         }
         missing.retain(|id, _| !returns.contains_key(id));
-        Ok(Some(Self { entry, returns, missing }))
+        let Some(sight) = runner.sight() else { return Ok(Some(Self { entry, returns, missing })) };
+        let minions: Vec<MinionId> = returns.keys().chain(missing.keys()).cloned().collect();
+        for id in sight.hidden(&entry.job, &minions) {
+            _ = (returns.remove(&id), missing.remove(&id));
+        }
+        Ok(sight.job(&JobEntry { minions, ..entry }).map(|entry| Self { entry, returns, missing }))
     }
 
     fn minions(&self) -> Vec<&MinionId> {

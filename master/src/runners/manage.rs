@@ -102,6 +102,6 @@ async fn remove_keys(runner: &Runner, down: &[MinionId]) -> Result<()> {
         keys = keys.iter().filter(|key| down.binary_search(&key.id).is_ok() && is_own(&key.id)).cloned().collect();
         down.iter().for_each(|id| core.census.forget_if_cut_off(id));
     });
-    let problems = runner.master.change_keys(KeyAction::Delete, keys).await.problems;
+    let problems = runner.master.change_keys_for(&runner.who, KeyAction::Delete, keys).await.problems;
     if problems.is_empty() { Ok(()) } else { Err(problems.join("; ").into()) }
 }

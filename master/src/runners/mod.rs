@@ -1,5 +1,6 @@
 //! Functions that run on the master: runners, for `salt-run`, and wheel functions.
 
+mod access;
 mod basics;
 mod cache;
 mod fileserver;
@@ -31,15 +32,17 @@ use sylvite_modules::orchestration::{Answer, Answers, Called, Desk};
 use sylvite_transport::local::Publish;
 use tokio::sync::watch;
 
+use crate::access::Sight;
 use crate::errands::OwnFleet;
 use crate::events::MAX_EVENT;
 use crate::master::{Asker, Master};
-use crate::publish;
+use crate::{audit, publish};
 
 const FUNCTIONS: &[Function] = functions![doc, doc_wheel];
 
 static RUNNERS: Registry = Registry::new(&[
     FUNCTIONS,
+    access::FUNCTIONS,
     basics::FUNCTIONS,
     cache::FUNCTIONS,
     fileserver::FUNCTIONS,
@@ -129,7 +132,7 @@ pub(crate) async fn stop(master: &Master) {
     _ = tokio::time::timeout(PATIENCE_AT_STOP, master.is_stopping.closed()).await;
 }
 
-fn registry(desk: Desk) -> &'static Registry {
+pub(crate) fn registry(desk: Desk) -> &'static Registry {
     match desk {
         Desk::Runner => &RUNNERS,
         Desk::Wheel => &WHEEL,
@@ -141,7 +144,8 @@ fn trimmed(value: Value, most: usize) -> Value {
 }
 
 impl Runner {
-    pub fn new(master: &Arc<Master>, who: Asker, timeout: Option<Duration>) -> Self {
+    pub fn new(master: &Arc<Master>, mut who: Asker, timeout: Option<Duration>) -> Self {
+        who.via.iter_mut().for_each(|via| via.by_runner = true);
         Self {
             master: master.clone(),
             fleet: Arc::new(OwnFleet(master.clone(), who.clone())),
@@ -158,13 +162,17 @@ impl Runner {
         self.run_as(self.master.with(|core| core.new_jid()), desk, call).await
     }
 
-    /// Leaves a runner to a task of its own.
-    pub async fn start(self, call: Call) -> Result<Jid> {
+    /// Leaves a call to a task of its own.
+    pub async fn start(self, desk: Desk, call: Call) -> Result<Jid> {
         let place = Self { custom: Some(Custom::for_runners()), ..self.clone() };
-        Described::function(&place, &call.fun).await?.ok_or_else(|| format!("'{}' is not available.", call.fun))?;
+        let exists = match desk {
+            Desk::Runner => Described::function(&place, &call.fun).await?.is_some(),
+            Desk::Wheel => WHEEL.get(&call.fun).is_some(),
+        };
+        exists.then_some(()).ok_or_else(|| format!("'{}' is not available.", call.fun))?;
         let jid = self.master.with(|core| core.new_jid());
         let own = jid.clone();
-        tokio::spawn(async move { self.run_as(own, Desk::Runner, &call).await });
+        tokio::spawn(async move { self.run_as(own, desk, &call).await });
         Ok(jid)
     }
 
@@ -178,12 +186,16 @@ impl Runner {
         let args: Value = call.args.iter().cloned().chain(named).collect();
         let fun = format!("{}.{}", desk.name(), call.fun);
         let mut full = map! { "fun" => fun, "jid" => &jid, "user" => &self.who.user, "fun_args" => args };
+        full.extend(self.who.via.as_ref().map(|via| ("eauth".into(), (&via.eauth).into())));
         runner.tell(prefix, "new", full.clone());
+        let audit = &self.master.access.audit;
+        audit.record(desk.name(), audit::called(&self.who, &jid, registry(desk), call));
         let mut is_stopping = self.master.is_stopping.subscribe();
         let stopping = async { drop(is_stopping.wait_for(|it| *it).await) };
         let outcome = runner.interrupted_by(stopping, registry(desk).call(&runner, call)).await;
         full.extend(map! { "return" => outcome.value.unpack(), "success" => !outcome.failed });
         runner.tell(prefix, "ret", full.clone());
+        audit.record("result", map! { "jid" => &jid, "success" => !outcome.failed });
         Called { jid, outcome, full }
     }
 
@@ -207,6 +219,11 @@ impl Runner {
             () = cause => self.is_interrupted.send_replace(true),
         };
         work.await
+    }
+
+    /// `None` if the user may read every job.
+    fn sight(&self) -> Option<Sight<'_>> {
+        Sight::of(&self.master, &self.who)
     }
 
     fn is_interrupted(&self) -> bool {

@@ -6,9 +6,9 @@ use reqwest::{Client, StatusCode};
 use sylvite_common::Value;
 use sylvite_modules::http;
 
-use crate::events::Heard;
+use super::Line;
 
-pub(super) struct Endpoint {
+pub(crate) struct Endpoint {
     pub url: String,
     pub headers: Vec<(String, Value)>,
     pub ca_bundle: Option<PathBuf>,
@@ -17,11 +17,11 @@ pub(super) struct Endpoint {
 
 impl Endpoint {
     /// What the receiver finds too large goes in halves, and in the end without its data.
-    pub async fn post(&mut self, batch: &[Heard]) -> Result<(), String> {
+    pub async fn post(&mut self, batch: &[impl Line]) -> Result<(), String> {
         let mut parts = vec![batch];
         while let Some(part) = parts.pop() {
             let status = match (self.request(super::lines(part)).await?, part) {
-                (StatusCode::PAYLOAD_TOO_LARGE, [one]) => self.request(super::line(one, 0) + "\n").await?,
+                (StatusCode::PAYLOAD_TOO_LARGE, [one]) => self.request(one.text(0) + "\n").await?,
                 (StatusCode::PAYLOAD_TOO_LARGE, _) => {
                     let (first, second) = part.split_at(part.len() / 2);
                     parts.extend([second, first]);

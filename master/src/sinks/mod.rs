@@ -26,7 +26,13 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// How far each sink's receiver has the journal.
 pub(crate) struct Sinks(Mutex<BTreeMap<String, Seq>>);
 
-enum Receiver {
+/// What a receiver takes.
+pub(crate) trait Line: Sync {
+    /// In JSON. Beyond `most` bytes, it gives a short stand-in.
+    fn text(&self, most: usize) -> String;
+}
+
+pub(crate) enum Receiver {
     File(std::path::PathBuf),
     Syslog(syslog::Syslog),
     Http(http::Endpoint),
@@ -85,7 +91,7 @@ impl Master {
     }
 
     /// Tries for as long as it takes, and tells of an outage when it starts and when it ends.
-    async fn hand_over(&self, name: &str, receiver: &mut Receiver, batch: &[Heard]) {
+    pub async fn hand_over(&self, name: &str, receiver: &mut Receiver, batch: &[impl Line]) {
         let mut wait = None;
         loop {
             let taken = tokio::time::timeout(PATIENCE, receiver.take(batch)).await;
@@ -110,7 +116,7 @@ impl Master {
 }
 
 impl Receiver {
-    fn new(outlet: &Outlet) -> Self {
+    pub fn new(outlet: &Outlet) -> Self {
         match outlet.clone() {
             Outlet::File(path) => Self::File(path),
             Outlet::Syslog { server, facility } => Self::Syslog(syslog::Syslog::new(server, facility)),
@@ -120,7 +126,7 @@ impl Receiver {
         }
     }
 
-    async fn take(&mut self, batch: &[Heard]) -> Result<(), String> {
+    async fn take(&mut self, batch: &[impl Line]) -> Result<(), String> {
         match self {
             Self::File(path) => file::append(path.clone(), lines(batch)).await,
             Self::Syslog(syslog) => syslog.send(batch).await,
@@ -129,21 +135,23 @@ impl Receiver {
     }
 }
 
-fn lines(batch: &[Heard]) -> String {
-    batch.iter().map(|it| line(it, usize::MAX) + "\n").collect()
+fn lines(batch: &[impl Line]) -> String {
+    batch.iter().map(|it| it.text(usize::MAX) + "\n").collect()
 }
 
-/// One event in JSON. Beyond `most` bytes, it has Salt's stand-in for its data.
-fn line(Heard { event, cursor, .. }: &Heard, most: usize) -> String {
-    let dump = |tag: &str, data: Value| {
-        Json::default().dump(&map! { "tag" => tag, "data" => data, "cursor" => cursor.to_string() }.into())
-    };
-    let whole = dump(&event.tag, finite(event.data.unpack()));
-    if whole.len() <= most { whole } else { dump(&format!("{:.1000}", event.tag), "VALUE_TRIMMED".into()) }
+impl Line for Heard {
+    fn text(&self, most: usize) -> String {
+        let Self { event, cursor, .. } = self;
+        let dump = |tag: &str, data: Value| {
+            Json::default().dump(&map! { "tag" => tag, "data" => data, "cursor" => cursor.to_string() }.into())
+        };
+        let whole = dump(&event.tag, finite(event.data.unpack()));
+        if whole.len() <= most { whole } else { dump(&format!("{:.1000}", event.tag), "VALUE_TRIMMED".into()) }
+    }
 }
 
 /// JSON has no NaN, and a receiver that refused one would never get past it.
-fn finite(value: Value) -> Value {
+pub(crate) fn finite(value: Value) -> Value {
     match value {
         Value::Float(number) if !number.is_finite() => value.py_str().into(),
         Value::List(items) => items.into_iter().map(finite).collect(),

@@ -1,4 +1,4 @@
-//! One syslog message for each event: RFC 5424 to a server, and the short form to this host's socket.
+//! One syslog message for each line: RFC 5424 to a server, and the short form to this host's socket.
 
 use std::io;
 
@@ -6,14 +6,14 @@ use sylvite_common::config::SyslogServer;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpStream, UdpSocket, UnixDatagram};
 
-use crate::events::Heard;
+use super::Line;
 
 /// What rsyslog takes by default.
 const MAX_DATAGRAM: usize = 7900;
 const MAX_FRAME: usize = 1 << 20;
 const INFO: u8 = 6;
 
-pub(super) struct Syslog {
+pub(crate) struct Syslog {
     server: SyslogServer,
     priority: u8,
     host: String,
@@ -28,27 +28,25 @@ impl Syslog {
         Self { server, priority: facility * 8 + INFO, host, stream: None, unsure: Vec::new() }
     }
 
-    pub async fn send(&mut self, batch: &[Heard]) -> Result<(), String> {
+    pub async fn send(&mut self, batch: &[impl Line]) -> Result<(), String> {
         self.try_send(batch).await.map_err(|error| error.to_string())
     }
 
-    async fn try_send(&mut self, batch: &[Heard]) -> io::Result<()> {
+    async fn try_send(&mut self, batch: &[impl Line]) -> io::Result<()> {
         match self.server.clone() {
             SyslogServer::Socket(path) => {
                 let socket = UnixDatagram::unbound()?;
                 socket.connect(path)?;
-                for heard in batch {
-                    socket
-                        .send(format!("<{}>sylvite: {}", self.priority, super::line(heard, MAX_DATAGRAM)).as_bytes())
-                        .await?;
+                for line in batch {
+                    socket.send(format!("<{}>sylvite: {}", self.priority, line.text(MAX_DATAGRAM)).as_bytes()).await?;
                 }
             }
             SyslogServer::Udp(address) => {
                 let to = tokio::net::lookup_host(&address).await?.next().ok_or(io::ErrorKind::NotFound)?;
                 let socket = UdpSocket::bind(if to.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
                 socket.connect(to).await?;
-                for heard in batch {
-                    socket.send(self.message(heard, MAX_DATAGRAM).as_bytes()).await?;
+                for line in batch {
+                    socket.send(self.message(line, MAX_DATAGRAM).as_bytes()).await?;
                 }
                 socket.take_error()?.map_or(Ok(()), Err)?;
             }
@@ -58,7 +56,7 @@ impl Syslog {
     }
 
     /// Each message follows its length, as in RFC 6587.
-    async fn stream(&mut self, address: &str, batch: &[Heard]) -> io::Result<()> {
+    async fn stream(&mut self, address: &str, batch: &[impl Line]) -> io::Result<()> {
         let is_open =
             |it: &TcpStream| it.try_read(&mut [0; 64]).is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
         let mut stream = match self.stream.take().filter(is_open) {
@@ -75,8 +73,8 @@ impl Syslog {
         Ok(())
     }
 
-    fn message(&self, heard: &Heard, most: usize) -> String {
+    fn message(&self, line: &impl Line, most: usize) -> String {
         let time = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S.%6fZ");
-        format!("<{}>1 {time} {} sylvite - - - {}", self.priority, self.host, super::line(heard, most))
+        format!("<{}>1 {time} {} sylvite - - - {}", self.priority, self.host, line.text(most))
     }
 }

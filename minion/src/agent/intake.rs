@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use sylvite_common::capability::BoxFuture;
 use sylvite_common::job::{Job, Outcome};
+use sylvite_common::rules::{ALWAYS_ALLOWED, Fit, Kind, Reach, Rule};
 use sylvite_common::target::Subject;
 use sylvite_transport::link::{Dispatch, Time, Up, decode_job};
 
@@ -32,13 +33,15 @@ impl Agent {
             return tracing::warn!("job {} is not run: {why}", job.jid);
         }
         let (grains, pillar, id) = (self.home.grains(), self.home.pillar(), self.home.config.id.as_str());
-        match job
-            .target
-            .compile()
-            .map(|it| it.matches(&Subject { id, grains: &grains, pillar: Some(&pillar), path: &dispatch.path }))
-        {
+        let subject = Subject { id, grains: &grains, pillar: Some(&pillar), path: &dispatch.path };
+        match job.target.compile().map(|it| it.matches(&subject)) {
             Ok(false) => self.wire.send(&Up::Declined(job.jid)),
             Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
+            Ok(true) if !self.accepts(&job, &subject) => {
+                let why = format!("`accept_jobs` on this minion does not let {} run it", job.user);
+                tracing::warn!("job {} is not run: {why}", job.jid);
+                self.refuse(&job, &why);
+            }
             Ok(true) if self.stopping => self.refuse(&job, "the minion is stopping, or moving to another proxy"),
             Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),
             Ok(true) if job.calls.iter().all(|call| self.home.is_read_only(&call.fun)) => {
@@ -58,6 +61,18 @@ impl Agent {
         } else {
             None
         }
+    }
+
+    fn accepts(&self, job: &Job, subject: &Subject<'_>) -> bool {
+        let Some(book) = &self.home.config.accepted else { return true };
+        let is_for_here = |rule: &&Arc<Rule>| match &rule.reach {
+            Reach::Minions(target) => target.compile().is_ok_and(|it| it.matches(subject)),
+            reach => *reach == Reach::AllMinions,
+        };
+        let pages = book.pages_of(&job.user, &[], false);
+        let rules: Vec<_> = pages.iter().flat_map(|page| &page.rules).filter(is_for_here).collect();
+        let passes = |call| rules.iter().any(|rule| rule.fit(Kind::Minion, call) == Fit::Fits);
+        job.calls.iter().all(|call| call.fun == ALWAYS_ALLOWED || passes(call))
     }
 
     fn is_full_for(&self, job: &Job) -> bool {

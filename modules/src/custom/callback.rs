@@ -30,7 +30,9 @@ pub fn answer(place: &Place, shelves: &Shelves, mut question: Map) -> Result<Map
         _ => {
             let (args, kwargs) = (take("args").as_list().unwrap_or_default().to_vec(), take("kwargs").into_map());
             let mut call = Call { fun, args, kwargs: kwargs.unwrap_or_default() };
-            if let Some(program) = programs.find(|it| it.has(place, &call.fun)) {
+            if sylvite_common::function::is_disabled(&*place.capabilities, &call.fun) {
+                return Err(format!("'{}' is not available.", call.fun).into());
+            } else if let Some(program) = programs.find(|it| it.has(place, &call.fun)) {
                 return Ok(map! { "value" => program.call(place, &call)?, "retcode" => 0 });
             }
             if sylvite_jinja::takes_no_shell(&call.fun, call.args.len()) {

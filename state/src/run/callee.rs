@@ -18,6 +18,9 @@ impl Callee {
     /// reason why there is none.
     pub fn find(place: &Place, states: States, chunk: &Chunk) -> Result<Self, String> {
         let (name, native) = (chunk.function(), states.get(&chunk.function()));
+        if sylvite_common::function::is_disabled(&*place.capabilities, &name) {
+            return Err(format!("'{name}' is not available: `disable_modules` names its module."));
+        }
         // What one of ours watches is never answered by Salt.
         let watcher = states.get(&format!("{}.{}", chunk.module(), chunk.text("sfun")));
         let is_native = native.or(watcher).is_some_and(|it| !it.lacks_any(&chunk.low));

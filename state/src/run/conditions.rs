@@ -48,6 +48,9 @@ fn all_hold(place: &Place, conditions: Vec<&Value>, low: &Map, name: &str) -> Re
     for condition in conditions {
         let holds = match condition.as_map() {
             Some(call) => function_holds(place, call).map_err(|why| format!("Cannot check {name}: {why}"))?,
+            None if sylvite_common::function::is_disabled(&*place.capabilities, "cmd.retcode") => {
+                return Err(format!("Cannot check {name}: 'cmd.retcode' is not available."));
+            }
             // One that cannot be started, as for a user who is not there yet, keeps the state from running.
             None => command_succeeds(place, condition, low).unwrap_or_else(|why| {
                 tracing::warn!("cannot run the command of {name}: {why}");

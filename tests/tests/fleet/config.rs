@@ -27,10 +27,10 @@ fn a_daemon_does_not_start_on_a_mistake_and_says_where_it_is() {
     for (role, options, code, reason) in [
         ("master", "timeout: 1\nret_port: many", 1, "options.conf:2"),
         ("master", "nodegroups: [", 1, "options.conf:"),
-        ("master", "publisher_acl_blacklist: {users: [eve]}", 1, "publisher_acl_blacklist"),
+        ("master", "publisher_acl_blacklist: {user: [eve]}", 1, "publisher_acl_blacklist"),
         ("master", "user: no-such-user-here", 67, "no-such-user-here"),
         ("minion", "id: ../x", 1, "\"../x\" is not a valid id"),
-        ("minion", "disable_modules: [cmd]", 1, "disable_modules"),
+        ("minion", "sudo_user: deploy", 1, "sudo_user"),
     ] {
         fleet.configure_master(&node, None, "");
         node.set_options(role, options);

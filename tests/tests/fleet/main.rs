@@ -3,6 +3,8 @@
 //! A test that needs more than a plain user's machine is marked `#[ignore]` and sits in a module named for that,
 //! such as `needs_salt` or `needs_root`. `scripts/test` runs those that the machine allows.
 
+mod access;
+mod api;
 mod batches;
 mod beacons;
 mod choosing;
@@ -10,7 +12,9 @@ mod classic;
 mod config;
 mod custom;
 mod daemons;
+mod dark;
 mod delivery;
+mod enrolment;
 mod files;
 mod functions;
 mod guards;
@@ -18,6 +22,7 @@ mod harness;
 mod hosts;
 mod keys;
 mod lint;
+mod logins;
 mod migrate;
 mod missing;
 mod needs_frr;

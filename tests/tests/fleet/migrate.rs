@@ -126,8 +126,10 @@ fn options_are_judged_by_what_is_lost() {
         .has("missing conf/master.d/options.conf:2", "`thorium_roots`");
     top.set_options("master", "decrypt_pillar: [a]\nrenderer: mako|yaml\ntransport: ws");
     Findings::of(&top, 1).has("blocks conf/master.d/options.conf:1", "secrets still encrypted").blockers(3);
-    top.set_options("master", "timeout: 1\nsudo_acl: True");
-    Findings::of(&top, 1).has("blocks conf/master.d/options.conf:2", "`sudo_acl`").has("blocks", "are not checked");
+    top.set_options("master", "timeout: 1\neauth_acl_module: own");
+    Findings::of(&top, 1)
+        .has("blocks conf/master.d/options.conf:2", "`eauth_acl_module`")
+        .has("blocks", "are not checked");
 }
 
 #[test]

@@ -62,6 +62,10 @@ impl Member {
         self.pillar.as_ref().map(Facts::to_map)
     }
 
+    pub fn has_pillar(&self) -> bool {
+        self.pillar.is_some()
+    }
+
     pub fn has_grains(&self) -> bool {
         self.grains.is_some()
     }

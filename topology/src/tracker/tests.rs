@@ -24,7 +24,7 @@ fn tracker() -> Tracker {
     let branch =
         |name, connected, behind| BranchRoute { syndic: id(name), connected, ids: ids(behind), confined: false };
     let branches = vec![branch("east", true, "e1 e2"), branch("west", false, "w1")];
-    Tracker::new(&Route { minions: ids("a b"), absent: ids("off"), branches, is_open_ended: false })
+    Tracker::new(&Route { minions: ids("a b"), absent: ids("off"), branches, ..Route::default() })
 }
 
 #[test]

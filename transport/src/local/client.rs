@@ -11,12 +11,12 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 
-use super::{Reply, Request};
+use super::{Denial, Pass, Reply, Request};
 
 pub const MASTER_SOCKET: &str = "sylvite-master.sock";
 pub const MINION_SOCKET: &str = "sylvite-minion.sock";
 
-/// Only a daemon's own user and root can connect, so this guards against mistakes, not attacks.
+/// For a daemon's own user and root, so this guards against mistakes, not attacks.
 const MAX_MESSAGE: usize = 1 << 30;
 
 /// One request to the master of this host, and its replies.
@@ -35,21 +35,37 @@ pub enum LocalError {
     /// The daemon's own words.
     #[error("{0}")]
     Refused(String),
+    #[error(transparent)]
+    NotAllowed(#[from] Denial),
     #[error("cannot talk to the daemon: {0}")]
     Io(#[from] io::Error),
 }
 
 impl Client {
     pub async fn request(sock_dir: &Path, request: &Request) -> Result<Self, LocalError> {
-        let mut socket = Socket::connect(sock_dir, MASTER_SOCKET).await?;
-        socket.send(request).await?;
-        Ok(Self(socket))
+        let mut client = Self(Socket::connect(sock_dir, MASTER_SOCKET).await?);
+        client.send(request).await.map(|()| client)
     }
 
-    /// The next reply; [`Reply::Error`] comes as [`LocalError::Refused`]. Safe to cancel.
+    /// With the rights of whoever the pass names, and none of this process's.
+    pub async fn request_as(sock_dir: &Path, pass: &Pass, request: &Request) -> Result<Self, LocalError> {
+        let mut client = Self::request(sock_dir, &Request::As(pass.clone())).await?;
+        client.send(request).await.map(|()| client)
+    }
+
+    /// A master that has hung up early has said why, and that is still to be read.
+    async fn send(&mut self, request: &Request) -> Result<(), LocalError> {
+        match self.0.send(request).await {
+            Err(LocalError::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            sent => sent,
+        }
+    }
+
+    /// The next reply; [`Reply::Error`] and [`Reply::Denied`] come as errors. Safe to cancel.
     pub async fn next(&mut self) -> Result<Reply, LocalError> {
         match self.0.receive().await? {
             Reply::Error(why) => Err(LocalError::Refused(why)),
+            Reply::Denied(why) => Err(why.into()),
             reply => Ok(reply),
         }
     }
@@ -81,17 +97,21 @@ impl Socket {
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), LocalError> {
         let mut bytes = vec![0; 4];
         rmp_serde::encode::write_named(&mut bytes, message).map_err(io::Error::other)?;
-        let len = checked_len(bytes.len() - 4)? as u32;
+        let len = checked_len(bytes.len() - 4, MAX_MESSAGE)? as u32;
         bytes[..4].copy_from_slice(&len.to_be_bytes());
         Ok(self.stream.write_all(&bytes).await?)
     }
 
     /// Safe to cancel.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, LocalError> {
+        self.receive_up_to(MAX_MESSAGE).await
+    }
+
+    pub async fn receive_up_to<T: DeserializeOwned>(&mut self, most: usize) -> Result<T, LocalError> {
         loop {
             let mut wanted = 4;
             if let Some((head, rest)) = self.received.split_first_chunk() {
-                let len = checked_len(u32::from_be_bytes(*head) as usize)?;
+                let len = checked_len(u32::from_be_bytes(*head) as usize, most)?;
                 if let Some(body) = rest.get(..len) {
                     let message = rmp_serde::from_slice(body).map_err(|error| LocalError::Garbled(error.to_string()));
                     self.received.clear();
@@ -118,19 +138,28 @@ impl Socket {
     }
 }
 
-fn checked_len(len: usize) -> io::Result<usize> {
-    if len <= MAX_MESSAGE { Ok(len) } else { Err(io::Error::other("the message is larger than 1 GiB")) }
+fn checked_len(len: usize, most: usize) -> io::Result<usize> {
+    if len <= most { Ok(len) } else { Err(io::Error::other(format!("the message is larger than {} KiB", most >> 10))) }
 }
 
 /// Replaces any old socket, so the caller must hold the daemon's lock.
 pub fn listen(dir: &Path, name: &str) -> io::Result<UnixListener> {
+    bind(dir, name, 0o600)
+}
+
+/// As [`listen`], for a daemon that tells the accounts of its host apart.
+pub fn listen_to_all(dir: &Path, name: &str) -> io::Result<UnixListener> {
+    bind(dir, name, 0o666)
+}
+
+fn bind(dir: &Path, name: &str, mode: u32) -> io::Result<UnixListener> {
     let (path, _dir) = short_path(dir, name)?;
     match fs::remove_file(&path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
         _ => {}
     }
     let listener = UnixListener::bind(&path)?;
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o600))?;
+    fs::set_permissions(&path, fs::Permissions::from_mode(mode))?;
     Ok(listener)
 }
 

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use sylvite_common::event::Event;
 use sylvite_common::job::{Call, Outcome, Output, Return, Silence};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, MinionId, Value};
+use sylvite_common::{Jid, Map, MinionId, Value};
 
+use super::{Denial, Pass, Session};
 use crate::link::Terms;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,6 +34,20 @@ pub enum Request {
     ForgetLinks(Vec<String>),
     /// A syndic has a link to the master above. After [`Reply::Subscribed`], the socket carries that link's frames.
     Uplink(Terms),
+    /// Goes before another request, which then has this person's rights and no others. It is not answered.
+    As(Pass),
+    /// Gives a token for the password of the [`Pass`]. Answered by [`Reply::Session`].
+    Login { lifetime: Option<Duration> },
+    /// Answered by [`Reply::Session`].
+    WhoAmI,
+    /// Revokes the token of the [`Pass`]. Answered by [`Reply::Done`].
+    Logout,
+    /// Calls a wheel function. Answered by [`Reply::Ran`], or without `wait` by [`Progress::Published`].
+    Wheel { call: Call, wait: bool },
+    /// Fires `salt/netapi/hook`, with `/PATH` if there is one. Answered by [`Reply::Done`] when the disk has it.
+    Hook { path: String, data: Map },
+    /// Has the audit trail record what the API refused by itself. Answered by [`Reply::Done`].
+    Refused { what: String, why: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -51,6 +66,10 @@ pub enum Reply {
     Events(Vec<(u64, Event)>),
     Tree(Tree),
     Keys(KeyReport),
+    /// The request was not allowed. Nothing follows.
+    Denied(Denial),
+    Session(Session),
+    Done,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,7 +85,7 @@ pub struct Publish {
     pub subset: Option<usize>,
     pub batch: Option<Batch>,
     pub metadata: Option<Value>,
-    /// Who became root to send this. It is recorded as `sudo_NAME`, and grants nothing.
+    /// Who became root to send this. It is recorded as `sudo_NAME`, and grants nothing; `sudo_acl` may limit it.
     pub sudo_user: Option<String>,
 }
 

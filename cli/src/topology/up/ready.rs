@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::Fleet;
 use super::children::Children;
 use crate::failure::Failure;
+use crate::login::Line;
 use crate::output::text::sample;
 
 /// How long the daemons have in all, and how much longer for each node.
@@ -44,12 +45,14 @@ pub async fn start(fleet: &mut Fleet) -> Result<(), Failure> {
     let listen = async |awaited: &mut Awaited| {
         for (id, sock_dir) in &sockets {
             let master = (id.clone(), Daemon::Master);
-            if awaited.contains(&master) && crate::tree::fetch(sock_dir).await.is_ok() {
+            if awaited.contains(&master) && crate::tree::fetch(&Line::own(sock_dir)).await.is_ok() {
                 awaited.remove(&master);
             }
         }
     };
-    let connect = async |awaited: &mut Awaited| _ = crate::tree::fetch(top).await.map(|it| note_presence(&it, awaited));
+    let connect = async |awaited: &mut Awaited| {
+        _ = crate::tree::fetch(&Line::own(top)).await.map(|it| note_presence(&it, awaited))
+    };
     // A master that fails a request has ended, which is reported, or else is asked again.
     let answer = async |awaited: &mut Awaited| _ = ping(top, awaited).await;
 

@@ -1,0 +1,165 @@
+//! What the trail says of calls, and of the journal's entries.
+
+use sylvite_common::entry::{Entry, JobEntry, Origin};
+use sylvite_common::event::Event;
+use sylvite_common::function::Registry;
+use sylvite_common::job::{Call, Return};
+use sylvite_common::target::Target;
+use sylvite_common::value::{MASK, mark_credentials};
+use sylvite_common::{Jid, Map, MinionId, Packed, Value, map};
+use sylvite_modules::orchestration::Desk;
+use sylvite_store::Record;
+
+use super::{Fact, REFUSAL, Shared, sha256};
+use crate::master::Asker;
+use crate::runners;
+
+/// Of one call's arguments, or of a target. Beyond it, their start and their hash are recorded.
+const MAX_ARGUMENTS: usize = 64 << 10;
+
+/// Of the ids in one record, so that it fits a syslog datagram.
+const MAX_IDS: usize = 4000;
+
+/// Arguments that commonly hold secrets under any name.
+const PRIVATE: [&str; 3] = ["pillar", "stdin", "env"];
+
+/// What someone asked for. `request` is `job`, `runner` or `wheel`.
+pub(crate) fn asked(request: &str, calls: &[Call], target: Option<&Target>) -> Map {
+    let registry = match request {
+        "runner" => runners::registry(Desk::Runner),
+        "wheel" => runners::registry(Desk::Wheel),
+        _ => sylvite_modules::registry(),
+    };
+    let mut fields = map! { "request" => request };
+    fields.extend(described(registry, &calls[..calls.len().min(16)], target, 4 << 10));
+    fields
+}
+
+pub(crate) fn called(who: &Asker, jid: &Jid, registry: &Registry, call: &Call) -> Map {
+    let mut fields = who.described();
+    fields.insert("jid".into(), jid.into());
+    fields.extend(described(registry, std::slice::from_ref(call), None, MAX_ARGUMENTS));
+    fields
+}
+
+fn described(registry: &Registry, calls: &[Call], target: Option<&Target>, most: usize) -> Map {
+    let each =
+        |fact: &dyn Fn(&Call) -> Value| if let [call] = calls { fact(call) } else { calls.iter().map(fact).collect() };
+    let mut fields = map! {
+        "fun" => each(&|call| format!("{:.200}", call.fun).into()),
+        "arg" => each(&|call| cut(masked(registry, call), most)),
+    };
+    fields.extend(target.into_iter().flat_map(|it| map! { "tgt" => cut(it.tgt(), most), "tgt_type" => it.tgt_type() }));
+    fields
+}
+
+/// Hides what is marked secret, and what goes by a name that says so, whether it is given by name or by position.
+fn masked(registry: &Registry, call: &Call) -> Value {
+    let hide = |name: &str, value: Value| match PRIVATE.contains(&name) {
+        true => MASK.into(),
+        false => mark_credentials(map! { name => value }).pop().map_or(Value::Null, |it| it.1.masked()),
+    };
+    let (args, kwargs) = call.split();
+    let params = registry.get(&call.fun).map(|it| (it.signature)().positional).unwrap_or_default();
+    let names = params.iter().map(|it| it.name).chain(std::iter::repeat(""));
+    let named: Map = kwargs.into_iter().map(|(name, value)| (name.clone(), hide(&name.py_str(), value))).collect();
+    let positional = args.into_iter().zip(names).map(|(value, name)| {
+        let said = value.as_str().and_then(|it| it.split_once('=')).map(|it| it.0.to_owned());
+        hide(said.as_deref().filter(|it| name.is_empty() && !it.contains(' ')).unwrap_or(name), value)
+    });
+    positional.chain((!named.is_empty()).then(|| named.into())).collect()
+}
+
+fn cut(value: Value, most: usize) -> Value {
+    if Packed::new(&value).size() <= most {
+        return value;
+    }
+    let text = value.py_repr();
+    let start = &text[..text.floor_char_boundary(most)];
+    map! { "start" => start, "bytes" => text.len(), "sha256" => sha256(text.as_bytes()) }.into()
+}
+
+/// Adds what the entry calls for, which is nothing for most events.
+pub(super) fn of_entry(record: &Record, shared: &Shared, facts: &mut Vec<Fact>) {
+    let results = |jid: &Jid, outcome: &str, ids: Vec<&MinionId>| -> Vec<_> {
+        let per_record = (MAX_IDS / (4 + ids.iter().map(|id| id.as_str().len()).max().unwrap_or(0))).max(1);
+        let fields = |ids: &[&MinionId]| map! { "jid" => jid, outcome => ids.iter().copied().collect::<Value>() };
+        ids.chunks(per_record).map(|ids| ("result", fields(ids))).collect()
+    };
+    let all = match &record.entry {
+        Entry::Job(entry) => vec![("job", job(entry))],
+        Entry::Returns { jid, returns } => {
+            let is_good = |it: &&Return| it.outcomes.iter().all(|it| !it.failed && it.retcode == 0);
+            let (good, bad): (Vec<_>, Vec<_>) = returns.iter().partition(is_good);
+            let of = |outcome, all: Vec<&Return>| results(jid, outcome, all.iter().map(|it| &it.id).collect());
+            [of("succeeded", good), of("failed", bad)].concat()
+        }
+        Entry::Missing { jid, ids, why } => {
+            let mut all = results(jid, "missing", ids.iter().collect());
+            all.iter_mut().for_each(|it| _ = it.1.insert("reason".into(), why.to_string().into()));
+            all
+        }
+        Entry::Event { event, minion: None, .. } => Vec::from_iter(of_event(event, shared)),
+        Entry::Event { .. } | Entry::Dropped { .. } => Vec::new(),
+    };
+    let count = all.len();
+    for (at, (kind, fields)) in all.into_iter().enumerate() {
+        let fact = Fact { time: record.time, kind, fields, seq: (at + 1 == count).then_some(record.seq) };
+        if !facts.last_mut().is_some_and(|last| last.absorb(&fact)) {
+            facts.push(fact);
+        }
+    }
+}
+
+impl Fact {
+    /// Returns come one by one, and those that follow each other share a record.
+    fn absorb(&mut self, next: &Self) -> bool {
+        let is_like =
+            self.kind == "result" && next.kind == "result" && self.fields.get("jid") == next.fields.get("jid");
+        match (self.fields.get_mut("succeeded"), next.fields.get("succeeded")) {
+            (Some(Value::List(ids)), Some(Value::List(more))) if is_like => {
+                let size: usize = ids.iter().chain(more).map(|id| 4 + id.as_str().map_or(0, str::len)).sum();
+                if size <= MAX_IDS {
+                    ids.extend(more.iter().cloned());
+                    (self.time, self.seq) = (next.time, next.seq.or(self.seq));
+                }
+                size <= MAX_IDS
+            }
+            _ => false,
+        }
+    }
+}
+
+fn job(JobEntry { job, origin, minions, .. }: &JobEntry) -> Map {
+    let mut fields = Asker { via: job.via.clone(), cause: job.cause.clone(), ..Asker::user(&job.user) }.described();
+    let origin = match origin {
+        Origin::Here => None,
+        Origin::Above => Some("above"),
+        Origin::Below => Some("region"),
+        Origin::Minion => Some("minion"),
+    };
+    fields.extend(origin.map(|it| ("origin".into(), it.into())));
+    fields.insert("jid".into(), (&job.jid).into());
+    fields.extend(described(sylvite_modules::registry(), &job.calls, Some(&job.target), MAX_ARGUMENTS));
+    fields.insert("minions".into(), minions.len().into());
+    fields
+}
+
+fn of_event(event: &Event, shared: &Shared) -> Option<(&'static str, Map)> {
+    let kind = match event.tag.as_str() {
+        "salt/key" => "key",
+        "salt/auth" | "sylvite/enroll/refused" => REFUSAL,
+        _ => return None,
+    };
+    let mut fields = event.data.masked().unpack().into_map()?;
+    fields.retain(|name, _| !["_stamp", "pub", "result"].contains(&name.py_str().as_str()));
+    if kind == "key" && !fields.contains_key("by") {
+        // Whoever asked for it has been recorded with it.
+        return None;
+    } else if kind == REFUSAL {
+        let is_let_in = fields.get("act").and_then(Value::as_str) == Some("accept");
+        fields.insert("request".into(), if event.tag == "salt/auth" { "connect" } else { "enrol" }.into());
+        return (!is_let_in && shared.count(format!("{} events", event.tag))).then_some((kind, fields));
+    }
+    Some((kind, fields))
+}

@@ -1,0 +1,163 @@
+//! The task that keeps the trail.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use sylvite_common::config::MasterConfig;
+use sylvite_common::{Map, map};
+use sylvite_store::{Journal, Seq, Table};
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
+
+use super::chain::{Chain, Head};
+use super::{Audit, Fact, Note, PER_SOURCE, Shared, export, lock, records};
+use crate::ServerError;
+use crate::master::Master;
+
+/// How long records wait for the disk, so that they share a write and stay out of a job's way.
+const LINGER: Duration = Duration::from_millis(250);
+const COUNTED_FOR: Duration = Duration::from_secs(60);
+const MAX_WAITING: usize = 16_384;
+
+/// The row that has the trail's head. The others have those of its sinks.
+const HEAD: &str = "head";
+
+pub(crate) struct Trail(Option<(Keeper, mpsc::Receiver<Note>, BTreeMap<String, Head>)>);
+
+struct Keeper {
+    chain: Arc<Mutex<Chain>>,
+    shared: Arc<Shared>,
+    /// Not yet written, and the place in the journal that they reach.
+    facts: Vec<Fact>,
+    read: Seq,
+    counting_since: Instant,
+    /// What the disk has.
+    synced: watch::Sender<Head>,
+}
+
+impl Trail {
+    pub fn open(config: &MasterConfig, journal: &Journal) -> Result<(Audit, Self), ServerError> {
+        let (failure, counts, lost) = Default::default();
+        let shared = Arc::new(Shared { cursor: Seq::MAX.into(), failure, counts, lost });
+        let mut audit = Audit { notes: None, shared: shared.clone(), seen: Mutex::default() };
+        let Some(config) = &config.access.audit else { return Ok((audit, Self(None))) };
+        let mut rows = BTreeMap::new();
+        journal.each(Table::Audit, |name, head: Head| _ = rows.insert(name.to_owned(), head))?;
+        let chain = Chain::open(config, rows.remove(HEAD).unwrap_or_default());
+        let chain = chain.map_err(|why| ServerError::Audit(format!("{}: {why}", config.dir.display())))?;
+
+        let read = chain.cursor.unwrap_or(Seq::MAX).min(journal.head());
+        shared.cursor.store(read, Ordering::Relaxed);
+        let start = Fact { seq: Some(read), ..Fact::now("start", map! { "version" => sylvite_common::VERSION }) };
+        let (synced, (sender, notes)) = (watch::Sender::new(chain.head.clone()), mpsc::channel(MAX_WAITING));
+        let chain = Arc::new(chain.into());
+        let keeper = Keeper { chain, shared, facts: vec![start], read, counting_since: Instant::now(), synced };
+        audit.notes = Some(sender);
+        Ok((audit, Self(Some((keeper, notes, rows)))))
+    }
+
+    pub async fn keep(self, master: Arc<Master>, stop: impl Future<Output = ()>) {
+        let Some((mut keeper, mut notes, sinks)) = self.0 else { return };
+        let _exports = export::start(&master, sinks, &keeper.synced);
+        let (journal, mut stop, mut due) = (&*master.journal, std::pin::pin!(stop), Some(Instant::now()));
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop => break,
+                () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {
+                    let is_done = keeper.settle(journal, false).await.is_ok() && lock(&keeper.shared.counts).is_empty();
+                    due = (!is_done).then(|| Instant::now() + LINGER * 4);
+                    continue;
+                }
+                Some(note) = notes.recv(), if keeper.facts.len() < MAX_WAITING => keeper.take(note, &mut notes, journal).await,
+                () = journal.grown_past(keeper.read), if due.is_none() => {}
+            }
+            due = due.into_iter().chain([Instant::now() + LINGER]).min();
+        }
+        while let Ok(Note::Fact(fact)) = notes.try_recv() {
+            keeper.facts.push(fact);
+        }
+        _ = keeper.settle(journal, true).await;
+        keeper.facts.push(Fact { seq: Some(keeper.read), ..Fact::now("stop", Map::new()) });
+        _ = keeper.settle(journal, false).await;
+    }
+}
+
+impl Keeper {
+    /// What is told is in the file at once, where the end of this process cannot lose it.
+    async fn take(&mut self, first: Note, notes: &mut mpsc::Receiver<Note>, journal: &Journal) {
+        let waiting: Vec<_> = std::iter::from_fn(|| notes.try_recv().ok()).take(1024).collect();
+        for note in [first].into_iter().chain(waiting) {
+            match note {
+                Note::Fact(fact) => self.facts.push(fact),
+                Note::Flush(answer) => _ = answer.send(self.settle(journal, true).await),
+            }
+        }
+        _ = self.write(false).await;
+    }
+
+    /// Catches up with what the journal has on disk, or if `is_urgent` with all of it.
+    async fn settle(&mut self, journal: &Journal, is_urgent: bool) -> Result<Head, String> {
+        if is_urgent {
+            _ = journal.commit(journal.head()).await;
+        }
+        let upto = journal.committed();
+        while self.read < upto {
+            self.write(false).await?;
+            let read = journal.read(self.read, upto, 1 << 20).await.map_err(|why| why.to_string());
+            let (records, cursor) = read.inspect_err(|why| self.report(Some(why)))?;
+            records.iter().for_each(|record| records::of_entry(record, &self.shared, &mut self.facts));
+            self.read = cursor;
+        }
+        if is_urgent || self.counting_since.elapsed() >= COUNTED_FOR {
+            self.note_counts();
+        }
+        let head = self.write(true).await?;
+        if *self.synced.borrow() != head {
+            journal.batch().set(Table::Audit, HEAD, Some(&head));
+            self.synced.send_replace(head.clone());
+        }
+        self.shared.cursor.store(self.read, Ordering::Relaxed);
+        Ok(head)
+    }
+
+    fn note_counts(&mut self) {
+        self.counting_since = Instant::now();
+        let counts = std::mem::take(&mut *lock(&self.shared.counts));
+        let skipped = counts.into_iter().map(|(source, count)| (source, u64::from(count.saturating_sub(PER_SOURCE))));
+        let lost = ("a full queue".to_owned(), self.shared.lost.swap(0, Ordering::Relaxed));
+        for (source, count) in skipped.chain([lost]).filter(|it| it.1 > 0) {
+            self.facts.push(Fact::now("skipped", map! { "source" => source, "count" => count }));
+        }
+    }
+
+    async fn write(&mut self, then_sync: bool) -> Result<Head, String> {
+        let head = lock(&self.chain).head.clone();
+        if self.facts.is_empty() && (!then_sync || head == *self.synced.borrow()) {
+            return Ok(head);
+        }
+        let (chain, mut facts) = (self.chain.clone(), std::mem::take(&mut self.facts));
+        let write = move || {
+            let mut chain = lock(&chain);
+            let appended = if facts.is_empty() { Ok(()) } else { chain.append(&facts).map(|()| facts.clear()) };
+            let synced = appended.and_then(|()| if then_sync { chain.sync() } else { Ok(()) });
+            (facts, synced.map(|()| chain.head.clone()).map_err(|why| why.to_string()))
+        };
+        let written;
+        (self.facts, written) = tokio::task::spawn_blocking(write).await.map_err(|why| why.to_string())?;
+        self.report(written.as_ref().err());
+        written
+    }
+
+    fn report(&self, failure: Option<&String>) {
+        match (std::mem::replace(&mut *lock(&self.shared.failure), failure.cloned()), failure) {
+            (None, Some(why)) => {
+                tracing::error!("cannot write the audit trail, so only root may use the master: {why}")
+            }
+            (Some(_), None) => tracing::warn!("the audit trail is written again"),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Each request: first what it takes, then what it does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sylvite_common::glob::Glob;
+use sylvite_common::job::Call;
+use sylvite_common::rules::Kind;
+use sylvite_common::{Map, MinionId, Value, map};
+use sylvite_modules::orchestration::Desk;
+use sylvite_transport::local::LocalError::{self, Refused};
+use sylvite_transport::local::{Denial, KeyState, Progress, Publish, Reply, Request, Socket};
+
+use crate::access::Caller;
+use crate::events::{self, Listener};
+use crate::master::Master;
+use crate::publish::{self, Run};
+use crate::runners::Runner;
+use crate::survey;
+
+const STALLED_AFTER: Duration = Duration::from_secs(10);
+const MAX_HOOK_PATH: usize = 1024;
+
+pub(super) async fn handle(
+    master: &Arc<Master>,
+    socket: &mut Socket,
+    who: &Caller,
+    request: Request,
+) -> Result<(), LocalError> {
+    let reply = match request {
+        Request::Publish(request) => return follow(master, socket, who, request).await,
+        Request::Events { after } => return listen(master, socket, who, after).await,
+        Request::Preview(target) => {
+            let sight = who.permit_reading(master, "preview")?;
+            let ids = publish::preview(master, &target).await.map_err(Refused)?;
+            Reply::Minions(if let Some(sight) = sight { sight.minions(ids) } else { ids })
+        }
+        Request::Run { call, timeout, sudo_user } => {
+            let who = who.permit_call(master, Kind::Runner, &call, sudo_user.as_deref())?;
+            run(Runner::new(master, who, timeout), Desk::Runner, call, Some(socket)).await?
+        }
+        Request::Start { call, timeout, sudo_user } => {
+            let who = who.permit_call(master, Kind::Runner, &call, sudo_user.as_deref())?;
+            run(Runner::new(master, who, timeout), Desk::Runner, call, None).await?
+        }
+        Request::Wheel { call, wait } => {
+            let who = who.permit_call(master, Kind::Wheel, &call, None)?;
+            run(Runner::new(master, who, None), Desk::Wheel, call, wait.then_some(&mut *socket)).await?
+        }
+        Request::Tree => {
+            who.permit_call(master, Kind::Runner, &Call::new("manage.status"), None)?;
+            Reply::Tree(survey::tree(master, survey::PATIENCE).await)
+        }
+        Request::ListKeys => {
+            who.permit_call(master, Kind::Wheel, &Call::new("key.list_all"), None)?;
+            Reply::Keys(survey::list_keys(master, &KeyState::ALL, survey::PATIENCE).await)
+        }
+        Request::ChangeKeys { action, keys } => {
+            let who = who.permit_keys(master, action, &keys)?;
+            Reply::Keys(survey::change_keys(master, &who, action, keys, survey::PATIENCE_FOR_CHANGES).await)
+        }
+        Request::ForgetLinks(globs) => {
+            let (mut facts, ids) =
+                (who.permit_operator(master, "forget links")?.described(), forget_links(master, &globs));
+            facts.extend(map! { "act" => "forget link", "ids" => globs });
+            master.access.audit.record("key", facts);
+            Reply::Minions(ids)
+        }
+        Request::Login { lifetime } => Reply::Session(who.log_in(master, lifetime).await?.map_err(Refused)?),
+        Request::WhoAmI => Reply::Session(who.session(master)?),
+        Request::Logout => who.log_out(master).await?.map(|()| Reply::Done).map_err(Refused)?,
+        Request::Hook { path, data } => hook(master, who, &path, data).await?,
+        Request::Refused { what, why } => who.note_refusal(master, &what, &why).map(|()| Reply::Done)?,
+        Request::Uplink(_) | Request::As(_) => {
+            return Err(Denial::Forbidden("that may not be asked here".into()).into());
+        }
+    };
+    socket.send(&reply).await
+}
+
+/// With a socket it waits, and a caller who hangs up interrupts the call.
+async fn run(runner: Runner, desk: Desk, call: Call, socket: Option<&mut Socket>) -> Result<Reply, LocalError> {
+    let Some(socket) = socket else {
+        let started = runner.start(desk, call).await.map_err(|why| Refused(why.to_string()))?;
+        return Ok(Reply::Job(Progress::Published(started)));
+    };
+    let called = runner.interrupted_by(socket.closed(), runner.run(desk, &call)).await;
+    Ok(Reply::Ran { jid: called.jid, outcome: called.outcome })
+}
+
+async fn hook(master: &Master, who: &Caller, path: &str, data: Map) -> Result<Reply, LocalError> {
+    if path.len() > MAX_HOOK_PATH || path.contains(char::is_control) {
+        let path = Value::from(format!("{path:.100}")).py_repr();
+        return Err(Refused(format!(
+            "the path {path} is longer than {MAX_HOOK_PATH} bytes, or has a control character"
+        )));
+    }
+    let event =
+        events::now(if path.is_empty() { "salt/netapi/hook".into() } else { format!("salt/netapi/hook/{path}") }, data);
+    event.check_size().map_err(|why| Refused(format!("the event is refused: {why}")))?;
+    who.permit_hook(master, &event.tag)?;
+    master.journal.check().map_err(|why| Refused(format!("the master takes no events now, because {why}")))?;
+    let stored = master.journal.commit(master.fire(event)).await;
+    stored.map(|()| Reply::Done).map_err(|why| Refused(format!("the event may be lost: {why}")))
+}
+
+fn forget_links(master: &Master, globs: &[String]) -> Vec<MinionId> {
+    let globs: Vec<Glob> = globs.iter().map(|glob| Glob::new(glob)).collect();
+    master.with(|core| {
+        let matching = core.linked_ids().filter(|id| globs.iter().any(|glob| glob.matches(id.as_str())));
+        let mut ids: Vec<MinionId> = matching.cloned().collect();
+        ids.sort_unstable();
+        ids.iter().for_each(|id| core.forget_link(id));
+        ids
+    })
+}
+
+async fn follow(master: &Arc<Master>, socket: &mut Socket, who: &Caller, request: Publish) -> Result<(), LocalError> {
+    let (asker, only) = who.permit_job(master, &request).await?;
+    let mut run = Run::start_within(master, asker, request, only).await.map_err(Refused)?;
+    let mut revoked = std::pin::pin!(who.revoked(master));
+    loop {
+        let progress = tokio::select! {
+            biased;
+            () = socket.closed() => return Ok(()),
+            denial = &mut revoked => return Err(denial.into()),
+            progress = run.next() => progress.map_err(Refused)?,
+        };
+        let is_last = progress == Progress::Done;
+        socket.send(&Reply::Job(progress)).await?;
+        if is_last {
+            return Ok(());
+        }
+    }
+}
+
+async fn listen(master: &Master, socket: &mut Socket, who: &Caller, after: Option<u64>) -> Result<(), LocalError> {
+    let sight = who.permit_reading(master, "events")?;
+    let mut listener = Listener::after(&master.journal, after.unwrap_or(u64::MAX)).within(sight);
+    let (mut revoked, mut expired) = (std::pin::pin!(who.revoked(master)), std::pin::pin!(who.expired()));
+    socket.send(&Reply::Subscribed).await?;
+    loop {
+        let events = tokio::select! {
+            biased;
+            () = socket.closed() => return Ok(()),
+            denial = &mut revoked => return Err(denial.into()),
+            denial = &mut expired => return Err(denial.into()),
+            events = listener.next(&|_| true) => events.map_err(|error| Refused(error.to_string()))?,
+        };
+        let reply = Reply::Events(events.into_iter().map(|it| (it.cursor, it.event)).collect());
+        let mut sent = std::pin::pin!(socket.send(&reply));
+        match tokio::time::timeout(STALLED_AFTER, &mut sent).await {
+            Ok(result) => result?,
+            Err(_) => {
+                tracing::warn!("a listener for events has read nothing for {STALLED_AFTER:?}; only it falls behind");
+                sent.await?;
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Other accounts of the master's host.
+
+use std::os::unix::process::CommandExt;
+
+use super::*;
+
+const NOBODY: u32 = 65534;
+const DAEMON: u32 = 1;
+
+#[test]
+#[ignore = "needs root"]
+fn the_kernel_says_who_asks_and_publisher_acl_what_they_may() {
+    let fleet = Fleet::sylvite();
+    let (top, _) = flat::<1>(&fleet, &(logins("alice: [test.true]") + "publisher_acl: {nobody: [m1: [test.ping]]}"));
+    // Other accounts may have no way to the folder that it was built in.
+    let Commands::Binary(binary) = Commands::sylvite() else { unreachable!() };
+    let copy = fleet.root.join("sylvite");
+    std::fs::copy(binary, &copy).unwrap();
+    top.install(Commands::Binary(copy));
+    let home = top.root.join("home");
+    std::fs::create_dir(&home).and_then(|()| std::os::unix::fs::chown(&home, Some(DAEMON), None)).unwrap();
+    let run =
+        |uid, line: &str| top.run_with(line, |it| _ = it.uid(uid).gid(uid).env("HOME", &home).env("SUDO_USER", "root"));
+
+    run(NOBODY, "salt m1 test.ping").ok();
+    run(NOBODY, "salt m1 test.true").fails(1, "no rule lets nobody");
+    for line in ["salt-run jobs.list_jobs", "salt-key -L", "sylvite tree -c $CONF", "sylvite access tokens -c $CONF"] {
+        run(NOBODY, line).fails(1, "Authorization error occurred");
+        run(DAEMON, line).fails(1, "`publisher_acl` has no rule for daemon");
+    }
+    run(NOBODY, "sylvite audit show -c $CONF").fails(1, "Permission denied");
+    run(DAEMON, &format!("salt {} -T m1 test.true", login("alice"))).ok();
+    run(DAEMON, "salt m1 test.true").ok();
+    let jobs: Vec<_> = trail(&top, "--kind job").iter().map(|it| pick(it, &["user", "eauth", "from"])).collect();
+    assert!(jobs.contains(&json!({"user": "nobody", "eauth": "local", "from": "local:nobody"})), "{jobs:?}");
+    assert_eq!(jobs.last(), Some(&json!({"user": "alice", "eauth": "sharedsecret", "from": "local:daemon"})));
+}
