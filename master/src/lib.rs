@@ -3,6 +3,9 @@
 //! Every job, from a local command or from the master above, enters at [`master::Master::launch`].
 
 mod above;
+mod access;
+mod asker;
+mod audit;
 mod below;
 mod classic;
 mod core;
@@ -23,6 +26,8 @@ mod server;
 mod sinks;
 mod survey;
 
+pub use access::check_rules;
+pub use audit::{Head, Verified, read_trail, verify_trail};
 pub use keys::{KeyAdmin, KeyAdminError, KeyNames};
 pub use pools::check_inventories;
 pub use server::{Server, ServerError};

@@ -6,15 +6,15 @@ use std::time::Duration;
 use crate::errands::Upward;
 use crate::sinks::Sinks;
 use sylvite_common::Jid;
-use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::entry::Entry;
-use sylvite_common::event::Cause;
 use sylvite_common::event::Event;
 use sylvite_reactor::Reactor;
 use sylvite_store::{Journal, Seq};
 use sylvite_transport::link::LinkError;
 
+use crate::access::Access;
+pub(crate) use crate::asker::Asker;
 use crate::core::{Core, Launch, Launched, Peer};
 use crate::files::FileServer;
 use crate::keys::Gate;
@@ -28,6 +28,7 @@ pub(crate) struct Master {
     pub config: Arc<MasterConfig>,
     pub journal: Arc<Journal>,
     pub gate: Gate,
+    pub access: Access,
     pub files: FileServer,
     pub pillars: Pillars,
     pub rollouts: Rollouts,
@@ -43,36 +44,12 @@ pub(crate) struct Master {
     core: Mutex<Core>,
 }
 
-/// On whose behalf a job or a runner is started.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Asker {
-    pub user: String,
-    pub cause: Option<Box<Cause>>,
-}
-
-impl Asker {
-    pub fn user(name: impl Into<String>) -> Self {
-        Self { user: name.into(), cause: None }
-    }
-
-    /// With a `depth`, the minion asks in the course of a reaction.
-    pub fn peer(id: &MinionId, depth: u8) -> Self {
-        let (tag, stamp, reactor) = Default::default();
-        let cause = (depth > 0).then(|| Cause { tag, stamp, minion: Some(id.clone()), reactor, depth }.into());
-        Self { user: format!("peer:{id}"), cause }
-    }
-
-    /// An event of this work, by which the reactor can tell a loop.
-    pub fn event(&self, tag: impl Into<String>, data: sylvite_common::Map) -> Event {
-        Event { depth: self.cause.as_ref().map_or(0, |cause| cause.depth), ..crate::events::now(tag, data) }
-    }
-}
-
 impl Master {
     pub fn new(
         config: Arc<MasterConfig>,
         journal: Arc<Journal>,
         gate: Gate,
+        access: Access,
         sinks: Sinks,
         rollouts: Rollouts,
         core: Core,
@@ -84,6 +61,7 @@ impl Master {
             config,
             journal,
             gate,
+            access,
             reactor: OnceLock::new(),
             first_rule: Default::default(),
             sinks,

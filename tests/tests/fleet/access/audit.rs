@@ -19,7 +19,7 @@ fn it_says_who_did_what_from_where_with_what_outcome_and_no_secret() {
     top.wait_for_tree("/down", json!(["m2"]));
     let salt = |words: &str| top.run(&format!("salt {} --show-jid {words}", login("alice")));
     let jid = salt("'*' test.arg one token=hidden-1 'pillar={a: hidden-2}' 'deep={db_password: hidden-3}'").jid();
-    let failed = salt("m1 test.false").jid();
+    let failed = salt("m1 test.retcode 3").jid();
     salt("m1 shadow.gen_password hidden-4");
     salt("m1 cmd.run 'rm -r x' stdin=hidden-5").exits(1);
     top.run("salt -a sharedsecret --username alice --password hidden-6 m1 test.ping").exits(1);
@@ -34,7 +34,7 @@ fn it_says_who_did_what_from_where_with_what_outcome_and_no_secret() {
         json!({"kind": "job", "user": "alice", "from": from, "fun": "test.arg", "arg": arg, "tgt": "*", "minions": 2})
     );
     assert_eq!(pick(&of_job[1], &["missing", "reason"]), json!({"missing": ["m2"], "reason": "Not connected"}));
-    assert_eq!(of_job[2]["succeeded"], json!(["m1"]), "{of_job:?}");
+    assert_eq!(of_job[2]["succeeded"], json!(["m1"]));
     assert_eq!(trail(&top, &format!("--jid {failed} --kind result"))[0]["failed"], json!(["m1"]));
     assert_eq!(trail(&top, "--kind login --user alice").len(), 5);
     let refusals: Vec<_> =

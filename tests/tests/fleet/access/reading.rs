@@ -64,7 +64,7 @@ fn jobs_and_events_are_those_that_one_sent_or_could_have() {
     ] {
         assert!(hers.contains(&expected), "{expected} in {hers}");
     }
-    for hidden in ["private", "m2", "salt/auth", &other_function, &of_bob] {
+    for hidden in ["private", "m2", "salt/auth", &format!("job/{other_function}"), &format!("job/{of_bob}")] {
         assert!(!hers.contains(hidden) && heard("eye").contains(hidden), "{hidden} in {hers}");
     }
 }
