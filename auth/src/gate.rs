@@ -70,3 +70,31 @@ impl Gate {
 fn broke(whom: &str) -> Refusal {
     Refusal::Unavailable(format!("the answer of {whom} could not be read"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn one_runs_many_wait_and_the_next_is_refused() {
+        let gate = Arc::new(Gate::new("it", 1, Duration::from_secs(3600)));
+        let (started, mut starts) = tokio::sync::mpsc::unbounded_channel();
+        for _ in 0..=MAX_WAITING {
+            let (gate, started) = (gate.clone(), started.clone());
+            let work = async move {
+                _ = started.send(());
+                pending::<Result<(), Refusal>>().await
+            };
+            tokio::spawn(async move { gate.run(work).await });
+        }
+        starts.recv().await;
+        while gate.admitted.available_permits() > 0 {
+            tokio::task::yield_now().await;
+        }
+        let refusal = Refusal::Unavailable("too many are waiting for it".into());
+        assert_eq!(gate.run(async { Ok(()) }).await, Err(refusal));
+        assert!(starts.is_empty());
+    }
+}

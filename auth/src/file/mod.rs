@@ -58,7 +58,8 @@ fn check(file: &PasswordFile, name: &str, password: &str) -> Result<(), Refusal>
 /// The lines that count, and the number of the first that makes no sense.
 fn lines<'a>(bytes: &'a [u8], format: &PasswordFormat) -> (Vec<Line<'a>>, Option<usize>) {
     let (mut lines, mut first_bad) = (Vec::new(), None);
-    let numbered = bytes.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).zip(1..);
+    let end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
+    let numbered = bytes.split(|byte| *byte == end).map(<[u8]>::trim_ascii).zip(1..);
     for (line, number) in numbered.filter(|(line, _)| !line.is_empty() && !line.starts_with(b"#")) {
         match str::from_utf8(line).ok().and_then(|line| fields(line, format)) {
             Some((name, stored, true)) => lines.push(Line { number, name, stored }),

@@ -99,7 +99,12 @@ async fn bind_directly(
         connection.search(&bind_name, Scope::Base, "(objectClass=*)", &Place::attributes(&places)).await?
     } else if let LdapGroups::ActiveDirectory { person_class } = &config.groups {
         places.push(Place::whole(&config.account_attribute));
-        people_named(connection, config, person_class, name).await?
+        let people = people_named(connection, config, person_class, name).await?;
+        // Given nothing but the name, it takes an address, a display name and a SID as well.
+        if people.is_empty() && bind_name == name {
+            return Err(wrong("the name is not the account's `auth.ldap.accountattributename`"));
+        }
+        people
     } else {
         Vec::new()
     };

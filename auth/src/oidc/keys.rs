@@ -1,10 +1,11 @@
 //! The provider's keys, and when they are fetched again.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jsonwebtoken::{DecodingKey, Header};
 use sylvite_common::config::OidcConfig;
+use tokio::sync::OwnedMutexGuard;
 
 use super::provider::{Key, Provider};
 use crate::Refusal;
@@ -20,7 +21,7 @@ pub struct Keys {
     provider: Provider,
     held: Mutex<Held>,
     /// One fetch at a time. Tokens whose key is known do not wait for another's.
-    fetching: tokio::sync::Mutex<()>,
+    fetching: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
@@ -33,25 +34,30 @@ struct Held {
 
 impl Keys {
     pub fn new(config: &OidcConfig) -> Self {
-        Self { provider: Provider::new(config), held: Mutex::default(), fetching: tokio::sync::Mutex::default() }
+        Self { provider: Provider::new(config), held: Mutex::default(), fetching: Arc::default() }
     }
 
     /// Those that may have signed it.
-    pub async fn for_token(&self, header: &Header) -> Result<Vec<DecodingKey>, Refusal> {
-        let is_known = !self.held().fitting(header, Instant::now()).is_empty();
-        let turn = if is_known { self.fetching.try_lock().ok() } else { Some(self.fetching.lock().await) };
-        if turn.is_some() && self.held().start_fetch(header, Instant::now()) {
-            let fetched = self.provider.keys().await;
-            if let Err(why) = &fetched {
-                tracing::warn!("Cannot get the OpenID Connect provider's keys: {why}");
-            }
-            self.held().end_fetch(fetched, Instant::now());
+    pub async fn for_token(self: &Arc<Self>, header: &Header) -> Result<Vec<DecodingKey>, Refusal> {
+        let (is_known, fetching) = (!self.held().fitting(header, Instant::now()).is_empty(), self.fetching.clone());
+        let turn = if is_known { fetching.try_lock_owned().ok() } else { Some(fetching.lock_owned().await) };
+        if let Some(turn) = turn.filter(|_| self.held().should_fetch(header, Instant::now())) {
+            // In a task, so that a client which hangs up cannot leave a fetch uncounted.
+            _ = tokio::spawn(self.clone().fetch(turn)).await;
         }
         let held = self.held();
         match (held.fitting(header, Instant::now()), &held.failure) {
             (keys, Some(failure)) if keys.is_empty() => Err(failure.clone()),
             (keys, _) => Ok(keys),
         }
+    }
+
+    async fn fetch(self: Arc<Self>, _turn: OwnedMutexGuard<()>) {
+        let fetched = self.provider.keys().await;
+        if let Err(why) = &fetched {
+            tracing::warn!("cannot get the OpenID Connect provider's keys: {why}");
+        }
+        self.held().end_fetch(fetched, Instant::now());
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {
@@ -65,14 +71,9 @@ impl Held {
         self.keys.iter().filter(|key| is_usable && key.fits(header)).map(|key| key.public.clone()).collect()
     }
 
-    /// Whether to fetch. The pause begins at once, so that it holds even if the caller goes away.
-    fn start_fetch(&mut self, header: &Header, now: Instant) -> bool {
+    fn should_fetch(&self, header: &Header, now: Instant) -> bool {
         let is_needed = !is_within(self.fetched, FRESH, now) || self.fitting(header, now).is_empty();
-        let starts = is_needed && !is_within(self.paused, PAUSE, now);
-        if starts {
-            self.paused = Some(now);
-        }
-        starts
+        is_needed && !is_within(self.paused, PAUSE, now)
     }
 
     fn end_fetch(&mut self, fetched: Result<Vec<Key>, Refusal>, now: Instant) {
@@ -100,17 +101,17 @@ mod tests {
     fn keys_are_fetched_again_when_old_and_serve_an_hour_while_the_provider_is_down() {
         let key = || Key::read(&serde_json::json!({"kty": "RSA", "n": "AQAB", "e": "AQAB"})).into_iter().collect();
         let (header, start, mut held) = (Header::new(Algorithm::RS256), Instant::now(), Held::default());
-        assert!(held.start_fetch(&header, start));
+        assert!(held.should_fetch(&header, start));
         held.end_fetch(Ok(key()), start);
-        assert!(!held.start_fetch(&header, start + FRESH / 2));
+        assert!(!held.should_fetch(&header, start + FRESH / 2));
 
-        assert!(held.start_fetch(&header, start + FRESH));
+        assert!(held.should_fetch(&header, start + FRESH));
         held.end_fetch(Err(Refusal::Unavailable("down".into())), start + FRESH);
-        assert!(!held.start_fetch(&header, start + FRESH + PAUSE / 2));
+        assert!(!held.should_fetch(&header, start + FRESH + PAUSE / 2));
         assert_eq!(held.fitting(&header, start + USABLE / 2).len(), 1);
         assert!(held.fitting(&header, start + USABLE).is_empty());
 
-        assert!(held.start_fetch(&header, start + FRESH + PAUSE));
+        assert!(held.should_fetch(&header, start + FRESH + PAUSE));
         held.end_fetch(Ok(Vec::new()), start + FRESH + PAUSE);
         assert!(held.fitting(&header, start + FRESH + PAUSE).is_empty(), "a withdrawn key still serves");
     }

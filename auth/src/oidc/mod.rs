@@ -3,6 +3,7 @@
 mod keys;
 mod provider;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use jsonwebtoken::errors::{Error, ErrorKind};
@@ -26,12 +27,12 @@ const ALGORITHMS: [Algorithm; 9] = {
 
 pub struct Oidc {
     config: OidcConfig,
-    keys: Keys,
+    keys: Arc<Keys>,
 }
 
 impl Oidc {
     pub fn new(config: &OidcConfig) -> Self {
-        Self { config: config.clone(), keys: Keys::new(config) }
+        Self { config: config.clone(), keys: Keys::new(config).into() }
     }
 
     pub async fn check(&self, token: &str) -> Result<Account, Refusal> {

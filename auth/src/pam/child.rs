@@ -12,10 +12,14 @@ use super::{Answer, MAX_MESSAGE, Question, library};
 use crate::Refusal;
 use crate::support::{unavailable, wrong};
 
+/// Ends a check that hangs after its master has died. It is past the longest timeout.
+const LAST_RESORT_SECONDS: u32 = 330;
+
 /// Reads a question from stdin and writes the answer to stdout. It has no rights but those of whoever runs it.
 pub fn answer_pam_check() -> io::Result<()> {
     // A module that crashes must not leave the password in a core file.
     prctl::set_dumpable(false)?;
+    unistd::alarm::set(LAST_RESORT_SECONDS);
     let question: Question = serde_json::from_reader(io::stdin().take(MAX_MESSAGE))?;
     // Whatever a module prints must not be taken for the answer.
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);

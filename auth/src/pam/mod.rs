@@ -82,8 +82,13 @@ async fn ask(question: Question) -> io::Result<Answer> {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(id) = self.0.id().and_then(|id| i32::try_from(id).ok()) {
-            _ = killpg(Pid::from_raw(id), Signal::SIGKILL);
+        let Some(id) = self.0.id().and_then(|id| i32::try_from(id).ok()) else { return };
+        // pam_exec puts its program in a group of its own. While the child is stopped it starts no more, and the ids
+        // of those that it has cannot pass to others.
+        _ = killpg(Pid::from_raw(id), Signal::SIGSTOP);
+        let started = std::fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
+        for leader in started.split_whitespace().filter_map(|id| id.parse().ok()).chain([id]) {
+            _ = killpg(Pid::from_raw(leader), Signal::SIGKILL);
         }
     }
 }

@@ -106,9 +106,7 @@ fn unknown(start: &str, end: &str, known: &str) -> String {
 }
 
 fn timeout(options: &mut Options, name: &str, default: u64) -> Duration {
-    let written =
-        options.written.contains_key(name).then(|| options.get(name, |it| parse::SECONDS.within(it, 0.1..=300.0)));
-    written.flatten().unwrap_or(Duration::from_secs(default))
+    options.get(name, |it| parse::SECONDS.within(it, 0.1..=300.0)).unwrap_or(Duration::from_secs(default))
 }
 
 fn path(options: &mut Options, name: &str) -> Option<PathBuf> {
