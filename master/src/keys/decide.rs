@@ -94,10 +94,6 @@ impl Master {
         }
     }
 
-    pub async fn change_keys(self: &Arc<Self>, action: KeyAction, keys: Vec<Key>) -> KeyReport {
-        self.change_keys_for(&Asker::user("a runner"), action, keys).await
-    }
-
     /// When this returns, the links of keys that are no longer accepted carry nothing more.
     pub async fn change_keys_for(self: &Arc<Self>, who: &Asker, action: KeyAction, keys: Vec<Key>) -> KeyReport {
         let who = who.clone();

@@ -86,7 +86,8 @@ fn a_master_with_no_listening_socket_reaches_a_minion_that_drops_all_inbound() {
     wait_until("the firewall to drop a knock", || !web_net.run("nft list ruleset").ok().out.contains("packets 0"));
 
     // A syndic's port is no relay for other hosts.
-    fleet.configure_minion(&hub, &hub, &format!("syndic_listen: 4508\nsyndic_finger: '{finger}'"));
+    fleet.configure_minion(&hub, &hub, "");
+    fleet.configure_master(&hub, None, &format!("syndic_listen: 4508\nsyndic_finger: '{finger}'"));
     let syndic = ready(hub.spawn("salt-syndic"));
     web1.set_options("minion", "link_port: 4508");
     web1.run("salt-call test.ping").exits(1);

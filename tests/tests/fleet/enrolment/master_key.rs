@@ -1,3 +1,6 @@
+use sylvite_transport::keys::KeyPair;
+use sylvite_transport::link::connect_tls;
+
 use super::*;
 use crate::dark::{dials, master_to_be, start_dark, start_relay};
 
@@ -7,6 +10,15 @@ fn rotate(master: &Node, words: &str) -> Run {
 
 fn pin(host: &Node) -> String {
     host.read(&format!("{OWN}/minion_master.pub"))
+}
+
+/// What a release that follows no succession is shown.
+fn shown_to_older(host: &Node, above: &Node) -> String {
+    let key = KeyPair::load(&host.root.join(OWN).join("minion.pem")).unwrap();
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let socket = tokio::net::TcpStream::connect(loopback(above.ports().link)).await.unwrap();
+        connect_tls(socket, &key).await.unwrap().1.finger()
+    })
 }
 
 #[test]
@@ -31,6 +43,7 @@ fn those_who_were_away_for_two_rotations_come_back_and_a_retired_key_is_refused(
     rotate(&top, "master").ok();
     rotate(&top, "master").fails(1, "retire its old key first");
     assert_eq!(top.data("sylvite rotate status -c $CONF")["old"], finger);
+    assert_eq!(shown_to_older(&steady, &hub), finger);
     top.run("salt steady link.follow_master").ok();
     let next = top.read(&format!("{PKI}/master_next.pub"));
     assert_eq!(pin(&steady), next);

@@ -66,7 +66,7 @@ fn a_crash_at_any_step_leaves_a_key_that_works() {
 
     // The key is written, twice over, and the master knows of neither.
     host.run(ROTATE).ok();
-    host.run(ROTATE).ok();
+    host.run("salt-call link.rotate_key").ok();
     master_forgets();
     host.start("salt-minion");
     top.wait_for_minions(&["m1"]);
