@@ -11,7 +11,7 @@ use crate::problem::{Problem, Result};
 use crate::server::Api;
 
 /// A body up to this size takes no room, so that a flood of large ones shuts out no ordinary request.
-pub const SMALL: usize = 32 << 10;
+const SMALL: usize = 32 << 10;
 /// For all large bodies together.
 const ROOM: usize = 32 << 20;
 

@@ -79,15 +79,20 @@ impl Exchange {
         String::from_utf8(bytes).map_err(|why| Problem::bad(format!("the body is not UTF-8: {why}")))
     }
 
-    /// A body read by its `Content-Type`. A large one is kept off the threads that serve other requests.
-    pub async fn parse(&mut self, text: String) -> Result<Value> {
+    /// A body read by its `Content-Type`.
+    pub async fn parse(&self, text: String) -> Result<Value> {
         let kind = self.header(header::CONTENT_TYPE).and_then(|it| it.split(';').next()).unwrap_or_default();
         let kind = kind.trim().to_ascii_lowercase();
-        if text.len() <= body::SMALL {
-            return formats::read(&kind, &text);
+        self.work(move || formats::read(&kind, &text)).await
+    }
+
+    /// For what takes as long as the body is large. That of a large one is kept off the threads that serve others.
+    pub async fn work<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        if self.held.is_empty() {
+            return work();
         }
-        let read = tokio::task::spawn_blocking(move || formats::read(&kind, &text)).await;
-        read.map_err(|_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "cannot read the body"))?
+        let done = tokio::task::spawn_blocking(work).await;
+        done.map_err(|_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "cannot read the body"))?
     }
 
     pub async fn data(&mut self) -> Result<Value> {

@@ -6,13 +6,12 @@ use sylvite_common::{Map, Value, map};
 use crate::caller::Caller;
 use crate::clients;
 use crate::exchange::Exchange;
-use crate::front::Visit;
 use crate::lowstate::{Command, Lowstate};
 use crate::problem::{Problem, Result};
 
 pub async fn with_token(mut exchange: Exchange, caller: Caller) -> Result<Response> {
     let all = Lowstate::all(exchange.data().await?)?;
-    let returns = run(&exchange.visit, all.into_iter().map(|it| (caller.clone(), it)).collect()).await?;
+    let returns = run(&exchange, all.into_iter().map(|it| (caller.clone(), it)).collect()).await?;
     Ok(exchange.answer(map! { "return" => returns }))
 }
 
@@ -22,21 +21,21 @@ pub async fn with_own(mut exchange: Exchange) -> Result<Response> {
         let proof = lowstate.take_proof().map_or_else(|| exchange.proof(), Ok)?;
         all.push((Caller::new(&exchange.visit, proof).await?, lowstate));
     }
-    let returns = run(&exchange.visit, all).await?;
+    let returns = run(&exchange, all).await?;
     Ok(exchange.answer(map! { "return" => returns }))
 }
 
 pub async fn grains(exchange: Exchange, caller: Caller) -> Result<Response> {
     let tgt = exchange.param.as_deref().unwrap_or("*");
     let lowstate = Lowstate(map! { "client" => "local", "tgt" => tgt, "fun" => "grains.items" });
-    let returns = run(&exchange.visit, vec![(caller, lowstate)]).await?;
+    let returns = run(&exchange, vec![(caller, lowstate)]).await?;
     Ok(exchange.answer(map! { "return" => returns }))
 }
 
 pub async fn start(mut exchange: Exchange, caller: Caller) -> Result<Response> {
     let mut all = Lowstate::all(exchange.data().await?)?;
     all.iter_mut().for_each(|it| it.set("client", "local_async"));
-    let jobs = run(&exchange.visit, all.into_iter().map(|it| (caller.clone(), it)).collect()).await?;
+    let jobs = run(&exchange, all.into_iter().map(|it| (caller.clone(), it)).collect()).await?;
     let link = |jid: &Value| map! { "href" => format!("{}/jobs/{}", exchange.config().root_prefix, jid.py_str()) };
     let links: Value = jobs.iter().filter_map(|job| job.get("jid")).map(link).collect();
     Ok(exchange.answer(map! { "return" => jobs, "_links" => map! { "jobs" => links } }))
@@ -44,19 +43,20 @@ pub async fn start(mut exchange: Exchange, caller: Caller) -> Result<Response> {
 
 pub async fn jobs(exchange: Exchange, caller: Caller) -> Result<Response> {
     let Some(jid) = &exchange.param else {
-        let jobs = call(&exchange.visit, &caller, map! { "client" => "runner", "fun" => "jobs.list_jobs" }).await?;
+        let jobs = call(&exchange, &caller, map! { "client" => "runner", "fun" => "jobs.list_jobs" }).await?;
         return Ok(exchange.answer(map! { "return" => vec![jobs] }));
     };
     let lowstate = map! { "client" => "runner", "fun" => "jobs.list_job", "jid" => jid };
-    let info = call(&exchange.visit, &caller, lowstate).await?;
+    let info = call(&exchange, &caller, lowstate).await?;
     let results = info.get("Result").and_then(Value::as_map).into_iter().flatten();
     let returns: Map = results.map(|(id, result)| (id.clone(), result.get("return").cloned().into())).collect();
     Ok(exchange.answer(map! { "info" => vec![info], "return" => vec![returns] }))
 }
 
 /// What a runner or a wheel function returns, for a route that has no answer if it fails.
-pub async fn call(visit: &Visit, caller: &Caller, lowstate: Map) -> Result<Value> {
-    let (_, outcome) = match Lowstate(lowstate).into_command(&visit.api)? {
+pub async fn call(exchange: &Exchange, caller: &Caller, lowstate: Map) -> Result<Value> {
+    let api = exchange.visit.api.clone();
+    let (_, outcome) = match exchange.work(move || Lowstate(lowstate).into_command(&api)).await? {
         Command::Runner { call, patience, .. } => clients::runner(caller, call, patience).await?,
         Command::Wheel(call) => clients::wheel(caller, call).await?,
         _ => return Err(Problem::bad("`client` must be runner or wheel")),
@@ -66,9 +66,10 @@ pub async fn call(visit: &Visit, caller: &Caller, lowstate: Map) -> Result<Value
 }
 
 /// One after the other, and none unless all can be read.
-async fn run(visit: &Visit, all: Vec<(Caller, Lowstate)>) -> Result<Vec<Value>> {
-    let read = |(caller, lowstate): (Caller, Lowstate)| Ok((caller, lowstate.into_command(&visit.api)?));
-    let (commands, mut returns) = (all.into_iter().map(read).collect::<Result<Vec<_>>>()?, Vec::new());
+async fn run(exchange: &Exchange, all: Vec<(Caller, Lowstate)>) -> Result<Vec<Value>> {
+    let (api, mut returns) = (exchange.visit.api.clone(), Vec::new());
+    let read = move |(caller, lowstate): (Caller, Lowstate)| Ok((caller, lowstate.into_command(&api)?));
+    let commands: Vec<_> = exchange.work(move || all.into_iter().map(read).collect()).await?;
     for (done, (caller, command)) in commands.into_iter().enumerate() {
         returns.extend(clients::run(&caller, command).await.map_err(|mut problem| {
             if done > 0 {

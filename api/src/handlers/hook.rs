@@ -66,7 +66,7 @@ fn verify(exchange: &Exchange, secret: &str, body: &str) -> Result<()> {
 
 fn from_hex(text: &str) -> Option<Vec<u8>> {
     let digit = |pair: &[u8], at: usize| char::from(*pair.get(at)?).to_digit(16);
-    text.as_bytes().chunks(2).map(|pair| u8::try_from(digit(pair, 0)? << 4 | digit(pair, 1)?).ok()).collect()
+    text.as_bytes().chunks(2).map(|pair| u8::try_from((digit(pair, 0)? << 4) | digit(pair, 1)?).ok()).collect()
 }
 
 /// A signature that was checked here would let a reader of events send the request again. Any other is left for the

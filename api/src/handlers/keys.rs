@@ -19,7 +19,7 @@ pub async fn list(exchange: Exchange, caller: Caller) -> Result<Response> {
         Some(mid) => map! { "client" => "wheel", "fun" => "key.finger", "match" => mid },
         None => map! { "client" => "wheel", "fun" => "key.list_all" },
     };
-    let keys = call(&exchange.visit, &caller, lowstate).await?;
+    let keys = call(&exchange, &caller, lowstate).await?;
     Ok(exchange.answer(map! { "return" => keys }))
 }
 
@@ -30,7 +30,7 @@ pub async fn make(mut exchange: Exchange) -> Result<Response> {
     let id: String =
         lowstate.take("mid")?.or(lowstate.take("id_")?).ok_or_else(|| Problem::bad("there is no `mid`"))?;
     lowstate.0.extend(map! { "client" => "wheel", "fun" => "key.gen_accept", "id_" => &id });
-    let pair = call(&exchange.visit, &caller, lowstate.0).await?;
+    let pair = call(&exchange, &caller, lowstate.0).await?;
     let [Some(public), Some(private)] = ["pub", "priv"].map(|name| pair.get(name).and_then(Value::as_str)) else {
         return Err(Problem::new(StatusCode::CONFLICT, format!("{id} has an accepted key; `force` replaces it")));
     };

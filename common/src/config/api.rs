@@ -99,8 +99,9 @@ impl ApiConfig {
             access_log: section.get("log_access_file", parse::text).filter(|it| !it.is_empty()).map(PathBuf::from),
             limits: section.limits(),
         };
+        let has_secrets = section.check_secrets(&config.webhook_secrets);
         section.report_unread();
-        (port.is_some() && tls.is_some()).then_some(config)
+        (port.is_some() && tls.is_some() && has_secrets).then_some(config)
     }
 }
 
@@ -133,6 +134,14 @@ impl Section<'_> {
         }
         let (certificate, key) = (self.needed("ssl_crt", path), self.needed("ssl_key", path));
         Some(Some(ApiTls { certificate: certificate?, chain, key: key? }))
+    }
+
+    /// A secret from the environment may be there for `salt-api` alone, so its absence stops no other command.
+    fn check_secrets(&mut self, secrets: &[(Glob, Value)]) -> bool {
+        let Some((path, _)) = secrets.iter().find(|(_, secret)| !secret.exposed().is_truthy()) else { return true };
+        let why = format!("salt-api cannot start while the secret of {} is empty", path.as_str());
+        self.options.warn(&[SECTION, "webhook_secrets"], why);
+        false
     }
 
     fn limits(&mut self) -> ApiLimits {
@@ -216,12 +225,12 @@ fn webhook_url(value: &Value) -> Result<String, String> {
 
 /// Its errors quote nothing, since what they found may be a secret.
 fn secrets(value: &Value) -> Result<Vec<(Glob, Value)>, String> {
-    let read = |(path, secret): (&Value, &Value)| match secret.as_str() {
-        Some(text) if text.starts_with("sdb://") => {
+    let read = |(path, secret): (&Value, &Value)| match secret {
+        Value::Str(text) if text.starts_with("sdb://") => {
             Err(format!("the sdb:// profile for {} must be in the config, with the driver env or yaml", path.py_repr()))
         }
-        Some(text) if !text.is_empty() => Ok((Glob::new(path.py_str().trim_matches('/')), Value::secret(text))),
-        _ => Err(format!("the secret of {} must be text, and not empty", path.py_repr())),
+        Value::Str(_) | Value::Null => Ok((Glob::new(path.py_str().trim_matches('/')), Value::secret(secret.clone()))),
+        _ => Err(format!("the secret of {} must be text; put it in quotes", path.py_repr())),
     };
     value.as_map().ok_or("expected a map of paths to secrets")?.iter().map(read).collect()
 }

@@ -1,5 +1,6 @@
 //! Runs the same fleets on Sylvite and on Salt, one after the other, and prints the figures beside their targets.
 
+mod api;
 mod cases;
 mod classic;
 mod files;
@@ -53,6 +54,10 @@ enum Case {
     Reaction,
     /// A stream of events through a syndic, with pings beside it; Sylvite only
     Events,
+    /// From a webhook to the effect of its reaction, on a minion behind a syndic
+    Webhook,
+    /// Pings a second through `salt-api`, for `--runs` seconds
+    Api,
     /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
     Classic,
 }
@@ -145,6 +150,15 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
     }
     if wants(Case::Events) {
         rows.extend(event_rows(&alone, &size));
+    }
+    if wants(Case::Webhook) {
+        let time = measure("webhook", &sides, |commands| api::webhook_ms(commands, &size));
+        rows.push(Row::new("From a webhook to its effect behind a syndic", "ms", time, Target::AtMost(25.0)));
+    }
+    if wants(Case::Api) {
+        let rate = measure("api", &sides, |commands| api::pings_per_second(commands, &size));
+        let what = format!("Pings through the API, from {} clients", api::CLIENTS);
+        rows.push(Row::new(what, "/s", rate, Target::Times(20.0)));
     }
     if wants(Case::Files) {
         let sent = measure("files", &alone, |commands| files::upper_link_mb(commands, &size));

@@ -16,6 +16,8 @@ pub struct Pair<T> {
 pub enum Target {
     /// Salt's figure is at least this many times Sylvite's.
     Ratio(f64),
+    /// Sylvite's figure is at least this many times Salt's.
+    Times(f64),
     AtMost(f64),
     AtLeast(f64),
 }
@@ -33,9 +35,14 @@ impl Row {
 
     fn cells(&self) -> [String; 6] {
         let (Pair { sylvite, salt }, unit) = (self.figures, self.unit);
-        let ratio = salt.filter(|_| sylvite > 0.0).map(|salt| salt / sylvite);
+        let ratio = match self.target {
+            Target::Times(_) => salt.filter(|&salt| salt > 0.0).map(|salt| sylvite / salt),
+            _ => salt.filter(|_| sylvite > 0.0).map(|salt| salt / sylvite),
+        };
         let (target, is_met) = match self.target {
-            Target::Ratio(least) => (format!("at least {least}x"), ratio.map(|ratio| ratio >= least)),
+            Target::Ratio(least) | Target::Times(least) => {
+                (format!("at least {least}x"), ratio.map(|ratio| ratio >= least))
+            }
             Target::AtLeast(least) => (format!("at least {least} {unit}"), Some(sylvite >= least)),
             Target::AtMost(most) => (format!("at most {most} {unit}"), Some(sylvite <= most)),
         };

@@ -32,15 +32,12 @@ fn large_bodies_and_headers_are_refused() {
 #[test]
 fn connections_that_say_too_little_are_ended() {
     let fleet = Fleet::sylvite();
-    let (top, [], api) = served(&fleet, json!({"idle_timeout": 1}));
-    let secure = fleet.node("secure");
-    fleet.configure_master(&secure, None, "");
-    let tls = Api::start(&secure, serde_json::from_str(&joined(certified(&top), json!({"idle_timeout": 1}))).unwrap());
+    let (_, [], api) = served(&fleet, json!({"idle_timeout": 1}));
     let [silent, mut halfway, mut used, mut slow] = [(); 4].map(|()| api.connect());
     halfway.0.get_mut().write_all(b"GET / HTTP/1.1\r\nHost").unwrap();
     assert!(is_served(&mut used));
     slow.write("POST /login", &["Content-Length: 10"], "{");
-    for mut connection in [tls.connect(), silent, halfway, used] {
+    for mut connection in [silent, halfway, used] {
         assert!(connection.head().is_none());
     }
     assert_eq!(slow.head().unwrap().status, 408);

@@ -3,6 +3,7 @@
 mod commands;
 mod config;
 mod limits;
+mod needs_openssl;
 mod needs_salt;
 mod refusals;
 mod sessions;

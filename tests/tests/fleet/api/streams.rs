@@ -37,7 +37,7 @@ fn streams_show_what_their_user_may_see_and_end_with_the_token() {
     api.send("POST /", &[&guest], r#"{"client": "local", "tgt": "m1", "fun": "test.echo", "arg": "hi"}"#).returned();
     let last = r#""return": "hi""#;
     let heard = until(last, || all.chunk().unwrap());
-    assert!(heard.contains("not-for-guests"), "{heard}");
+    assert!(heard.contains("not-for-guests") && heard.contains("app/two"), "{heard}");
     for event in heard.split_terminator("\n\n") {
         let (tag, data) = event.strip_prefix("tag: ").and_then(|it| it.split_once("\ndata: ")).unwrap();
         assert_eq!(serde_json::from_str::<Value>(data).unwrap()["tag"].as_str().unwrap().replace('\n', " "), tag);
