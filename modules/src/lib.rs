@@ -9,6 +9,7 @@ macro_rules! joined {
 
 mod accounts;
 mod beacons;
+pub mod check;
 mod cmd;
 mod containers;
 mod cp;
@@ -55,8 +56,9 @@ pub use states::STATES;
 pub const SALT_VERSION: &str = "3006.29";
 
 /// The functions that do nothing to the host that runs them, and so can run in a device's name.
-pub const PORTABLE: [&[Function]; 13] = [
+pub const PORTABLE: [&[Function]; 14] = [
     beacons::FUNCTIONS,
+    check::FUNCTIONS,
     custom::sync::FUNCTIONS,
     sylvite_pillar::FUNCTIONS,
     test::FUNCTIONS,

@@ -18,7 +18,7 @@ impl Reply {
     }
 
     /// Salt also takes a map whose `result` or `success` is false for a failure.
-    pub(super) fn final_retcode(&self) -> i32 {
+    pub fn final_retcode(&self) -> i32 {
         let denies = |key| self.value.get(key).is_some_and(|it| !it.is_truthy());
         if self.retcode == 0 { i32::from(denies("result") || denies("success")) } else { self.retcode }
     }

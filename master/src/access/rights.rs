@@ -125,6 +125,15 @@ impl Right {
     }
 }
 
+impl Master {
+    /// Those of the minions that a rule with this target would not cover.
+    pub async fn not_known_to_match(&self, target: &Target, ids: &[MinionId]) -> Result<Vec<MinionId>, String> {
+        let reach = Reach::Minions(target.expand(&self.config.nodegroups).map_err(|why| why.to_string())?);
+        let rule = Arc::new(Rule { written: Value::Null, reach, grants: Vec::new() });
+        Ok(Right::new(&rule, None).outside_by_asking(self, ids).await)
+    }
+}
+
 impl Span {
     fn matching(target: &Target) -> Option<Self> {
         let compiled = |target: Target| target.compile().ok().map(|matcher| Box::new((target, matcher)));

@@ -1,6 +1,5 @@
 //! Jobs and runners that a minion asks for, under `peer` and `peer_run`.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -65,12 +64,12 @@ impl Master {
         } else if grants.contains(&None) {
             return Ok(Some(target));
         }
-        let mut allowed = HashSet::new();
-        for granted in grants.into_iter().flatten() {
-            allowed.extend(publish::preview(self, granted).await?);
-        }
         let wanted = publish::preview(self, &target).await?;
-        Ok(wanted.iter().all(|id| allowed.contains(id)).then(|| Target::list_of(&wanted)))
+        let mut left = wanted.clone();
+        for granted in grants.into_iter().flatten() {
+            left = self.not_known_to_match(granted, &left).await?;
+        }
+        Ok(left.is_empty().then(|| Target::list_of(&wanted)))
     }
 
     /// A runner has no target.

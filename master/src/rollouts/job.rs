@@ -8,12 +8,12 @@ use sylvite_common::entry::Entry;
 use sylvite_common::job::{Call, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId};
+use sylvite_modules::check::{Expect, Judge};
 use sylvite_store::{Seq, StoreError};
 use sylvite_transport::local::Publish;
 use tokio::time::{Instant, sleep_until};
 
 use super::course::{Verdict, Verdicts};
-use super::expect::{Expect, Judge};
 use super::spec::Terms;
 use crate::master::{Asker, Master};
 use crate::publish;

@@ -2,7 +2,6 @@
 
 mod course;
 mod drive;
-mod expect;
 mod job;
 mod report;
 mod spec;

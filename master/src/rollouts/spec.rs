@@ -7,8 +7,7 @@ use sylvite_common::job::Call;
 use sylvite_common::target::Target;
 use sylvite_common::value::{FromValueError, from_value};
 use sylvite_common::{Map, Value, map};
-
-use super::expect::Expect;
+use sylvite_modules::check::Expect;
 
 const MAX_SECONDS: f64 = 30.0 * 86_400.0;
 const MAX_ATTEMPTS: u32 = 1000;

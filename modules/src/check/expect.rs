@@ -1,10 +1,10 @@
-//! What a return must be for its minion to pass.
+//! What a return must be to pass.
 
 use serde::{Deserialize, Serialize};
 use sylvite_common::job::Outcome;
 use sylvite_common::target::{Matcher, Target};
 use sylvite_common::value::traverse;
-use sylvite_common::{Value, map};
+use sylvite_common::{Map, Value, map};
 
 /// Of a reason for failing, in characters. The job cache has the whole return.
 const MAX_REASON: usize = 200;
@@ -13,8 +13,11 @@ const MAX_REASON: usize = 200;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Expect {
-    /// Keys and indexes, with colons between.
+    /// Keys and indexes, with colons between. `*` stands for every item.
     path: Option<String>,
+    /// One of the items that the path leads to is enough.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    any: bool,
     equals: Option<Value>,
     contains: Option<Value>,
     matches: Option<String>,
@@ -29,6 +32,18 @@ pub struct Judge {
 }
 
 impl Expect {
+    /// As a user writes it: a map, or a value to equal.
+    pub fn read(written: &Value) -> Result<Judge, String> {
+        let long =
+            if written.as_map().is_some() { written.clone() } else { map! { "equals" => written.clone() }.into() };
+        let expect: Self = sylvite_common::value::from_value(&long).map_err(|why| why.to_string())?;
+        if expect == Self::default() && *written != Value::Null {
+            Err("it expects nothing".into())
+        } else {
+            expect.compile()
+        }
+    }
+
     pub fn compile(&self) -> Result<Judge, String> {
         let anywhere = |pattern: &String| {
             // Alone first, so that an error quotes what was written, and no bracket can close ours.
@@ -48,17 +63,28 @@ impl Judge {
     }
 
     fn fault(&self, retcode: i32, value: Value) -> Option<String> {
-        let Expect { path, equals, contains, matches, at_least, at_most } = &self.expect;
         if retcode != 0 {
-            return Some(
-                failed_state(&value).unwrap_or_else(|| format!("retcode {retcode}: {}", value.masked().py_str())),
-            );
+            let comment = || value.get("comment").filter(|it| it.is_truthy()).map(|it| it.masked().py_str());
+            let code = || format!("retcode {retcode}: {}", value.masked().py_str());
+            return Some(failed_state(&value).or_else(comment).unwrap_or_else(code));
         }
-        let whole = map! { "return" => value };
-        let key = path.as_ref().map_or("return".into(), |path| format!("return:{path}"));
-        let Some(found) = traverse(&whole, &key, ":") else {
-            return Some(format!("the return has no {}", path.as_deref().unwrap_or_default()));
-        };
+        let path = self.expect.path.as_deref();
+        let (whole, mut found) = (map! { "return" => value }, Vec::new());
+        find(&whole, "", &path.map_or("return".into(), |path| format!("return:{path}")), &mut found);
+        let mut faults = found.iter().map(|(place, item)| {
+            let place = place.strip_prefix("return:");
+            item.as_ref()
+                .map_or_else(|| place.map(|it| format!("the return has no {it}")), |it| self.fault_of(place, it))
+        });
+        match faults.next() {
+            None => Some(format!("the return has nothing at {}", path.unwrap_or_default())),
+            Some(first) if self.expect.any => first.filter(|_| faults.all(|it| it.is_some())),
+            Some(first) => first.or_else(|| faults.flatten().next()),
+        }
+    }
+
+    fn fault_of(&self, path: Option<&str>, found: &Value) -> Option<String> {
+        let Expect { equals, contains, matches, at_least, at_most, .. } = &self.expect;
         let (seen, text) = (found.exposed(), found.exposed().py_str());
         let number = text.trim().parse::<f64>().ok();
         let tests = [
@@ -73,10 +99,33 @@ impl Judge {
         let got = || found.masked().py_repr();
         if tests.iter().all(Option::is_none) {
             let is_good = if path.is_some() { seen.is_truthy() } else { seen != false.into() };
-            return (!is_good).then(|| format!("{} is {}", path.as_deref().unwrap_or("the return"), got()));
+            return (!is_good).then(|| format!("{} is {}", path.unwrap_or("the return"), got()));
         }
-        tests.into_iter().flatten().find(|it| !it.0).map(|(_, wanted)| format!("expected {wanted}, got {}", got()))
+        let at = path.filter(|_| path != self.expect.path.as_deref()).map(|it| format!("{it}: ")).unwrap_or_default();
+        tests.into_iter().flatten().find(|it| !it.0).map(|(_, wanted)| format!("{at}expected {wanted}, got {}", got()))
     }
+}
+
+/// Each place that the path stands for, with what is there.
+fn find(within: &Map, before: &str, path: &str, found: &mut Vec<(String, Option<Value>)>) {
+    let starred = path.split_once(":*:").or_else(|| Some((path.strip_suffix(":*")?, "")));
+    let (start, rest) = starred.unwrap_or((path, ""));
+    let items: Map = match (traverse(within, start, ":"), starred) {
+        (Some(Value::Map(items)), Some(_)) => Map::clone(items),
+        (Some(Value::List(items)), Some(_)) => {
+            items.iter().enumerate().map(|(at, it)| (at.into(), it.clone())).collect()
+        }
+        (item, _) => return found.push((join(before, path), item.filter(|_| starred.is_none()).cloned())),
+    };
+    for (key, item) in items {
+        // A key may have colons of its own, as an IPv6 address does.
+        let (place, rest) = (format!("{}:{}", join(before, start), key.py_str()), format!("return:{rest}"));
+        find(&map! { "return" => item }, &place, rest.trim_end_matches(':'), found);
+    }
+}
+
+fn join(before: &str, path: &str) -> String {
+    if before.is_empty() { path.into() } else { format!("{before}{}", path.trim_start_matches("return")) }
 }
 
 /// A command prints text where YAML reads a number.
@@ -121,6 +170,13 @@ mod tests {
             ("{path: 'a:0', equals: 1}", "a: [2]", "expected 1, got 2"),
             ("path: b", "a: 1", "the return has no b"),
             ("path: a", "a: 0", "a is 0"),
+            ("path: '*:*:up'", "{a: [{up: 1}], b: [{up: 1}, {up: 0}]}", "b:1:up is 0"),
+            ("path: 'a:*:up'", "a: {'::1': {up: 1}, '::2': {}}", "the return has no a:::2:up"),
+            ("path: 'a:*'", "a: []", "the return has nothing at a:*"),
+            ("path: 'a:*'", "a: 1", "the return has no a:*"),
+            ("{path: '*', at_most: 2}", "[1, 3]", "1: expected at most 2, got 3"),
+            ("{path: '*', equals: 3, any: True}", "[1, 3]", ""),
+            ("{path: '*', equals: 4, any: True}", "[1, 3]", "0: expected 4, got 1"),
             ("contains: b", "[a, bb]", "expected something with 'b' in it, got ['a', 'bb']"),
             ("contains: b", "abc", ""),
             (r"matches: '(?i)UP \d+$'", r#""a\nup 3""#, ""),
