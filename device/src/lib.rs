@@ -9,6 +9,7 @@ mod diff;
 mod driver;
 mod error;
 mod fill;
+mod history;
 mod net;
 mod pattern;
 mod profile;
