@@ -3,6 +3,7 @@
 pub mod devices;
 mod events;
 mod gate;
+pub mod guide;
 mod repository;
 mod terminal;
 pub mod trial;
