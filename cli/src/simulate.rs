@@ -29,6 +29,9 @@ struct Flags {
     /// How long a switch takes to answer
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     delay: Option<Duration>,
+    /// How much longer a switch takes for each commit
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    commit_delay: Option<Duration>,
     /// A file in which the switches record their sessions and every write
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
@@ -42,13 +45,13 @@ pub struct Simulated {
 }
 
 pub fn main(invocation: Invocation) -> Exit {
-    let Flags { dir, switches, rest, sensor, delay, log } = invocation.parse(&[]);
+    let Flags { dir, switches, rest, sensor, delay, commit_delay, log } = invocation.parse(&[]);
     let dir = absolute(dir);
     sylvite_transport::raise_open_files(u64::MAX);
     crate::block_on(async {
         let stop = stop_signal()?;
-        let simulated =
-            Simulated::start(&dir, Options { log, delay: delay.unwrap_or_default(), ..Options::default() }).await?;
+        let [delay, commit_delay] = [delay, commit_delay].map(Option::unwrap_or_default);
+        let simulated = Simulated::start(&dir, Options { log, delay, commit_delay, ..Options::default() }).await?;
         let names = (0..switches).map(|number| format!("switch{number}"));
         let mut devices: Map = names.map(|name| ((&name).into(), simulated.switch(&name))).collect();
         devices.extend(rest.then(|| ("rest0".into(), simulated.rest())));

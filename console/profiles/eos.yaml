@@ -31,6 +31,11 @@ options:
       abort: configure session {name} abort
       checkpoint: copy running-config flash:sylvite-rollback
       rollback: configure replace flash:sylvite-rollback
+    timer:
+      start: configure session {name} commit timer {time}
+      confirm: configure session {name} commit
+      cancel: configure session {name} abort
+      pending: {show: show configuration sessions, pattern: 'pendingCommitTimer'}
 
 functions:
   net.facts:

@@ -17,6 +17,8 @@ options:
     startup: show startup-config
     ignore: '^(Building configuration|Current configuration|frr version )'
     enter: configure terminal
+    replace: true
+    save_confirmed: write memory
     forbidden: '^(do|quit|write|copy)\b'
     sections: '^(interface|router|vrf|route-map|key chain|line|bfd|segment-routing|mpls ldp|pbr-map|nexthop-group)\b'
     single: >-

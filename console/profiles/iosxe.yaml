@@ -22,6 +22,13 @@ options:
     ignore: '^(Building configuration|Current configuration|Using \d+ out of|ntp clock-period|startup-config is not present)'
     enter: configure terminal
     save: write memory
+    timer:
+      start: configure terminal revert timer {minutes}
+      confirm: configure confirm
+      cancel: configure revert now
+      max_minutes: 120
+      pending: {show: show archive config rollback timer, pattern: 'Timer value'}
+      needs: {show: show archive, pattern: 'next archive file'}
     forbidden: '^do\b'
     sections: >-
       ^(interface|router|vlan \d|vrf definition|line|route-map|(ip|ipv6) access-list

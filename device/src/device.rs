@@ -1,5 +1,6 @@
 //! One device's connection: opened when needed, kept, and used by one call at a time.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Wake;
@@ -10,6 +11,7 @@ use sylvite_common::{Map, MinionId, Value, map};
 use tokio::sync::{Mutex, Notify, Semaphore, watch};
 use tokio::time::{Instant, timeout_at};
 
+use crate::net::change::{self, Desk};
 use crate::secrets::{mark, scrub, scrub_text, secrets_in};
 use crate::{BoxFuture, Connection, Context, DeviceError, Driver, Fence, Kind, Library, Profile, Result, Settings};
 
@@ -31,11 +33,26 @@ pub struct Surroundings {
     pub always_alive: bool,
     /// `None` for no keepalives.
     pub keepalive: Option<Duration>,
+    /// It has a folder for each device. Without it, no change can be given a timer.
+    pub folder: Option<PathBuf>,
+    /// The proxy's own files and folders, which no argument may name.
+    pub private: Vec<PathBuf>,
 }
 
 impl Surroundings {
     pub fn new(profiles: Library, opening_at_once: usize) -> Self {
-        Self { profiles, opening: Semaphore::new(opening_at_once), always_alive: true, keepalive: Some(KEEPALIVE) }
+        let opening = Semaphore::new(opening_at_once);
+        Self { profiles, opening, always_alive: true, keepalive: Some(KEEPALIVE), folder: None, private: Vec::new() }
+    }
+
+    /// For a proxy with these settings, which keeps what its devices remember in `folder`.
+    pub fn on_node(self, node: &sylvite_common::config::NodeConfig, folder: PathBuf) -> Self {
+        // Other daemons on the same host have their secrets in the usual places.
+        let usual = ["etc/salt", "var/cache/salt", "var/log/salt", "srv/pillar"].map(|it| node.root_dir.join(it));
+        let own = [&node.conf_dir, &node.pki_dir, &node.cachedir, &node.log_file].map(PathBuf::clone);
+        // With a key for each id, those of the others are beside this one's.
+        let keys = node.pki_dir.parent().filter(|it| it.ends_with("proxy") || it.ends_with("pki")).map(PathBuf::from);
+        Self { folder: Some(folder), private: usual.into_iter().chain(own).chain(keys).collect(), ..self }
     }
 }
 
@@ -43,7 +60,10 @@ pub struct Device {
     context: Context,
     pub(crate) kind: &'static Kind,
     driver: Box<dyn Driver>,
-    around: Arc<Surroundings>,
+    pub(crate) around: Arc<Surroundings>,
+    pub(crate) desk: Arc<Desk>,
+    /// A port, or a terminal server's, opens only once.
+    has_one_line: bool,
     slot: Mutex<Slot>,
     /// Counts the connections that have been opened.
     connections: watch::Sender<u64>,
@@ -97,6 +117,8 @@ impl Device {
             keepalive: settings.take_seconds("keepalive")?.or(around.keepalive),
             candidate_timeout: settings.take_seconds("candidate_timeout")?.unwrap_or(CANDIDATE_TIMEOUT),
             own_grains,
+            desk: Desk::load(around.folder.as_ref().map(|it| it.join(id.as_str())))?.into(),
+            has_one_line: settings.proxytype == "serial",
             driver: (kind.make)(&mut settings, context.clone())?,
             context,
             kind,
@@ -168,16 +190,57 @@ impl Device {
         &self,
         work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>> + Send,
     ) -> Result<T> {
+        let mut slot = self.turn().await?;
+        self.use_slot(&mut slot, Instant::now() + self.context.timeout, work).await
+    }
+
+    /// As [`Self::call`], on a new connection. If that fails the old one stays, since it may be the last way in.
+    pub(crate) async fn call_afresh<T>(
+        &self,
+        work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>> + Send,
+    ) -> Result<T> {
+        let mut slot = self.turn().await?;
+        let old = slot.connection.take().filter(|_| !self.has_one_line);
+        let result = self.use_slot(&mut slot, Instant::now() + self.context.timeout, work).await;
+        if result.is_err() && slot.connection.is_none() {
+            self.is_connected.store(old.is_some(), Ordering::Relaxed);
+            slot.connection = old;
+        }
+        result
+    }
+
+    async fn turn(&self) -> Result<tokio::sync::MutexGuard<'_, Slot>> {
         let timeout = self.context.timeout;
         let busy = |_| DeviceError::broken(format!("the device was busy with other calls for {timeout:?}"));
-        let mut slot = tokio::time::timeout(timeout, self.slot.lock()).await.map_err(busy)?;
-        self.use_slot(&mut slot, Instant::now() + timeout, work).await
+        tokio::time::timeout(timeout, self.slot.lock()).await.map_err(busy)
+    }
+
+    /// Fails while a change is staged or awaits its confirmation. A raw function asks when it has the connection.
+    pub fn check_unclaimed(&self) -> Result<()> {
+        self.desk.check_unclaimed()
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub(crate) fn check_not_retired(&self) -> Result<()> {
+        let why = "the device's settings changed while this call waited, so it was not made";
+        if self.is_retired.load(Ordering::Relaxed) { Err(DeviceError::broken(why)) } else { Ok(()) }
+    }
+
+    /// Whoever staged a change hears of its loss when they commit it, and so nobody else needs to.
+    fn lose_candidate(&self) {
+        if self.desk.unstage().is_none() {
+            self.lost_candidate.store(true, Ordering::Relaxed);
+        }
     }
 
     /// Lets the call that has the connection finish, closes it, and fails all others. Then another `Device` may take over.
     pub async fn retire(&self) {
         self.is_retired.store(true, Ordering::Relaxed);
         self.slot.lock().await.connection = None;
+        self.desk.until_idle().await;
     }
 
     /// The connection is out of the slot while it is used, so a call that is dropped midway closes it.
@@ -187,18 +250,14 @@ impl Device {
         deadline: Instant,
         work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>> + Send,
     ) -> Result<T> {
-        if self.is_retired.load(Ordering::Relaxed) {
-            return Err(DeviceError::broken(
-                "the device's settings changed while this call waited, so it was not made",
-            ));
-        }
+        self.check_not_retired()?;
         let mut ending = Ending { device: self, is_connected: false, loses_candidate: false };
         let late = |what| DeviceError::broken(format!("{what} within {:?}", self.context.timeout));
         let mut kept = slot.connection.take();
         let kept = kept.take_if(|connection| connection.is_open());
         let mut candidate_until = slot.candidate_until.take();
         if candidate_until.take_if(|_| kept.is_none()).is_some() {
-            self.lost_candidate.store(true, Ordering::Relaxed);
+            self.lose_candidate();
         }
         ending.loses_candidate = candidate_until.is_some();
         let mut connection = match kept {
@@ -218,7 +277,11 @@ impl Device {
             ending.loses_candidate = false;
             let holds = connection.holds_candidate();
             (slot.last_used, slot.backoff) = (Instant::now(), BACKOFF.0);
-            slot.candidate_until = holds.then(|| candidate_until.unwrap_or(slot.last_used + self.candidate_timeout));
+            let until = self.desk.staged().map(|it| it.until).or(candidate_until);
+            slot.candidate_until = holds.then(|| until.unwrap_or(slot.last_used + self.candidate_timeout));
+            if !holds {
+                self.desk.unstage();
+            }
             slot.connection = (self.always_alive || holds || self.is_overheard()).then_some(connection);
         }
         ending.is_connected = slot.connection.is_some();
@@ -244,9 +307,19 @@ impl Device {
         }
     }
 
-    /// Reopens the connection with back-off, keeps it alive, and discards a candidate that was kept too long.
-    /// It ends when the device is dropped.
+    /// Reopens the connection with back-off, keeps it alive, discards a candidate that was kept too long, and undoes a
+    /// commit that was not confirmed in time. It ends when the device is dropped.
     pub fn keep(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
+        let (connection, timer) = (self.keep_connection(), change::keep_time(self));
+        async move {
+            tokio::select! {
+                () = connection => {}
+                () = timer => {}
+            }
+        }
+    }
+
+    fn keep_connection(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
         let (device, changed): (Weak<Self>, _) = (Arc::downgrade(self), self.changed.clone());
         async move {
             let mut told = None;
@@ -274,7 +347,9 @@ impl Device {
             return Some(due);
         }
         let has_expired = slot.candidate_until.is_some_and(|until| until <= now);
-        if has_expired {
+        if let Some(staged) = self.desk.staged().filter(|_| has_expired) {
+            tracing::warn!("{id}: the change {} was not committed in time, and is discarded", staged.change);
+        } else if has_expired {
             self.lost_candidate.store(true, Ordering::Relaxed);
             tracing::warn!("{id}: a candidate was kept for {:?}, and is discarded", self.candidate_timeout);
         }
@@ -296,6 +371,7 @@ impl Device {
         *told = failure;
         if has_expired && slot.candidate_until.take().is_some() {
             slot.connection = None;
+            self.desk.unstage();
         }
         self.due(&slot)
     }
@@ -344,7 +420,9 @@ struct Ending<'a> {
 impl Drop for Ending<'_> {
     fn drop(&mut self) {
         self.device.is_connected.store(self.is_connected, Ordering::Relaxed);
-        self.device.lost_candidate.fetch_or(self.loses_candidate, Ordering::Relaxed);
+        if self.loses_candidate {
+            self.device.lose_candidate();
+        }
         self.device.changed.notify_one();
     }
 }

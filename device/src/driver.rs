@@ -142,6 +142,55 @@ pub trait Configure: Send {
 
     /// Undoes the last commit.
     fn rollback(&mut self) -> BoxFuture<'_, Result<()>>;
+
+    /// Takes out of a config that was read whatever has no meaning. The result may run on a blocking thread.
+    fn essence(&self) -> Box<dyn FnOnce(&str) -> Result<String> + Send> {
+        Box::new(|text| Ok(text.to_owned()))
+    }
+
+    /// Loads a whole config that was read from this device earlier.
+    fn load_saved<'a>(&'a mut self, text: &'a str) -> BoxFuture<'a, Result<()>> {
+        self.load(text, true)
+    }
+
+    /// The next candidate is for this change. Says whether the device can undo it by a timer that outlasts the session.
+    fn prepare_trial<'a>(&'a mut self, _change: &'a str) -> BoxFuture<'a, Result<bool>> {
+        unsupported("undo a change that is not confirmed")
+    }
+
+    /// Fails if a commit waits for its confirmation, on a device where the next commit would be taken for that.
+    fn check_none_waits(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
+    /// Has the device check the candidate, if it can.
+    fn validate(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
+    /// As [`Self::commit`], but nothing is saved, and the device's timer is started if one is given.
+    fn commit_on_trial<'a>(&'a mut self, _change: &'a str, _timer: Option<Duration>) -> BoxFuture<'a, Result<()>> {
+        unsupported("undo a change that is not confirmed")
+    }
+
+    /// Confirms a commit that is under the device's timer, or else cancels it. False if it does not wait. Unless this
+    /// proxy `has_started` the timer, only one that bears the change's name is touched.
+    fn end_trial<'a>(&'a mut self, _change: &'a str, _keep: bool, _has_started: bool) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(std::future::ready(Ok(false)))
+    }
+
+    /// Undoes a commit that led from one running config to another, which is not known if it was cut short.
+    fn restore<'a>(&'a mut self, before: &'a str, _after: Option<&'a str>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.load_saved(before).await?;
+            self.commit().await
+        })
+    }
+
+    /// Makes the running config last through a restart.
+    fn save(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
 }
 
 impl dyn Connection {

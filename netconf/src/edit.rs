@@ -65,7 +65,6 @@ fn update(element: &mut Element, edit: &Element, keys: &Keys) -> Result<(), Conf
 pub(crate) fn find(config: &[Element], edit: &Element, is_repeated: bool, keys: &Keys) -> Option<usize> {
     let mut alike = config.iter().enumerate().filter(|(_, it)| it.is_like(edit));
     let agree = |it: &Element, leaf: &Element| it.child(&leaf.name).is_some_and(|own| value(own) == value(leaf));
-    let is_key = |leaf: &Element| leaf.name.rsplit('-').next().is_some_and(|word| KEY_WORDS.contains(&word));
     let found = match (keys.get(&edit.name), edit.children.first()) {
         (_, None) if !edit.text.is_empty() && (is_repeated || keys.contains_key(&edit.name)) => {
             alike.find(|(_, it)| value(it) == value(edit))
@@ -82,6 +81,10 @@ pub(crate) fn find(config: &[Element], edit: &Element, is_repeated: bool, keys: 
         (None, _) => alike.next(),
     };
     found.map(|(index, _)| index)
+}
+
+pub(crate) fn is_key(leaf: &Element) -> bool {
+    leaf.name.rsplit('-').next().is_some_and(|word| KEY_WORDS.contains(&word))
 }
 
 /// An identity is the same under any prefix.

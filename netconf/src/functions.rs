@@ -198,9 +198,14 @@ async fn run(device: &Device, format: &str, make: impl FnOnce(&Netconf) -> Resul
     let ran = async {
         let as_xml = choice("format", Some(format.into()), &["data", "xml"])? == Some("xml");
         let called = device.call(|connection| {
+            let unclaimed = device.check_unclaimed();
             Box::pin(async {
                 let netconf = connection.as_own::<Netconf>("NETCONF")?;
-                netconf.guarded(make(netconf)?).await
+                let operation = make(netconf)?;
+                if !build::only_reads(&operation) {
+                    unclaimed?;
+                }
+                netconf.guarded(operation).await
             })
         });
         let reply = called.await?;

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use sylvite_common::Value;
 use sylvite_device::{DeviceError, Result};
 use tokio::time::Instant;
 
@@ -15,6 +16,8 @@ use crate::xml::{self, Element};
 
 /// What a confirmed commit waits for if it names no time.
 const CONFIRM_TIMEOUT: u32 = 600;
+
+const MONITORING: &str = "urn:ietf:params:xml:ns:yang:ietf-netconf-monitoring";
 
 /// What this session holds on the device.
 #[derive(Default)]
@@ -38,6 +41,11 @@ impl Held {
 
     pub fn has_lock(&self, store: &str) -> bool {
         self.locks.iter().any(|lock| lock.store == store)
+    }
+
+    /// The commit that was just made does not depend on this session after all.
+    pub fn outlast_session(&mut self) {
+        self.confirm_by = None;
     }
 
     pub fn awaits_confirmation(&self) -> bool {
@@ -99,15 +107,36 @@ impl Netconf {
             lock.was_asked_for |= was_asked_for;
             return Ok(());
         }
-        self.session.call(rpc::on_target("lock", store)).await.map_err(|error| match error {
-            DeviceError::Refused { why, details } => DeviceError::Refused {
-                why: format!("cannot lock the {store} config, which someone else may be changing: {why}"),
-                details,
-            },
-            other => other,
-        })?;
-        self.held.locks.push(Lock { store: store.into(), was_asked_for });
+        match self.session.call(rpc::on_target("lock", store)).await {
+            Ok(_) => self.held.locks.push(Lock { store: store.into(), was_asked_for }),
+            Err(DeviceError::Refused { why, details }) => {
+                let who = self.holder(&details).await?.unwrap_or_else(|| "someone else may be changing".into());
+                let why = format!("cannot lock the {store} config, which {who}: {why}");
+                return Err(DeviceError::Refused { why, details });
+            }
+            Err(other) => return Err(other),
+        }
         Ok(())
+    }
+
+    /// A refusal gives only the number of the holder's session. Junos's has the user's name in its message.
+    async fn holder(&mut self, problems: &Value) -> Result<Option<String>> {
+        let number = |it: &Value| Some(it.get("info")?.get("session-id")?.py_str());
+        let number = problems.as_list().unwrap_or_default().iter().find_map(number);
+        let Some(number) = number.filter(|_| self.session.hello.capabilities().any(|it| it.starts_with(MONITORING)))
+        else {
+            return Ok(None);
+        };
+        let sessions = Element::new("netconf-state").in_namespace(MONITORING).with([Element::new("sessions")]);
+        let reply = match self.session.call(Element::new("get").with([rpc::subtree(vec![sessions])])).await {
+            Err(DeviceError::Refused { .. }) => return Ok(None),
+            reply => reply?,
+        };
+        let mut sessions = reply.root.find("sessions").into_iter().flat_map(|it| &it.children);
+        Ok(sessions.find(|it| it.child_text("session-id") == Some(&number)).map(|session| {
+            let text = |name| session.child_text(name).unwrap_or("unknown").chars().take(100).collect::<String>();
+            format!("{} holds from {}", text("username"), text("source-host"))
+        }))
     }
 
     /// Not every device discards at an unlock, and edits left without a lock would go out with someone else's commit.

@@ -19,6 +19,8 @@ pub(crate) struct Options {
     ping: Option<String>,
     /// By the name of a list, the names of its keys.
     pub keys: HashMap<String, Vec<String>>,
+    /// More lists whose order has no meaning.
+    pub unordered: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]

@@ -56,6 +56,7 @@ impl Proxy {
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         sylvite_transport::raise_open_files(u64::MAX);
         let around = Surroundings::new(Library::new(KINDS, config.profile_dirs.clone()), config.max_opening);
+        let around = around.on_node(node, crew::devices_dir(&config));
         let around =
             Arc::new(Surroundings { always_alive: config.always_alive, keepalive: config.keepalive, ..around });
         Ok(Self { site: Arc::new(Site { config, key, around }), _lock: lock })

@@ -14,7 +14,7 @@ const UNDO_PASSES: usize = 3;
 
 impl Editor {
     /// Work on a whole config stays off the runtime's threads.
-    async fn with_running<T: Send + 'static>(
+    pub(super) async fn with_running<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(Tree, &Rules) -> T + Send + 'static,
     ) -> Result<T> {
@@ -37,14 +37,28 @@ impl Editor {
         .await
     }
 
-    pub(super) async fn commit_lines(&mut self, lines: Vec<Line>) -> Result<()> {
+    /// `enter` takes the place of the profile's.
+    pub(super) async fn commit_lines(&mut self, lines: Vec<Line>, enter: Option<&str>) -> Result<()> {
         // The other half is for undoing.
         let deadline = Instant::now() + self.timeout / 2;
         let (before, lines) = self.with_merged(lines, |running, _, lines, _| (running, lines)).await?;
         let earlier = self.history.lock().undo.replace(Undo::CutShort(before.clone()));
+        let typed = self.type_in_config_mode(&lines, Some(deadline), enter).await;
+        self.conclude(before, earlier, typed).await
+    }
+
+    pub(super) async fn commit_whole(&mut self, goal: Tree, enter: Option<&str>) -> Result<()> {
+        let before = self.with_running(|running, _| running).await?;
+        let earlier = self.history.lock().undo.replace(Undo::CutShort(before.clone()));
+        let typed = self.converge(goal, enter, "replacing the config").await;
+        self.conclude(before, earlier, typed).await
+    }
+
+    /// What was typed is undone if the device refuses a part.
+    async fn conclude(&mut self, before: Tree, earlier: Option<Undo>, typed: Result<()>) -> Result<()> {
         let unfinished =
             |error| DeviceError::broken(format!("{error}; some lines may be in effect, and net.rollback undoes them"));
-        let typed = match self.type_in_config_mode(&lines, Some(deadline)).await {
+        let typed = match typed {
             Err(error @ DeviceError::Broken(_)) => return Err(unfinished(error)),
             typed => typed,
         };
@@ -64,29 +78,39 @@ impl Editor {
 
     /// It is done only when the running config shows that it is.
     pub(super) async fn revert(&mut self, changes: Vec<Change>) -> Result<()> {
-        let planned = self.with_running(move |now, rules| {
-            let mut goal = now.clone();
-            goal.revert(&changes, rules);
-            (now.changes_to(&goal, rules), goal)
+        let goal = self.with_running(move |mut now, rules| {
+            now.revert(&changes, rules);
+            now
         });
-        let (mut left, goal) = planned.await?;
+        let goal = goal.await?;
+        self.converge(goal, None, "undoing").await
+    }
+
+    async fn converge(&mut self, goal: Tree, mut enter: Option<&str>, what: &str) -> Result<()> {
+        let first = goal.clone();
+        let mut left = self.with_running(move |now, rules| now.changes_to(&first, rules)).await?;
         for _ in 0..UNDO_PASSES {
             if left.is_empty() {
                 break;
             }
-            self.type_in_config_mode(&tree::commands(&left, &self.rules), None).await?;
+            self.type_in_config_mode(&tree::commands(&left, &self.rules), None, enter.take()).await?;
             let goal = goal.clone();
             left = self.with_running(move |now, rules| now.changes_to(&goal, rules)).await?;
         }
         if left.is_empty() {
             return Ok(());
         }
-        Err(DeviceError::refused(format!("undoing failed, with this left to do: {}", brief(&tree::describe(&left)))))
+        Err(DeviceError::refused(format!("{what} failed, with this left to do: {}", brief(&tree::describe(&left)))))
     }
 
-    async fn type_in_config_mode(&mut self, lines: &[Line], deadline: Option<Instant>) -> Result<()> {
+    async fn type_in_config_mode(
+        &mut self,
+        lines: &[Line],
+        deadline: Option<Instant>,
+        enter: Option<&str>,
+    ) -> Result<()> {
         let typed = async {
-            self.session.run(self.rules.enter.as_deref().unwrap_or_default()).await?;
+            self.session.run(enter.or(self.rules.enter.as_deref()).unwrap_or_default()).await?;
             type_lines(&mut self.session, lines, &self.rules, deadline).await
         };
         let typed = typed.await;

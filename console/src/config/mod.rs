@@ -7,6 +7,7 @@ mod staged;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod trial;
 mod typist;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -29,6 +30,8 @@ pub struct Editor {
     candidate: Candidate,
     history: History,
     timeout: Duration,
+    /// For the next session on the device, if it is not to be a random one.
+    next_name: Option<String>,
 }
 
 #[derive(Clone)]
@@ -36,6 +39,8 @@ enum Candidate {
     None,
     /// Not yet sent.
     Lines(Vec<Line>),
+    /// Not yet sent, and to take the place of all that runs.
+    Whole(Tree),
     Staged(Staged),
 }
 
@@ -68,7 +73,7 @@ impl History {
 impl Editor {
     pub fn new(session: Session, history: History, timeout: Duration) -> Self {
         let rules = Arc::new(session.dialect.config.clone().unwrap_or_default());
-        Self { session, rules, candidate: Candidate::None, history, timeout }
+        Self { session, rules, candidate: Candidate::None, history, timeout, next_name: None }
     }
 
     pub fn holds_candidate(&self) -> bool {
@@ -106,7 +111,38 @@ impl Editor {
         result
     }
 
-    async fn save(&mut self) -> Result<()> {
+    /// `timed` is the command that starts the device's timer.
+    async fn commit_unsaved(&mut self, timed: Option<&str>) -> Result<()> {
+        match (std::mem::replace(&mut self.candidate, Candidate::None), &self.rules.clone().session) {
+            (Candidate::Lines(lines), _) => self.commit_lines(lines, timed).await,
+            (Candidate::Whole(goal), _) => self.commit_whole(goal, timed).await,
+            (Candidate::Staged(staged), Some(commands)) => {
+                self.commit_staged(commands, &staged, timed.unwrap_or(&commands.commit)).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn load_lines(&mut self, text: &str, replace: bool, may_replace: bool) -> Result<()> {
+        let (rules, mut lines) = (self.rules.clone(), self.checked(text)?);
+        if lines.is_empty() && !replace {
+            return Err(DeviceError::invalid("the config has nothing but comments"));
+        }
+        match (&rules.session, &mut self.candidate) {
+            (Some(commands), _) => self.stage(commands, &lines, replace).await?,
+            _ if rules.enter.is_none() => return Err(DeviceError::unsupported("change its config")),
+            _ if replace && !may_replace => {
+                return Err(DeviceError::unsupported("replace its config, since each line takes effect at once"));
+            }
+            (None, candidate) if replace => *candidate = Candidate::Whole(Tree::of(&lines)),
+            (None, Candidate::Whole(goal)) => goal.merge(&mut lines, &rules),
+            (None, Candidate::Lines(kept)) => kept.extend(lines),
+            (None, candidate) => *candidate = Candidate::Lines(lines),
+        }
+        Ok(())
+    }
+
+    async fn save_commit(&mut self) -> Result<()> {
         let Some(command) = self.rules.save.clone() else { return Ok(()) };
         // As a refusal, it would be reported as a config that was discarded.
         let unsaved = |error| DeviceError::broken(format!("the change is in effect, but is not saved: {error}"));
@@ -129,7 +165,7 @@ impl Editor {
                 return Err(wrong(&"it is a command, not config"));
             }
         }
-        lines.first_mut().ok_or_else(|| DeviceError::invalid("the config has nothing but comments"))?.leaves = true;
+        lines.iter_mut().take(1).for_each(|first| first.leaves = true);
         Ok(lines)
     }
 }
@@ -144,6 +180,7 @@ impl Configure for Editor {
                 (Datastore::Candidate, Candidate::Lines(lines), ..) => {
                     self.with_merged(lines, |_, merged, _, _| merged.render(0)).await
                 }
+                (Datastore::Candidate, Candidate::Whole(goal), ..) => Ok(goal.render(0)),
                 (Datastore::Candidate, Candidate::Staged(it), Some(commands), _) => {
                     self.show(&it.command(&commands.show)).await
                 }
@@ -153,19 +190,11 @@ impl Configure for Editor {
     }
 
     fn load<'a>(&'a mut self, text: &'a str, replace: bool) -> BoxFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let (rules, lines) = (self.rules.clone(), self.checked(text)?);
-            match (&rules.session, &mut self.candidate) {
-                (Some(commands), _) => self.stage(commands, &lines, replace).await?,
-                _ if rules.enter.is_none() => return Err(DeviceError::unsupported("change its config")),
-                _ if replace => {
-                    return Err(DeviceError::unsupported("replace its config, since each line takes effect at once"));
-                }
-                (None, Candidate::Lines(kept)) => kept.extend(lines),
-                (None, candidate) => *candidate = Candidate::Lines(lines),
-            }
-            Ok(())
-        })
+        Box::pin(self.load_lines(text, replace, self.rules.replace))
+    }
+
+    fn load_saved<'a>(&'a mut self, text: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.load_lines(text, true, true))
     }
 
     fn compare(&mut self) -> BoxFuture<'_, Result<String>> {
@@ -173,6 +202,9 @@ impl Configure for Editor {
             match (self.candidate.clone(), &self.rules.clone().session) {
                 (Candidate::Lines(lines), _) => {
                     self.with_merged(lines, |old, new, _, rules| tree::describe(&old.changes_to(&new, rules))).await
+                }
+                (Candidate::Whole(goal), _) => {
+                    self.with_running(move |now, rules| tree::describe(&now.changes_to(&goal, rules))).await
                 }
                 (Candidate::Staged(it), Some(commands)) => {
                     let diff = self.run(&it.command(&commands.diff)).await?;
@@ -186,17 +218,16 @@ impl Configure for Editor {
 
     fn commit(&mut self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
-            match (std::mem::replace(&mut self.candidate, Candidate::None), &self.rules.clone().session) {
-                (Candidate::Lines(lines), _) => self.commit_lines(lines).await?,
-                (Candidate::Staged(staged), Some(commands)) => self.commit_staged(commands, &staged).await?,
-                _ => return Ok(()),
+            if !self.holds_candidate() {
+                return Ok(());
             }
-            self.save().await
+            self.commit_unsaved(None).await?;
+            self.save_commit().await
         })
     }
 
     fn discard(&mut self) -> BoxFuture<'_, Result<()>> {
-        self.candidate = Candidate::None;
+        (self.candidate, self.next_name) = (Candidate::None, None);
         Box::pin(self.abort_pending())
     }
 
@@ -212,7 +243,55 @@ impl Configure for Editor {
                 Undo::Command(command) => drop(self.run(&command).await?),
             }
             self.history.lock().undo = None;
-            self.save().await
+            self.save_commit().await
+        })
+    }
+
+    fn essence(&self) -> Box<dyn FnOnce(&str) -> Result<String> + Send> {
+        let rules = self.rules.clone();
+        Box::new(move |text| {
+            let mut tree = Tree::of(&lines::parse(text, &rules)?);
+            tree.sort("", &rules);
+            Ok(tree.render(0))
+        })
+    }
+
+    fn prepare_trial<'a>(&'a mut self, change: &'a str) -> BoxFuture<'a, Result<bool>> {
+        self.next_name = Some(trial::session_name(change));
+        Box::pin(self.has_timer())
+    }
+
+    fn check_none_waits(&mut self) -> BoxFuture<'_, Result<()>> {
+        let refusal =
+            |line: String| DeviceError::refused(format!("a commit awaits its confirmation: {}", brief(&line)));
+        Box::pin(async move { self.waiting().await?.map(refusal).map_or(Ok(()), Err) })
+    }
+
+    fn commit_on_trial<'a>(&'a mut self, _: &'a str, time: Option<Duration>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let timed = self.rules.timer.as_ref().zip(time).map(|(timer, time)| timer.start_for(time)).transpose()?;
+            self.commit_unsaved(timed.as_deref()).await
+        })
+    }
+
+    fn end_trial<'a>(&'a mut self, change: &'a str, keep: bool, has_started: bool) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(self.finish_trial(change, keep, has_started))
+    }
+
+    fn restore<'a>(&'a mut self, before: &'a str, after: Option<&'a str>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            if self.rules.session.is_none() {
+                return self.restore_lines(before, after).await;
+            }
+            self.load_saved(before).await?;
+            self.commit_unsaved(None).await
+        })
+    }
+
+    fn save(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let Some(command) = self.rules.save_confirmed.clone().or(self.rules.save.clone()) else { return Ok(()) };
+            self.run(&command).await.map(drop)
         })
     }
 }

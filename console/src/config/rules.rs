@@ -15,6 +15,12 @@ pub struct Rules {
     pub session: Option<SessionCommands>,
     /// Makes a commit last through a restart.
     pub save: Option<String>,
+    /// In place of `save`, only for a commit that was on trial and is confirmed.
+    pub save_confirmed: Option<String>,
+    pub timer: Option<Timer>,
+    /// With `enter`: a whole config may be loaded, by removing each line that it lacks.
+    #[serde(default)]
+    pub replace: bool,
     /// Lines that are not to be loaded, since they act at once or end the session.
     pub forbidden: Option<Pattern>,
     /// Lines at the top that open a section, for text that has no indentation.
@@ -45,6 +51,29 @@ pub struct SessionCommands {
     pub rollback: Option<String>,
 }
 
+/// The device's own way of undoing a commit that is not confirmed.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Timer {
+    /// With `{minutes}`, or `{time}` for hh:mm:ss.
+    pub start: String,
+    pub confirm: String,
+    pub cancel: String,
+    pub max_minutes: Option<u32>,
+    /// A commit waits. With sessions, the line that matches has the session's name.
+    pub pending: Sign,
+    /// The device is set up for the timer.
+    pub needs: Option<Sign>,
+}
+
+/// Something that holds if a command's output matches.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sign {
+    pub show: String,
+    pub pattern: Pattern,
+}
+
 /// A command of several lines.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -65,6 +94,13 @@ impl Rules {
         let why = match &self.session {
             Some(_) if self.enter.is_some() => "give `enter` or `session`, not both",
             Some(session) if !session.enter.contains("{name}") => "session.enter needs {name}",
+            _ if self
+                .timer
+                .as_ref()
+                .is_some_and(|it| !it.start.contains("{minutes}") && !it.start.contains("{time}")) =>
+            {
+                "timer.start needs {minutes} or {time}"
+            }
             _ if self.blocks.iter().any(is_endless) => "a block needs `end`, or a group in `start` for its delimiter",
             _ => return Ok(()),
         };

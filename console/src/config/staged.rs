@@ -31,7 +31,10 @@ impl Editor {
         let clear = replace.then(|| commands.clear.as_ref().ok_or_else(cannot)).transpose()?;
         let staged = match &self.candidate {
             Candidate::Staged(staged) => staged.clone(),
-            _ => Staged { name: format!("sylvite-{:08x}", fastrand::u32(..)), base: self.fingerprint().await? },
+            _ => {
+                let name = self.next_name.take().unwrap_or_else(|| format!("sylvite-{:08x}", fastrand::u32(..)));
+                Staged { name, base: self.fingerprint().await? }
+            }
         };
         self.history.lock().pending = Some(staged.clone());
         self.candidate = Candidate::Staged(staged.clone());
@@ -46,7 +49,12 @@ impl Editor {
         self.leaving_config(typed).await
     }
 
-    pub(super) async fn commit_staged(&mut self, commands: &SessionCommands, staged: &Staged) -> Result<()> {
+    pub(super) async fn commit_staged(
+        &mut self,
+        commands: &SessionCommands,
+        staged: &Staged,
+        commit: &str,
+    ) -> Result<()> {
         // A session is a whole config, and committing it would undo whatever was changed meanwhile.
         if self.fingerprint().await? != staged.base {
             return Err(DeviceError::refused("the running config has changed since the candidate was loaded"));
@@ -56,7 +64,7 @@ impl Editor {
             self.run(&staged.command(checkpoint)).await?;
         }
         self.history.lock().undo = commands.rollback.as_ref().map(|it| Undo::Command(staged.command(it)));
-        let committed = self.run(&staged.command(&commands.commit)).await;
+        let committed = self.run(&staged.command(commit)).await;
         let mut history = self.history.lock();
         match &committed {
             Ok(_) => history.pending = None,

@@ -123,6 +123,14 @@ impl Tree {
         }
     }
 
+    /// Puts the lines in one order, wherever their order has no meaning.
+    pub fn sort(&mut self, section: &str, rules: &Rules) {
+        if !matches(&rules.ordered, section) {
+            self.0.sort_keys();
+        }
+        self.0.iter_mut().for_each(|(text, inner)| inner.sort(text, rules));
+    }
+
     pub fn render(&self, depth: usize) -> String {
         self.0.iter().map(|(text, inner)| format!("{:depth$}{text}\n{}", "", inner.render(depth + 1))).collect()
     }

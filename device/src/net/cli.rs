@@ -1,12 +1,13 @@
 //! `net.cli`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use sylvite_common::function::Rest;
 use sylvite_common::{Map, Value};
 use sylvite_macros::function;
 
 use super::envelope;
+use super::local::resolve;
 use crate::textfsm::{Index, Template};
 use crate::{Device, DeviceError, Result};
 
@@ -35,6 +36,7 @@ pub async fn cli(
         Err(error) => return envelope(Err(error)),
     };
     let parser = textfsm_parse.then(|| Parser {
+        private: device.around.private.clone(),
         template: textfsm_template,
         by_command: textfsm_template_dict.unwrap_or_default(),
         index: textfsm_path.map(|folder| format!("{folder}/{index_file}")),
@@ -92,6 +94,7 @@ fn marked(device: &Device, value: Value) -> Value {
 }
 
 struct Parser {
+    private: Vec<PathBuf>,
     template: Option<String>,
     by_command: Map,
     index: Option<String>,
@@ -119,19 +122,14 @@ impl Parser {
     fn parse(&self, command: &str, text: &str) -> Result<Vec<Map>, String> {
         if let Some(index) = &self.index {
             let (column, platform) = &self.platform;
-            return Index::open(&local(index)?)?.run(&[(column, platform), ("Command", command)], text.trim());
+            resolve(index, &self.private)?;
+            let index = Index::open(index.trim_start_matches("file://").as_ref())?;
+            let attributes = [(column.as_str(), platform.as_str()), ("Command", command)];
+            index.templates(&attributes)?.try_for_each(|it| resolve(&it.to_string_lossy(), &self.private).map(drop))?;
+            return index.run(&attributes, text.trim());
         }
         let template = self.by_command.get(command).map(Value::py_str).or_else(|| self.template.clone());
         let template = template.ok_or("give `textfsm_template`, `textfsm_template_dict` or `textfsm_path`")?;
-        Ok(Template::run_file(&local(&template)?, text)?.1)
-    }
-}
-
-fn local(name: &str) -> Result<PathBuf, String> {
-    let path = Path::new(name.strip_prefix("file://").unwrap_or(name));
-    if path.is_absolute() {
-        Ok(path.into())
-    } else {
-        Err(format!("{name} is not an absolute path on the proxy's host"))
+        Ok(Template::run_file(&resolve(&template, &self.private)?, text)?.1)
     }
 }

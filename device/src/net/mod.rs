@@ -1,7 +1,9 @@
 //! The functions that every device has, under the names and shapes that Salt's NAPALM users know.
 
+pub(crate) mod change;
 mod cli;
 mod config;
+mod local;
 mod points;
 mod read;
 pub(crate) mod shape;
@@ -26,7 +28,14 @@ pub const FUNCTIONS: &[Function] = functions![
     read::record,
     cli::cli,
     config::config,
-    config::load_config,
+    change::load::load_config,
+    change::load::load_template,
+    change::postponed::commit_postponed,
+    change::steps::stage,
+    change::steps::commit_staged,
+    change::steps::confirm_commit,
+    change::steps::cancel_commit,
+    change::steps::config_digest,
     config::compare_config,
     config::commit,
     config::discard_config,

@@ -25,8 +25,7 @@ impl Index {
     /// templates: each later one adds its columns to the rows that have the same keys, or else the same position.
     pub fn run(&self, attributes: &[(&str, &str)], text: &str) -> Result<Vec<Map>, String> {
         let (mut rows, mut keys) = (None::<Vec<Map>>, Vec::new());
-        for name in self.find(attributes)?.split(':') {
-            let path = self.path.with_file_name(name);
+        for path in self.templates(attributes)? {
             let (template, found) = Template::run_file(&path, text)?;
             if keys.is_empty() {
                 keys = template.columns.iter().filter(|it| it.is_key).map(|it| it.name.to_lowercase()).collect();
@@ -37,6 +36,11 @@ impl Index {
             }
         }
         Ok(rows.unwrap_or_default())
+    }
+
+    /// The files that [`Self::run`] would read.
+    pub(crate) fn templates(&self, attributes: &[(&str, &str)]) -> Result<impl Iterator<Item = PathBuf>, String> {
+        Ok(self.find(attributes)?.split(':').map(|name| self.path.with_file_name(name)))
     }
 
     fn find(&self, attributes: &[(&str, &str)]) -> Result<&str, String> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Files, Listing};
+use sylvite_common::capability::{Capabilities, Files, Listing, is_proxied};
 use sylvite_common::files::read_text;
 use sylvite_common::function::{Error, Kwargs, Result};
 use sylvite_common::value::Strategy;
@@ -106,6 +106,13 @@ fn read(place: &Place, saltenv: &str, url: &str) -> Result<String> {
     let local = match url.strip_prefix("salt://") {
         Some(path) => {
             place.wait(place.get::<dyn Files>()?.fetch(saltenv, path))?.ok_or(format!("There is no {url}"))?.path
+        }
+        // Whoever may only configure a device could otherwise read the proxy's keys, also from a template.
+        None if place.capabilities.subject().is_some() => {
+            return Err(format!("A device reads no files on its proxy's host, so {url} must be a salt:// URL").into());
+        }
+        None if is_proxied(&*place.capabilities) => {
+            return Err(format!("Cannot read {url}: a proxied device renders only salt:// files").into());
         }
         None => Path::new(url.trim_start_matches("file://")).to_owned(),
     };

@@ -45,6 +45,12 @@ pub(super) fn load(text: &str, replaces_all: bool) -> Result<Element> {
         .with(content))
 }
 
+/// Without the time of the last commit, which is in a comment at the top.
+pub(super) fn essence(config: &str) -> String {
+    let lines = config.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
+
 pub(super) fn load_previous() -> Element {
     Element::new("load-configuration").with_attribute("rollback", 1)
 }

@@ -1,9 +1,14 @@
 //! `net.load_config` and its kin, for a device with a candidate, one without, and Junos.
 
+mod essence;
 pub(crate) mod junos;
 mod running;
+mod trial;
 mod undo;
 
+use std::time::Duration;
+
+use essence::essence;
 pub(crate) use running::Staged;
 use sylvite_device::{BoxFuture, Configure, Datastore, DeviceError, Result, unified_diff};
 pub(crate) use undo::LastCommit;
@@ -52,7 +57,9 @@ impl Configure for Netconf {
                 None if self.is_junos() => return junos::compare(&mut self.session).await,
                 None => (self.read_store(RUNNING).await?, self.read_store(CANDIDATE).await?),
             };
-            sized(size(&old) + size(&new), move || Ok(unified_diff(&xml::pretty(&old), &xml::pretty(&new)))).await
+            let lasting = self.lasting.clone();
+            let reduced = move |config| essence(config, &lasting.options.unordered);
+            sized(size(&old) + size(&new), move || Ok(unified_diff(&reduced(old), &reduced(new)))).await
         })
     }
 
@@ -85,6 +92,48 @@ impl Configure for Netconf {
             self.commit().await
         })
     }
+
+    fn essence(&self) -> Box<dyn FnOnce(&str) -> Result<String> + Send> {
+        let (lasting, is_junos) = (self.lasting.clone(), self.is_junos());
+        Box::new(move |text| match is_junos {
+            true => Ok(junos::essence(text)),
+            false => Ok(essence(elements(text)?, &lasting.options.unordered)),
+        })
+    }
+
+    fn prepare_trial<'a>(&'a mut self, _: &'a str) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(std::future::ready(Ok(self.has_timer())))
+    }
+
+    fn check_none_waits(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async { if self.is_junos() { self.check_junos_waits_for_none().await } else { Ok(()) } })
+    }
+
+    fn validate(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async {
+            if self.held.has_lock(CANDIDATE) && self.session.hello.has("validate") {
+                self.guarded(Element::new("validate").with([rpc::store("source", CANDIDATE)])).await?;
+            }
+            Ok(())
+        })
+    }
+
+    fn commit_on_trial<'a>(&'a mut self, change: &'a str, timer: Option<Duration>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.start_trial(change, timer))
+    }
+
+    fn end_trial<'a>(&'a mut self, change: &'a str, keep: bool, _: bool) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(self.finish_trial(change, keep))
+    }
+
+    fn save(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async {
+            if self.session.hello.has(STARTUP) && !self.is_junos() {
+                self.session.call(rpc::on_target("copy-config", STARTUP).with([rpc::store("source", RUNNING)])).await?;
+            }
+            Ok(())
+        })
+    }
 }
 
 impl Netconf {
@@ -111,6 +160,11 @@ impl Netconf {
 
     async fn read_text(&mut self, store: &str) -> Result<String> {
         render(self.read_store(store).await?).await
+    }
+
+    async fn read_essence(&mut self, store: &str) -> Result<String> {
+        let (config, lasting) = (self.read_store(store).await?, self.lasting.clone());
+        sized(size(&config), move || Ok(essence(config, &lasting.options.unordered))).await
     }
 
     async fn load_change(&mut self, change: Change) -> Result<()> {
@@ -173,7 +227,11 @@ fn after_commit(why: DeviceError) -> DeviceError {
 }
 
 async fn parse(text: String) -> Result<Vec<Element>> {
-    sized(text.len(), move || rpc::argument("the config", &text, &["config", "data"])).await
+    sized(text.len(), move || elements(&text)).await
+}
+
+fn elements(text: &str) -> Result<Vec<Element>> {
+    if text.trim().is_empty() { Ok(Vec::new()) } else { rpc::argument("the config", text, &["config", "data"]) }
 }
 
 async fn render(config: Vec<Element>) -> Result<String> {

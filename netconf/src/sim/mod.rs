@@ -36,10 +36,12 @@ pub struct Options {
     /// On 127.0.0.1; 0 for any that is free.
     pub port: u16,
     /// A file that gains `UNIX_MICROSECONDS SWITCH SESSION USER EVENT` for each session's `open` and `close`, and for
-    /// each `lock`, `unlock`, `edit-config`, `copy-config`, `commit` and `discard-changes` that succeeds.
+    /// each `lock`, `unlock`, `edit-config`, `copy-config`, `commit`, `cancel-commit` and `discard-changes` that succeeds.
     pub log: Option<PathBuf>,
     /// The wait between doing what a request asks and answering it.
     pub delay: Duration,
+    /// A further wait for each commit, also for one that only confirms.
+    pub commit_delay: Duration,
     /// Asks for the password by a prompt.
     pub keyboard_interactive: bool,
 }

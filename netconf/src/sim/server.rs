@@ -153,8 +153,10 @@ impl Visit {
         loop {
             let request = next(&mut stream, &mut framer).await?.unwrap_or_default();
             let reply = framer.frame(&self.answer(&request).to_xml());
-            if !self.shared.options.delay.is_zero() {
-                tokio::time::sleep(self.shared.options.delay).await;
+            let options = &self.shared.options;
+            let delay = options.delay + request.child("commit").map(|_| options.commit_delay).unwrap_or_default();
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
             }
             stream.write_all(&reply).await.ok()?;
             if request.child("close-session").is_some() {

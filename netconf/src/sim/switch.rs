@@ -1,14 +1,15 @@
 //! One simulated switch: its stores and their locks.
 
 use std::collections::HashMap;
+use std::time::{Duration, Instant};
 
 use super::{filter, state};
 use crate::edit;
 use crate::rpc::{CANDIDATE, RUNNING};
 use crate::xml::Element;
 
-pub(super) const CAPABILITIES: [&str; 4] =
-    ["base:1.0", "base:1.1", "capability:candidate:1.0", "capability:validate:1.0"];
+pub(super) const CAPABILITIES: [&str; 5] =
+    ["base:1.0", "base:1.1", "capability:candidate:1.0", "capability:confirmed-commit:1.1", "capability:validate:1.0"];
 
 /// The nodes at the top of its config.
 const MODELS: [(&str, &str); 2] = [
@@ -24,6 +25,16 @@ pub(super) struct Switch {
     candidate: Option<Vec<Element>>,
     /// The session that has each store locked.
     locks: HashMap<&'static str, u32>,
+    unconfirmed: Option<Unconfirmed>,
+}
+
+/// A commit that waits for its confirmation.
+struct Unconfirmed {
+    before: Vec<Element>,
+    until: Instant,
+    session: u32,
+    /// With this, it outlasts its session.
+    token: Option<String>,
 }
 
 /// The error is an `rpc-error`.
@@ -38,11 +49,14 @@ impl Switch {
             running,
             candidate: None,
             locks: HashMap::new(),
+            unconfirmed: None,
         })
     }
 
     /// What goes in the reply.
     pub fn handle(&mut self, session: u32, operation: &Element) -> Element {
+        // Nobody can see the config but by asking, so it needs no timer of its own.
+        self.revert_if(|it| it.until <= Instant::now());
         let answer = match &*operation.name {
             "get" | "get-config" => self.get(operation),
             _ => self.change(session, operation).map(|()| Element::new("ok")),
@@ -55,6 +69,40 @@ impl Switch {
             self.candidate = None;
         }
         self.locks.retain(|_, holder| *holder != session);
+        self.revert_if(|it| it.token.is_none() && it.session == session);
+    }
+
+    fn revert_if(&mut self, is_due: impl FnOnce(&mut Unconfirmed) -> bool) {
+        if let Some(unconfirmed) = self.unconfirmed.take_if(is_due) {
+            self.running = unconfirmed.before;
+        }
+    }
+
+    /// A commit that waits is for whoever has its token, or else for its session.
+    fn check_may_end(&self, session: u32, operation: &Element) -> Answer {
+        match (&self.unconfirmed, operation.child_text("persist-id")) {
+            (None, None) if operation.name == "commit" => Ok(()),
+            (Some(it), Some(token)) if it.token.as_deref() == Some(token) => Ok(()),
+            (Some(it), None) if it.token.is_none() && it.session == session => Ok(()),
+            (Some(_), None) => Err(error("in-use", "a commit awaits its confirmation")),
+            _ => Err(error("invalid-value", "no such commit awaits its confirmation")),
+        }
+    }
+
+    fn commit(&mut self, session: u32, operation: &Element) -> Answer {
+        self.check_free(session, RUNNING, "in-use")?;
+        self.check_may_end(session, operation)?;
+        let seconds = operation.child_text("confirm-timeout").map_or(Ok(600), str::parse::<u32>);
+        let seconds = seconds.map_err(|_| error("invalid-value", "the timeout is not a number of seconds"))?;
+        let earlier = self.unconfirmed.take();
+        self.unconfirmed = operation.child("confirmed").map(|_| Unconfirmed {
+            before: earlier.map_or_else(|| self.running.clone(), |it| it.before),
+            until: Instant::now() + Duration::from_secs(seconds.into()),
+            session,
+            token: operation.child_text("persist").map(String::from),
+        });
+        self.running = self.candidate.take().unwrap_or_else(|| self.running.clone());
+        Ok(())
     }
 
     fn get(&self, operation: &Element) -> Answer<Element> {
@@ -85,19 +133,14 @@ impl Switch {
             "unlock" => return self.unlock(session, store_name(operation, "target")?),
             "validate" => return operation.find("config").map_or(Ok(()), |config| check(&config.children)),
             "close-session" => return Ok(()),
+            "cancel-commit" => return self.check_may_end(session, operation).map(|()| self.revert_if(|_| true)),
             "edit-config" | "copy-config" | "commit" | "discard-changes" => {
                 self.check_free(session, CANDIDATE, "in-use")?
             }
             other => return Err(error("operation-not-supported", &format!("the simulated switch has no {other}"))),
         }
         match &*operation.name {
-            "commit" if !operation.is_leaf() => {
-                return Err(error("operation-not-supported", "the simulated switch has no confirmed commit"));
-            }
-            "commit" => {
-                self.check_free(session, RUNNING, "in-use")?;
-                self.running = self.candidate.take().unwrap_or_else(|| self.running.clone());
-            }
+            "commit" => self.commit(session, operation)?,
             "discard-changes" => self.candidate = None,
             _ => self.candidate = Some(self.edited(operation)?),
         }
