@@ -17,7 +17,8 @@ impl Caller {
     pub async fn new(visit: &Visit, proof: Proof) -> Result<Self> {
         let caller = Self::claiming(visit, proof);
         let Some(users) = &visit.api.config.user_networks else { return Ok(caller) };
-        let name = caller.name().await?;
+        // A directory may know one person by several names, so it is the checked one that counts.
+        let name = caller.session(&Request::WhoAmI).await?.name;
         // A directory takes a name in any case, which must not be a way to the entry for everyone else.
         let own = || users.iter().find(|(user, _)| user.to_lowercase() == name.trim().to_lowercase());
         let exact = |wanted: &str| users.iter().find(|(user, _)| user == wanted);

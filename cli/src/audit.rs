@@ -15,6 +15,12 @@ use crate::flags::{ConfigDir, Invocation};
 use crate::login::Line;
 use crate::output::{self, note};
 
+#[rustfmt::skip]
+const KINDS: [&str; 16] = [
+    "login", "token", "logout", "revoked", "refusal", "job", "runner", "wheel", "result", "key", "enrolment", "hook",
+    "start", "stop", "skipped", "removed",
+];
+
 /// Reads or verifies the audit trail.
 #[derive(clap::Parser)]
 enum Flags {
@@ -37,7 +43,7 @@ enum Flags {
         #[arg(long, value_name = "NAME")]
         user: Option<String>,
         /// Only records of these kinds, such as job,refusal
-        #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
+        #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = KINDS)]
         kind: Vec<String>,
         /// Only the records of this job
         #[arg(long)]

@@ -125,6 +125,13 @@ pub fn quote(problem: &Problem) -> Option<String> {
         .chars()
         .take(MAX_QUOTED_CHARS)
         .collect();
+    let is_secret = ["passw", "secret", "bindpw", "token"].iter().any(|word| line.to_lowercase().contains(word));
+    let line = match line.split_once(':') {
+        Some((name, rest)) if is_secret && !rest.trim().is_empty() => {
+            format!("{name}: {}", sylvite_common::value::MASK)
+        }
+        _ => line,
+    };
     Some(format!("{number:>5} | {}\n", clean(line.trim_end())))
 }
 

@@ -3,7 +3,7 @@
 use sylvite_common::config::MasterConfig;
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value};
-use sylvite_transport::local::{Client, Reply, Request};
+use sylvite_transport::local::{Reply, Request};
 
 use crate::failure::{Exit, Failure, code, unexpected_reply};
 use crate::flags::ConfigDir;
@@ -14,17 +14,19 @@ pub struct Wheel {
     #[command(flatten)]
     config: ConfigDir,
     #[command(flatten)]
+    login: crate::login::LoginFlags,
+    #[command(flatten)]
     output: OutputFlags,
 }
 
 impl Wheel {
     /// Prints the return: in `words`, unless an outputter is named or there are none for it.
     pub fn call(self, fun: &str, kwargs: Map, words: impl FnOnce(&Value) -> Option<String>) -> Exit {
-        let node = MasterConfig::load(&self.config.path())?.config.node;
-        let mut printer = Printer::open(&self.output, &node)?;
+        let config = MasterConfig::load(&self.config.path())?.config;
+        let mut printer = Printer::open(&self.output, &config.node)?;
         let request = Request::Wheel { call: Call { kwargs, ..Call::new(fun) }, wait: true };
         crate::block_on(async {
-            let Reply::Ran { outcome, .. } = Client::request(&node.sock_dir, &request).await?.next().await? else {
+            let Reply::Ran { outcome, .. } = self.login.connect(&config).await?.ask(&request).await?.0 else {
                 return Err(unexpected_reply());
             };
             let value = outcome.value.unpack().exposed();

@@ -8,7 +8,7 @@ use super::node::under;
 use super::options::Options;
 use super::parse::{self, SECONDS};
 use super::{NodeConfig, Nodegroups, Outlet, SinkConfig};
-use crate::rules::{Book, Holder, Page, Reach, Rule, Whole};
+use crate::rules::{Book, Holder, Page, Reach, Rule, Whole, is_reserved};
 use crate::{Map, Value};
 
 const BACKENDS: [&str; 5] = ["pam", "ldap", "file", "sharedsecret", "oidc"];
@@ -52,6 +52,9 @@ impl AccessConfig {
         let groups = super::master::nodegroups(options);
         let [barred_users, barred_functions] = options.get_if_on("publisher_acl_blacklist", barred).unwrap_or_default();
         let local = options.get_if_on("publisher_acl", users).unwrap_or_default();
+        if options.flag("sudo_acl", false) && local.is_empty() {
+            options.warn(&["sudo_acl"], "it restricts nobody without `publisher_acl`");
+        }
         Self {
             external: external(options, &groups),
             is_permissive: options.flag("permissive_acl", false),
@@ -128,6 +131,9 @@ fn book(options: &mut Options, path: &[&str], users: &Map, groups: &Nodegroups) 
         if matches!(holder, Holder::Group(_)) && !has_accounts {
             warnings.push("only `external_auth` knows groups, so this grants nothing".into());
         }
+        if has_accounts && is_reserved(&key) {
+            warnings.push("nobody may log in under this name".into());
+        }
         if !has_accounts && rules.iter().any(|it| matches!(it.reach, Reach::Directory(_))) {
             warnings.push("only `external_auth` knows `ldap(…)`, so that rule grants nothing".into());
         }
@@ -141,6 +147,9 @@ fn barred(written: &Value) -> Result<[Vec<Whole>; 2], String> {
     let keys = ["users", "modules"];
     if !written.as_map().is_some_and(|it| it.keys().all(|key| keys.contains(&key.py_str().as_str()))) {
         return Err("expected a map with the lists `users` and `modules`, and no other key".into());
+    }
+    if written.get("users").is_some_and(|it| parse::texts(it).is_ok_and(|all| all.iter().any(|it| it.ends_with('%')))) {
+        return Err("it knows no groups, so a name that ends in % would bar nobody".into());
     }
     let list = |key| {
         let texts = written.get(key).filter(|it| it.is_truthy()).map_or(Ok(Vec::new()), parse::texts);

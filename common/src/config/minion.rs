@@ -69,7 +69,7 @@ impl MinionConfig {
         let enable_legacy_startup_events = options.flag("enable_legacy_startup_events", true);
         // They are applied from `opts`.
         for name in ["disable_modules", "whitelist_modules"] {
-            options.get_if_on(name, parse::texts);
+            options.get_if_on(name, modules);
         }
         let (id, uncached_id) = identity::read(options, &mut node, host_name)?;
         Some(Self {
@@ -92,6 +92,18 @@ impl MinionConfig {
             uncached_id,
         })
     }
+}
+
+/// A pattern or a misspelling would match nothing, and so disable nothing.
+fn modules(value: &Value) -> Result<(), String> {
+    let is_name =
+        |it: &String| it.split('.').count() <= 2 && it.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+    let wrong = parse::texts(value)?
+        .into_iter()
+        .find(|it| !is_name(it) || it.starts_with(char::is_uppercase) && *it == it.to_uppercase());
+    wrong.map_or(Ok(()), |it| {
+        Err(parse::expected("a list of names such as cmd or cmd.run, with no pattern", &it.into()))
+    })
 }
 
 fn grains(value: &Value) -> Result<Map, String> {

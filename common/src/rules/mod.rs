@@ -15,6 +15,11 @@ use crate::target::Target;
 /// The one function that takes no rule. Clients ask by it whether a job is still running.
 pub const ALWAYS_ALLOWED: &str = "saltutil.find_job";
 
+/// Lower tiers and the audit trail take these names for the master's own work, so nobody may log in under them.
+pub fn is_reserved(name: &str) -> bool {
+    ["root", "Reactor"].contains(&name) || ["sudo_", "peer:", "minion:"].iter().any(|start| name.starts_with(start))
+}
+
 /// Rules under the names of those who have them.
 #[derive(Clone, Debug, Default)]
 pub struct Book(pub Vec<Page>);

@@ -130,6 +130,12 @@ impl Target {
         Matcher::new(self, &mut regex::Regexes::syntax_only()).map(drop)
     }
 
+    /// What it would cost and look at: how many regular expressions it has, and whether it reads the pillar.
+    pub fn weigh(&self) -> Result<(usize, bool), TargetError> {
+        let mut regexes = regex::Regexes::syntax_only();
+        Matcher::new(self, &mut regexes).map(|it| (regexes.count(), it.needs_pillar()))
+    }
+
     /// Checks the target and prepares it for matching. Nodegroups must have been expanded.
     pub fn compile(&self) -> Result<Matcher, TargetError> {
         Matcher::new(self, &mut regex::Regexes::new())

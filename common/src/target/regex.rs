@@ -41,6 +41,10 @@ impl Regexes {
         Self { reserved: 0, syntax_only: true }
     }
 
+    pub fn count(&self) -> usize {
+        self.reserved
+    }
+
     pub fn reserve(&mut self, word: &str, count: usize) -> Result<(), TargetError> {
         self.reserved += count;
         if self.reserved > MAX_PER_TARGET {

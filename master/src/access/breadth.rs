@@ -9,7 +9,7 @@ use sylvite_modules::orchestration::Desk;
 use crate::runners;
 
 /// Whoever may call one of these with any arguments can run anything on every minion.
-const MASTER_KEYS: [&str; 5] = ["salt.cmd", "salt.execute", "state.orchestrate", "rollout.start", "reactor.add"];
+const MASTER_KEYS: [&str; 4] = ["salt.cmd", "salt.execute", "state.orchestrate", "reactor.add"];
 
 pub fn check_rules(config: &MasterConfig) -> Vec<Problem> {
     let (access, mut problems) = (&config.access, Vec::new());
@@ -27,12 +27,20 @@ fn surprises(rule: &Rule) -> Vec<String> {
     let mut found = Vec::new();
     for grant in &rule.grants {
         found.extend(further_functions(rule, grant));
+        if grant.limits.iter().any(|it| it.args.is_empty() && it.kwargs.is_empty()) {
+            found.push(format!("`{}` has an empty limit, which allows any arguments", grant.function.as_str()));
+        }
         for pattern in grant.limits.iter().flat_map(|it| it.patterns()).filter(|it| !it.has_ending()) {
             found.push(format!("the argument `{}` may have anything after it; end it with `$`", pattern.as_str()));
         }
     }
     if let Some(key) = MASTER_KEYS.iter().find(|fun| rule.fit(Kind::Runner, &Call::new(fun)) == Fit::Fits) {
         found.push(format!("{} includes the runner {key}, which can run anything on every minion", rule.brief()));
+    }
+    let mut known = [(Kind::Runner, Desk::Runner), (Kind::Wheel, Desk::Wheel)].into_iter();
+    let is_for = |(kind, desk)| runners::registry(desk).list().iter().any(|it| rule.name_for(kind, it.0).is_some());
+    if matches!(rule.reach, Reach::Master(_)) && !known.any(is_for) {
+        found.push(format!("{} names no built-in module of runners or wheel functions", rule.brief()));
     }
     if matches!(&rule.reach, Reach::Minions(it) if it.compile().is_ok_and(|it| it.needs_grains())) {
         found.push(format!("{} goes by grains, which any minion can give itself", rule.brief()));

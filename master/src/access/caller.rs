@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use sylvite_auth::Refusal;
 use sylvite_common::job::Via;
+use sylvite_common::rules::{Holder, Page, is_reserved};
 use sylvite_common::{Map, map};
 use sylvite_transport::local::{Denial, Pass, Proof, Session};
 
@@ -12,6 +13,7 @@ use super::Rights;
 use super::throttle::Try;
 use super::tokens::{self, Token};
 use crate::audit;
+use crate::local::own_name;
 use crate::master::{Asker, Master};
 
 const MAX_NAME: usize = 256;
@@ -139,7 +141,7 @@ type Entered = Result<(Asker, Standing), Denial>;
 impl Door<'_> {
     async fn guest(&self, name: &str) -> Result<Asker, Denial> {
         let rights = Rights::of(self.master, None, name, &[]).await;
-        if rights.is_empty() {
+        if rights.is_empty() || is_reserved(name) {
             self.refuse(map! { "user" => name }, "`publisher_acl` has no rule for this account");
             let why = format!("Authentication error occurred: `publisher_acl` has no rule for {name}; log in with -a");
             return Err(Denial::Unknown(why));
@@ -199,10 +201,12 @@ impl Door<'_> {
     }
 
     fn obstacle(&self, eauth: &str, name: &str) -> Option<String> {
-        // Lower tiers and the audit trail take these for the master's own work.
+        let book = self.master.config.access.external.get(eauth);
+        // That of the master's own user is common for the API's, so it is enough that it is spelled out.
+        let is_named = |page: &Page| matches!(&page.holder, Holder::Users(it) if it.as_str() == name);
         let is_reserved =
-            ["root", "Reactor"].contains(&name) || ["sudo_", "peer:", "minion:"].iter().any(|it| name.starts_with(it));
-        if !self.master.config.access.external.contains_key(eauth) {
+            is_reserved(name) || (name == own_name() && !book.is_some_and(|it| it.0.iter().any(is_named)));
+        if book.is_none() {
             Some("`external_auth` does not have this backend".into())
         } else if name.is_empty() || name.len() > MAX_NAME || name.contains(char::is_control) {
             Some(format!("the name is empty, longer than {MAX_NAME} bytes, or has a control character"))

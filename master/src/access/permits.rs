@@ -1,14 +1,18 @@
 //! What a caller may do. A check that passes gives what the next step needs.
 
+use std::collections::BTreeSet;
+
 use sylvite_common::job::{Call, Via};
 use sylvite_common::rules::Kind;
-use sylvite_common::{Map, MinionId, map};
+use sylvite_common::target::Target;
+use sylvite_common::{Map, MinionId, Value, map};
 use sylvite_transport::local::{Denial, Key, KeyAction, LocalError, Publish};
 
 use super::caller::{Caller, Standing};
+use super::verdict::weigh;
 use super::{Rights, Sight};
-use crate::audit;
 use crate::master::{Asker, Master};
+use crate::{audit, publish};
 
 impl Caller {
     /// Gives whom the job is recorded under, and the only minions that it may run on.
@@ -35,18 +39,32 @@ impl Caller {
             return Err(forbid(format!("there is no rule for {}", name_of(&who))));
         }
         let verdict = rights.judge_job(master, target, calls).await.map_err(LocalError::Refused)?;
-        match verdict.refusal(&who.user) {
-            Some(why) => Err(forbid(why)),
-            None => Ok((who.clone(), verdict.only)),
+        verdict.refusal(&who.user).map_or(Ok(()), |why| Err(forbid(why)))?;
+        let mut only = verdict.only;
+        if let Some(sight) = Sight::of(master, &who) {
+            let hidden = sight.hidden_from_finding(calls).await.map_err(LocalError::Refused)?;
+            if only.is_none() && !hidden.is_empty() {
+                only = Some(publish::preview(master, target).await.map_err(LocalError::Refused)?);
+            }
+            only.iter_mut().for_each(|ids| ids.retain(|id| !hidden.contains(id)));
         }
+        Ok((who.clone(), only))
+    }
+
+    /// The matches on which they may run anything.
+    pub async fn preview(&self, master: &Master, target: &Target) -> Result<Vec<MinionId>, LocalError> {
+        let sight = self.permit_reading(master, "preview")?;
+        self.who.rights.as_ref().map(|_| weigh(master, target)).transpose().map_err(LocalError::Refused)?;
+        let ids = publish::preview(master, target).await.map_err(LocalError::Refused)?;
+        Ok(if let Some(sight) = sight { sight.minions(ids) } else { ids })
     }
 
     /// For a runner or a wheel function.
     pub fn permit_call(&self, master: &Master, kind: Kind, call: &Call, sudo: Option<&str>) -> Result<Asker, Denial> {
-        let calls = std::slice::from_ref(call);
-        match self.who.rights.as_ref().and_then(|it| it.judge(kind, calls, |_| Vec::new()).refusal(name_of(&self.who)))
-        {
-            Some(why) => Err(master.deny(&self.who, audit::asked(kind.name(), calls, None), why)),
+        let Some(rights) = &self.who.rights else { return Ok(self.asker(sudo)) };
+        let calls: Vec<_> = [call.clone()].into_iter().chain(for_each_key(kind, call)).collect();
+        match rights.judge(kind, &calls, |_| Vec::new()).refusal(name_of(&self.who)) {
+            Some(why) => Err(master.deny(&self.who, audit::asked(kind.name(), &calls[..1], None), why)),
             None => Ok(self.asker(sudo)),
         }
     }
@@ -77,8 +95,8 @@ impl Caller {
 
     /// The API has checked a stranger's signature, or was told not to.
     pub fn permit_hook(&self, master: &Master, tag: &str) -> Result<(), Denial> {
-        if matches!(self.standing, Standing::Guest) {
-            return Err(self.forbid(master, "hook", "it takes a login"));
+        if !self.is_by_operator() {
+            return Err(self.forbid(master, "hook", "only the API may fire a webhook"));
         }
         self.record_some(master, "hook", map! { "tag" => tag });
         Ok(())
@@ -93,7 +111,7 @@ impl Caller {
 
     /// Records what the API has refused this caller.
     pub fn note_refusal(&self, master: &Master, what: &str, why: &str) -> Result<(), Denial> {
-        if self.account.as_ref().is_some_and(|it| !it.is_operator) {
+        if !self.is_by_operator() {
             return Err(self.forbid(master, "refused", "only the API may add to the audit trail"));
         }
         self.record_some(
@@ -102,6 +120,11 @@ impl Caller {
             map! { "request" => format!("{what:.200}"), "reason" => format!("{why:.500}") },
         );
         Ok(())
+    }
+
+    /// Whether the process at the socket is root's or the master's own, as the API is.
+    fn is_by_operator(&self) -> bool {
+        self.account.as_ref().is_none_or(|it| it.is_operator)
     }
 
     pub(super) fn record(&self, master: &Master, kind: &'static str, facts: Map) {
@@ -125,6 +148,30 @@ impl Caller {
             _ => self.who.clone(),
         }
     }
+}
+
+/// A `key.*` function takes several globs at once, and a limit has to hold for each.
+fn for_each_key(kind: Kind, call: &Call) -> Vec<Call> {
+    let (args, kwargs) = call.split();
+    let given = args.first().or(kwargs.get("match")).filter(|_| kind == Kind::Wheel && call.fun.starts_with("key."));
+    let Some(given) = given.map(Value::exposed).filter(|it| it.as_map().is_none()) else { return Vec::new() };
+    let texts: Vec<_> = given.as_list().unwrap_or(std::slice::from_ref(&given)).iter().map(Value::py_str).collect();
+    // The other arguments are switches, so nothing large is copied.
+    let short = |it: &Value| {
+        if matches!(it, Value::Bool(_) | Value::Null) { it.clone() } else { format!("{:.64}", it.py_str()).into() }
+    };
+    let rest: Vec<_> = args.iter().skip(1).take(4).map(short).collect();
+    let named: Map = kwargs.iter().take(4).map(|(name, it)| (short(name), short(it))).collect();
+    let alone = |glob: &str| {
+        let mut alone = Call { kwargs: named.clone(), ..Call::new(&call.fun) };
+        match args.is_empty() {
+            true => _ = alone.kwargs.insert("match".into(), glob.trim().into()),
+            false => alone.args = [glob.trim().into()].into_iter().chain(rest.clone()).collect(),
+        }
+        alone
+    };
+    let globs: BTreeSet<&str> = texts.iter().flat_map(|text| text.split(',')).collect();
+    globs.into_iter().map(alone).collect()
 }
 
 fn name_of(who: &Asker) -> &str {

@@ -74,8 +74,12 @@ impl Rights {
         self.0.iter().filter(move |it| it.rule.fit(kind, call) == Fit::Fits)
     }
 
+    pub(super) fn on_minions(&self) -> impl Iterator<Item = &Right> {
+        self.0.iter().filter(|it| !matches!(it.rule.reach, Reach::Master(_)))
+    }
+
     /// For a function of the master, with no arguments.
-    pub(super) fn include(&self, kind: Kind, fun: &str) -> bool {
+    pub fn include(&self, kind: Kind, fun: &str) -> bool {
         self.fitting(kind, &Call::new(fun)).next().is_some()
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use sylvite_common::entry::JobEntry;
+use sylvite_common::entry::{Entry, JobEntry};
 use sylvite_common::event::Event;
 use sylvite_common::job::{Call, Job};
-use sylvite_common::rules::{Kind, Reach};
+use sylvite_common::rules::{ALWAYS_ALLOWED, Kind};
 use sylvite_common::target::Target;
 use sylvite_common::{MinionId, Value};
 
@@ -52,10 +52,27 @@ impl<'a> Sight<'a> {
 
     /// Those on which they may run anything at all.
     pub fn minions(&self, mut ids: Vec<MinionId>) -> Vec<MinionId> {
-        let on_minions = self.rights.0.iter().filter(|it| !matches!(it.rule.reach, Reach::Master(_)));
-        let hidden: HashSet<_> = self.beyond(on_minions, &ids).into_iter().collect();
+        let hidden: HashSet<_> = self.beyond(self.rights.on_minions(), &ids).into_iter().collect();
         ids.retain(|id| !hidden.contains(id));
         ids
+    }
+
+    /// `saltutil.find_job` needs no rule, and shows a job's arguments. These minions must not be asked.
+    pub async fn hidden_from_finding(&self, calls: &[Call]) -> Result<HashSet<MinionId>, String> {
+        let (mut hidden, mut named) = (HashSet::new(), Vec::new());
+        for call in calls.iter().filter(|call| call.fun == ALWAYS_ALLOWED) {
+            let (args, kwargs) = Call::from_salt(&call.fun, call.arg().as_list().unwrap_or_default()).split();
+            named.extend(args.first().into_iter().chain(kwargs.get("jid")).map(|it| it.exposed().py_str()));
+        }
+        // Salt's minions read the argument as YAML once more.
+        for jid in named.iter().filter_map(|it| it.trim_matches(|c: char| !c.is_alphanumeric()).parse().ok()) {
+            if let Some(Entry::Job(it)) =
+                self.master.journal.job(&jid).await.map_err(|why| why.to_string())?.map(|it| it.entry)
+            {
+                hidden.extend(self.hidden(&it.job, &it.minions));
+            }
+        }
+        Ok(hidden)
     }
 
     pub fn event(&self, event: &Event, minion: Option<&MinionId>) -> bool {

@@ -1,6 +1,6 @@
 //! Slows down whoever keeps giving wrong passwords, and nobody else.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -24,6 +24,8 @@ pub(super) struct Throttle(Mutex<State>);
 #[derive(Default)]
 struct State {
     failures: HashMap<Key, Failures>,
+    /// Each name with a source from which it has logged in. Others who fail there do not hold it up.
+    proven: HashSet<Key>,
     queues: HashMap<String, Weak<Semaphore>>,
 }
 
@@ -33,6 +35,8 @@ type Key = (String, Option<String>);
 struct Failures {
     count: u32,
     last: Instant,
+    /// Up to when forgiveness has been counted.
+    since: Instant,
 }
 
 /// One try at a password.
@@ -65,11 +69,16 @@ impl Throttle {
     pub fn wait(&self, Try(keys): &Try, now: Instant) -> Duration {
         let state = self.lock();
         let wait = |(key, free): (&Key, u32)| {
-            let Failures { count, last } = state.failures.get(key)?;
+            let Failures { count, last, .. } = state.failures.get(key)?;
             let wait = Duration::from_secs(1 << count.checked_sub(free)?.min(6)).min(LONGEST);
             Some((*last + wait).saturating_duration_since(now))
         };
-        keys.iter().zip(FREE).filter_map(wait).max().unwrap_or_default()
+        keys.iter()
+            .zip(FREE)
+            .take(if state.proven.contains(&keys[0]) { 1 } else { 2 })
+            .filter_map(wait)
+            .max()
+            .unwrap_or_default()
     }
 
     pub fn failed(&self, Try(keys): Try, now: Instant) {
@@ -80,14 +89,19 @@ impl Throttle {
             failures.retain(|_, it| it.left_at(now) > middle);
         }
         for key in keys {
-            let count = failures.get(&key).map_or(0, |it| it.left_at(now)) + 1;
-            failures.insert(key, Failures { count, last: now });
+            let before = failures.get(&key).map(|it| (it.left_at(now), it)).filter(|it| it.0 > 0);
+            let since = before.map_or(now, |(left, it)| it.since + LONGEST * (it.count - left));
+            failures.insert(key, Failures { count: before.map_or(0, |it| it.0) + 1, last: now, since });
         }
     }
 
     /// The source keeps its count, or one good account would let it try all the others.
     pub fn succeeded(&self, Try([named, _]): &Try) {
-        self.lock().failures.remove(named);
+        let mut state = self.lock();
+        state.failures.remove(named);
+        if state.proven.len() < MAX_REMEMBERED {
+            state.proven.insert(named.clone());
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -97,7 +111,7 @@ impl Throttle {
 
 impl Failures {
     fn left_at(&self, now: Instant) -> u32 {
-        let forgiven = now.saturating_duration_since(self.last).as_secs() / LONGEST.as_secs();
+        let forgiven = now.saturating_duration_since(self.since).as_secs() / LONGEST.as_secs();
         self.count.saturating_sub(forgiven.try_into().unwrap_or(u32::MAX))
     }
 }
@@ -117,14 +131,15 @@ mod tests {
             now += wait;
             waits.push(wait.as_secs());
         }
-        assert_eq!(waits, [0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 60, 60, 60]);
+        assert_eq!(waits, [0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 32, 60, 60]);
     }
 
     #[test]
-    fn a_source_that_tries_many_names_is_slowed_for_all_until_it_is_forgiven() {
+    fn a_source_that_tries_many_names_is_slowed_for_new_ones_until_it_is_forgiven() {
         let (throttle, now, next) = (Throttle::default(), Instant::now(), || Try::new("192.0.2.1", "next"));
         (0..30).for_each(|n| throttle.failed(Try::new("192.0.2.1", &n.to_string()), now));
-        throttle.succeeded(&next());
+        throttle.succeeded(&Try::new("192.0.2.1", "known"));
+        assert!(throttle.wait(&Try::new("192.0.2.1", "known"), now).is_zero());
         assert_eq!(throttle.wait(&next(), now).as_secs(), 1);
         let later = now + LONGEST * 5;
         throttle.failed(next(), later);

@@ -12,6 +12,8 @@ use crate::publish;
 /// How many minions an explanation names.
 const NAMED: usize = 5;
 
+const MAX_REGEXES: usize = 8;
+
 pub(crate) struct Verdict<'a> {
     kind: Kind,
     steps: Vec<Step<'a>>,
@@ -35,15 +37,32 @@ impl Rights {
         target: &Target,
         calls: &'a [Call],
     ) -> Result<Verdict<'a>, String> {
-        if self.hold_everywhere(calls) {
-            return Ok(self.judge(Kind::Minion, calls, |_| Vec::new()));
+        let at_best = self.judge(Kind::Minion, calls, |_| Vec::new());
+        if at_best.refusal("").is_some() {
+            return Ok(at_best);
         }
-        let (ids, mut outside) = (publish::preview(master, target).await?, Vec::new());
+        let reads_pillar = weigh(master, target)?;
+        if self.hold_everywhere(calls) && !(reads_pillar && self.has_no_rule_for_all()) {
+            return Ok(at_best);
+        }
+        let (mut ids, mut outside) = (publish::preview(master, target).await?, Vec::new());
+        if reads_pillar {
+            // Even a refusal would tell what another team's pillar holds.
+            let mut foreign = ids.clone();
+            for right in self.on_minions() {
+                foreign = right.outside_by_asking(master, &foreign).await;
+            }
+            ids.retain(|id| foreign.binary_search(id).is_err());
+        }
         for right in &self.0 {
             let counts = calls.iter().any(|call| right.rule.fit(Kind::Minion, call) == Fit::Fits);
             outside.push(if counts { right.outside_by_asking(master, &ids).await } else { Vec::new() });
         }
         Ok(Verdict { only: Some(ids), ..self.judge(Kind::Minion, calls, |at| outside[at].clone()) })
+    }
+
+    fn has_no_rule_for_all(&self) -> bool {
+        !self.on_minions().any(Right::is_for_all)
     }
 
     /// Whether it makes no difference which minions the job is for.
@@ -106,6 +125,14 @@ impl Verdict<'_> {
 
     fn passes(&self, step: &Step<'_>) -> bool {
         step.allowed_by.is_some() || (self.kind == Kind::Minion && step.fun == ALWAYS_ALLOWED)
+    }
+}
+
+/// Refuses a target that would keep the master busy, and says whether it reads the pillar.
+pub(super) fn weigh(master: &Master, target: &Target) -> Result<bool, String> {
+    match target.expand(&master.config.nodegroups).and_then(|it| it.weigh()).map_err(|why| why.to_string())? {
+        (0..=MAX_REGEXES, reads_pillar) => Ok(reads_pillar),
+        _ => Err(format!("under rules, a target has at most {MAX_REGEXES} regular expressions")),
     }
 }
 

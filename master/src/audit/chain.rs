@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sylvite_common::config::AuditConfig;
 use sylvite_common::json::{Escape, Json};
-use sylvite_common::map;
+use sylvite_common::{Value, map};
 use sylvite_store::Seq;
 
 use super::{Fact, sha256};
@@ -152,12 +152,16 @@ fn line(Fact { time, kind, fields, .. }: &Fact, before: &Head, cursor: Seq, text
     };
     record.extend(fields.clone().into_iter().filter(|it| it.0.as_str().is_some_and(is_free)));
     record.extend(map! { "cursor" => cursor.to_string(), "prev" => &before.hash });
-    let json = Json { escape: Escape::NonAscii, separators: Some([",", ":"]), ..Json::default() };
-    let mut body = json.dump(&crate::sinks::finite(record.into()));
+    let mut body = json(&record.into());
     body.pop();
     let hash = sha256(body.as_bytes());
     text.extend([&body, BEFORE_HASH, &hash, "\"}\n"]);
     Head { n, hash }
+}
+
+pub(super) fn json(value: &Value) -> String {
+    let json = Json { escape: Escape::NonAscii, separators: Some([",", ":"]), ..Json::default() };
+    json.dump(&crate::sinks::finite(value.clone()))
 }
 
 /// In order, each with the number of its first record.

@@ -5,6 +5,7 @@
 
 mod chain;
 mod export;
+mod masking;
 mod records;
 mod trail;
 mod verify;
@@ -15,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use chain::Head;
 use jiff::Timestamp;
-pub(crate) use records::{asked, called};
+pub(crate) use records::asked;
 use sylvite_common::Map;
 use sylvite_store::Seq;
 use tokio::sync::{mpsc, oneshot};
@@ -27,6 +28,11 @@ pub(crate) const REFUSAL: &str = "refusal";
 /// Of what anyone can cause at will, so many are recorded for each source in a minute. The rest are counted.
 const PER_SOURCE: u32 = 120;
 const MAX_SOURCES: usize = 256;
+
+/// How many bytes of long arguments are recorded for one user in a minute.
+const SHARE: usize = 256 << 10;
+const MAX_SPENDERS: usize = 32;
+
 const MAX_SEEN: usize = 10_000;
 
 /// The way to the trail. Without one, it does nothing.
@@ -42,6 +48,8 @@ struct Shared {
     failure: Mutex<Option<String>>,
     /// By source, how many have come since the counts were last recorded.
     counts: Mutex<HashMap<String, u32>>,
+    /// By user, the bytes of long arguments since then.
+    spent: Mutex<HashMap<String, usize>>,
     /// Notes for which the queue had no room.
     lost: AtomicU64,
 }
@@ -109,6 +117,15 @@ impl Shared {
         let count = counts.entry(if is_known { source } else { "other sources".into() }).or_default();
         *count = count.saturating_add(1);
         *count <= PER_SOURCE
+    }
+
+    /// Returns whether the user is still within their share.
+    fn spend(&self, user: &str, bytes: usize) -> bool {
+        let mut spent = lock(&self.spent);
+        let is_known = (spent.len() < MAX_SPENDERS && user.len() <= 512) || spent.contains_key(user);
+        let spent = spent.entry(if is_known { user.into() } else { String::new() }).or_default();
+        *spent = spent.saturating_add(bytes);
+        *spent <= SHARE
     }
 }
 

@@ -5,23 +5,25 @@ use sylvite_common::event::Event;
 use sylvite_common::function::Registry;
 use sylvite_common::job::{Call, Return};
 use sylvite_common::target::Target;
-use sylvite_common::value::{MASK, mark_credentials};
-use sylvite_common::{Jid, Map, MinionId, Packed, Value, map};
+use sylvite_common::{Jid, Map, MinionId, Value, map};
 use sylvite_modules::orchestration::Desk;
 use sylvite_store::Record;
 
-use super::{Fact, REFUSAL, Shared, sha256};
+use super::chain::json;
+use super::masking::masked;
+use super::{Audit, Fact, REFUSAL, Shared, sha256};
 use crate::master::Asker;
 use crate::runners;
 
-/// Of one call's arguments, or of a target. Beyond it, their start and their hash are recorded.
+/// Of the arguments in one record, and of a target, as JSON. Beyond it, their start and their hash are recorded.
 const MAX_ARGUMENTS: usize = 64 << 10;
+const MAX_IN_REFUSAL: usize = 2 << 10;
+
+/// The same for someone who has used up their share.
+const FEW_ARGUMENTS: usize = 256;
 
 /// Of the ids in one record, so that it fits a syslog datagram.
 const MAX_IDS: usize = 4000;
-
-/// Arguments that commonly hold secrets under any name.
-const PRIVATE: [&str; 3] = ["pillar", "stdin", "env"];
 
 /// What someone asked for. `request` is `job`, `runner` or `wheel`.
 pub(crate) fn asked(request: &str, calls: &[Call], target: Option<&Target>) -> Map {
@@ -31,51 +33,47 @@ pub(crate) fn asked(request: &str, calls: &[Call], target: Option<&Target>) -> M
         _ => sylvite_modules::registry(),
     };
     let mut fields = map! { "request" => request };
-    fields.extend(described(registry, &calls[..calls.len().min(16)], target, 4 << 10));
+    fields.extend(described(registry, &calls[..calls.len().min(16)], target, MAX_IN_REFUSAL));
     fields
 }
 
-pub(crate) fn called(who: &Asker, jid: &Jid, registry: &Registry, call: &Call) -> Map {
-    let mut fields = who.described();
-    fields.insert("jid".into(), jid.into());
-    fields.extend(described(registry, std::slice::from_ref(call), None, MAX_ARGUMENTS));
-    fields
+impl Audit {
+    pub fn record_call(&self, kind: &'static str, who: &Asker, jid: &Jid, registry: &Registry, call: &Call) {
+        let mut fields = who.described();
+        fields.insert("jid".into(), jid.into());
+        let describe = |most| described(registry, std::slice::from_ref(call), None, most);
+        fields.extend(self.shared.within_share(who.via.is_some() || who.user.contains(':'), &who.user, describe));
+        self.record(kind, fields);
+    }
+}
+
+impl Shared {
+    /// Nobody but the master's own user can push the past out with long arguments.
+    fn within_share(&self, is_limited: bool, user: &str, describe: impl Fn(usize) -> Map) -> Map {
+        let whole = describe(MAX_ARGUMENTS);
+        let size = if is_limited { json(&whole.clone().into()).len() } else { 0 };
+        if size <= 4 * FEW_ARGUMENTS || self.spend(user, size) { whole } else { describe(FEW_ARGUMENTS) }
+    }
 }
 
 fn described(registry: &Registry, calls: &[Call], target: Option<&Target>, most: usize) -> Map {
     let each =
         |fact: &dyn Fn(&Call) -> Value| if let [call] = calls { fact(call) } else { calls.iter().map(fact).collect() };
     let mut fields = map! {
-        "fun" => each(&|call| format!("{:.200}", call.fun).into()),
-        "arg" => each(&|call| cut(masked(registry, call), most)),
+        "fun" => cut(each(&|call| (&call.fun).into()), most.min(MAX_IN_REFUSAL)),
+        "arg" => cut(each(&|call| masked(registry, call)), most),
     };
     fields.extend(target.into_iter().flat_map(|it| map! { "tgt" => cut(it.tgt(), most), "tgt_type" => it.tgt_type() }));
     fields
 }
 
-/// Hides what is marked secret, and what goes by a name that says so, whether it is given by name or by position.
-fn masked(registry: &Registry, call: &Call) -> Value {
-    let hide = |name: &str, value: Value| match PRIVATE.contains(&name) {
-        true => MASK.into(),
-        false => mark_credentials(map! { name => value }).pop().map_or(Value::Null, |it| it.1.masked()),
-    };
-    let (args, kwargs) = call.split();
-    let params = registry.get(&call.fun).map(|it| (it.signature)().positional).unwrap_or_default();
-    let names = params.iter().map(|it| it.name).chain(std::iter::repeat(""));
-    let named: Map = kwargs.into_iter().map(|(name, value)| (name.clone(), hide(&name.py_str(), value))).collect();
-    let positional = args.into_iter().zip(names).map(|(value, name)| {
-        let said = value.as_str().and_then(|it| it.split_once('=')).map(|it| it.0.to_owned());
-        hide(said.as_deref().filter(|it| name.is_empty() && !it.contains(' ')).unwrap_or(name), value)
-    });
-    positional.chain((!named.is_empty()).then(|| named.into())).collect()
-}
-
 fn cut(value: Value, most: usize) -> Value {
-    if Packed::new(&value).size() <= most {
+    let text = json(&value);
+    if text.len() <= most {
         return value;
     }
-    let text = value.py_repr();
-    let start = &text[..text.floor_char_boundary(most)];
+    // Its quotes and backslashes are escaped once more.
+    let start = &text[..text.floor_char_boundary(most / 2)];
     map! { "start" => start, "bytes" => text.len(), "sha256" => sha256(text.as_bytes()) }.into()
 }
 
@@ -87,7 +85,7 @@ pub(super) fn of_entry(record: &Record, shared: &Shared, facts: &mut Vec<Fact>) 
         ids.chunks(per_record).map(|ids| ("result", fields(ids))).collect()
     };
     let all = match &record.entry {
-        Entry::Job(entry) => vec![("job", job(entry))],
+        Entry::Job(entry) => vec![("job", job(entry, shared))],
         Entry::Returns { jid, returns } => {
             let is_good = |it: &&Return| it.outcomes.iter().all(|it| !it.failed && it.retcode == 0);
             let (good, bad): (Vec<_>, Vec<_>) = returns.iter().partition(is_good);
@@ -130,8 +128,9 @@ impl Fact {
     }
 }
 
-fn job(JobEntry { job, origin, minions, .. }: &JobEntry) -> Map {
+fn job(JobEntry { job, origin, minions, .. }: &JobEntry, shared: &Shared) -> Map {
     let mut fields = Asker { via: job.via.clone(), cause: job.cause.clone(), ..Asker::user(&job.user) }.described();
+    let is_limited = job.via.is_some() || job.user.contains(':') || *origin == Origin::Below;
     let origin = match origin {
         Origin::Here => None,
         Origin::Above => Some("above"),
@@ -139,8 +138,12 @@ fn job(JobEntry { job, origin, minions, .. }: &JobEntry) -> Map {
         Origin::Minion => Some("minion"),
     };
     fields.extend(origin.map(|it| ("origin".into(), it.into())));
+    fields.extend(origin.filter(|_| job.via.is_none() && job.cause.is_none()).map(|it| ("from".into(), it.into())));
     fields.insert("jid".into(), (&job.jid).into());
-    fields.extend(described(sylvite_modules::registry(), &job.calls, Some(&job.target), MAX_ARGUMENTS));
+    // A minion or a region may have made up any of these.
+    fields.values_mut().for_each(|it| *it = cut(std::mem::take(it), MAX_IN_REFUSAL));
+    let describe = |most| described(sylvite_modules::registry(), &job.calls, Some(&job.target), most);
+    fields.extend(shared.within_share(is_limited, &job.user, describe));
     fields.insert("minions".into(), minions.len().into());
     fields
 }

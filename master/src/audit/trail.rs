@@ -39,8 +39,8 @@ struct Keeper {
 
 impl Trail {
     pub fn open(config: &MasterConfig, journal: &Journal) -> Result<(Audit, Self), ServerError> {
-        let (failure, counts, lost) = Default::default();
-        let shared = Arc::new(Shared { cursor: Seq::MAX.into(), failure, counts, lost });
+        let (failure, counts, spent, lost) = Default::default();
+        let shared = Arc::new(Shared { cursor: Seq::MAX.into(), failure, counts, spent, lost });
         let mut audit = Audit { notes: None, shared: shared.clone(), seen: Mutex::default() };
         let Some(config) = &config.access.audit else { return Ok((audit, Self(None))) };
         let mut rows = BTreeMap::new();
@@ -124,7 +124,10 @@ impl Keeper {
     }
 
     fn note_counts(&mut self) {
-        self.counting_since = Instant::now();
+        if self.counting_since.elapsed() >= COUNTED_FOR {
+            self.counting_since = Instant::now();
+            lock(&self.shared.spent).clear();
+        }
         let counts = std::mem::take(&mut *lock(&self.shared.counts));
         let skipped = counts.into_iter().map(|(source, count)| (source, u64::from(count.saturating_sub(PER_SOURCE))));
         let lost = ("a full queue".to_owned(), self.shared.lost.swap(0, Ordering::Relaxed));

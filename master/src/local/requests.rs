@@ -14,7 +14,7 @@ use sylvite_transport::local::{Denial, KeyState, Progress, Publish, Reply, Reque
 use crate::access::Caller;
 use crate::events::{self, Listener};
 use crate::master::Master;
-use crate::publish::{self, Run};
+use crate::publish::Run;
 use crate::runners::Runner;
 use crate::survey;
 
@@ -30,11 +30,7 @@ pub(super) async fn handle(
     let reply = match request {
         Request::Publish(request) => return follow(master, socket, who, request).await,
         Request::Events { after } => return listen(master, socket, who, after).await,
-        Request::Preview(target) => {
-            let sight = who.permit_reading(master, "preview")?;
-            let ids = publish::preview(master, &target).await.map_err(Refused)?;
-            Reply::Minions(if let Some(sight) = sight { sight.minions(ids) } else { ids })
-        }
+        Request::Preview(target) => Reply::Minions(who.preview(master, &target).await?),
         Request::Run { call, timeout, sudo_user } => {
             let who = who.permit_call(master, Kind::Runner, &call, sudo_user.as_deref())?;
             run(Runner::new(master, who, timeout), Desk::Runner, call, Some(socket)).await?

@@ -84,6 +84,7 @@ async fn revoke(runner: &Runner, user: Option<String>, id: Option<String>) -> Re
     if let (true, Some(id)) = (meant.is_empty(), &id) {
         return Err(format!("No token has the id {id}").into());
     }
+    meant.iter().for_each(|it| runner.note("revoked", map! { "id" => it.id(), "owner" => &it.name }));
     tokens.revoke(&runner.master, &meant).await?;
     Ok(meant.iter().map(|it| it.described()).collect())
 }

@@ -30,6 +30,7 @@ fn a_daemon_does_not_start_on_a_mistake_and_says_where_it_is() {
         ("master", "publisher_acl_blacklist: {user: [eve]}", 1, "publisher_acl_blacklist"),
         ("master", "user: no-such-user-here", 67, "no-such-user-here"),
         ("minion", "id: ../x", 1, "\"../x\" is not a valid id"),
+        ("minion", "disable_modules: ['cmd.*']", 1, "with no pattern"),
         ("minion", "sudo_user: deploy", 1, "sudo_user"),
     ] {
         fleet.configure_master(&node, None, "");

@@ -50,6 +50,7 @@ pub(super) async fn create(
     let grant = Grant { digest: token.voucher.digest(), pattern, uses, used: 0, expires, by };
     let (mut shown, word) = (describe(&grant), token.encode().map_err(|error| error.to_string())?);
     let id = runner.master.add_enrolment(token.voucher.id, grant).await?;
+    runner.note("enrolment", map! { "id" => id.clone() });
     shown.extend(map! { "id" => id, "master" => token.master, "token" => Value::secret(word) });
     Ok(shown)
 }

@@ -24,6 +24,14 @@ fn it_says_who_did_what_from_where_with_what_outcome_and_no_secret() {
     salt("m1 cmd.run 'rm -r x' stdin=hidden-5").exits(1);
     top.run("salt -a sharedsecret --username alice --password hidden-6 m1 test.ping").exits(1);
     top.run(&format!("salt-run {} test.arg password=hidden-7", login("alice"))).ok();
+    for line in [
+        "salt-run salt.execute m1 test.arg 'arg=[password=hidden-8]' 'kwarg={pillar: {a: hidden-9}}'",
+        "salt m1 environ.setval DB_PASSWORD hidden-10",
+        "salt m1 test.arg 'https://example.com/?a=1&token=hidden-11' community=hidden-12",
+        &format!("salt-cp m1 {:?} {:?}", top.write("sent", "hidden-13"), top.root.join("copy")),
+    ] {
+        top.run(line).ok();
+    }
     top.run("salt-key -y -d m2").ok();
 
     let (from, mask) = (format!("local:{}", user()), "**********");
@@ -95,7 +103,13 @@ fn it_keeps_to_its_size_and_strangers_cannot_fill_it() {
     let skipped: u64 = records.iter().filter_map(|it| it["count"].as_u64()).sum();
     assert!(skipped >= 60 && records.iter().filter(|it| it["kind"] == "refusal").count() as u64 + skipped == 300);
 
-    (0..24).for_each(|_| _ = top.run(&format!("salt-run --quiet test.arg {}", "x".repeat(100_000))).ok());
+    let long = |_| top.run(&format!("salt {} '*' test.ping,test.ping {1} , {1}", login("alice"), "é".repeat(9000)));
+    fleet.minion("m1", &top, "");
+    top.wait_for_minions(&["m1"]);
+    (0..40).map(long).for_each(drop);
+    assert!(top.has(FIRST) && trail(&top, "--kind job --user alice").len() == 40);
+
+    (0..36).for_each(|_| _ = top.run(&format!("salt-run --quiet test.arg {}", "x".repeat(100_000))).ok());
     assert!(!verify(&top, "").ok().out.contains("Records 1 to") && !top.has(FIRST));
     let sizes = std::fs::read_dir(top.root.join(DIR)).unwrap().map(|it| it.unwrap().metadata().unwrap().len());
     assert!(sizes.sum::<u64>() < (1 << 20) + (80 << 10));

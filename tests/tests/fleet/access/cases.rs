@@ -84,6 +84,8 @@ pub const CASES: &[(&str, &str, &str, &str, Verdict)] = &[
     ("['@runner': [test.arg: {args: ['a$']}]]", "@runner", "test.arg", r#"[["b"]]"#, Refused),
     ("['@key': [finger: {kwargs: {match: 'web\\d$'}}]]", "@wheel", "key.finger", r#"[[{"match": "web1", "__kwarg__": true}]]"#, Allowed),
     ("['@key': [finger: {kwargs: {match: 'web\\d$'}}]]", "@wheel", "key.finger", r#"[[{"match": "db1", "__kwarg__": true}]]"#, Refused),
+    ("['@key': [finger: {kwargs: {match: 'web.*'}}]]", "@wheel", "key.finger", r#"[[{"match": "web1,web2", "__kwarg__": true}]]"#, Allowed),
+    ("['@key': [finger: {kwargs: {match: 'web.*'}}]]", "@wheel", "key.finger", r#"[[{"match": "web1,db1", "__kwarg__": true}]]"#, Stricter),
 ];
 
 /// A master on which the user `uN` has the rules of case N, with the minions `web1`, `web2` and `db1`.

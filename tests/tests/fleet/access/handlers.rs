@@ -25,7 +25,7 @@ fn requests(master: &Node) -> Vec<Request> {
         Request::ListKeys,
         Request::ChangeKeys { action: KeyAction::Delete, keys: vec![key] },
         Request::ForgetLinks(vec!["*".into()]),
-        Request::Uplink(Terms { version: 1, heartbeat_ms: 1000, compress: false }),
+        Request::Uplink(Terms { version: 1, heartbeat_ms: 1000, compress: false, history: false }),
         Request::As(Pass { proof: Proof::Stranger, from: None }),
         Request::Login { lifetime: None },
         Request::WhoAmI,

@@ -32,7 +32,11 @@ fn password_of(user: &str) -> Proof {
 
 /// The first reply to a request, as the API would get it for a client at this address.
 fn ask_from(master: &Node, from: &str, proof: Proof, request: &Request) -> Result<Reply, LocalError> {
-    let (sock_dir, pass) = (master.root.join("var/run/salt/master"), Pass { proof, from: from.parse().ok() });
+    ask_at(&master.root, from, proof, request)
+}
+
+fn ask_at(root: &std::path::Path, from: &str, proof: Proof, request: &Request) -> Result<Reply, LocalError> {
+    let (sock_dir, pass) = (root.join("var/run/salt/master"), Pass { proof, from: from.parse().ok() });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async { Client::request_as(&sock_dir, &pass, request).await?.next().await })
 }

@@ -31,6 +31,18 @@ fn the_kernel_says_who_asks_and_publisher_acl_what_they_may() {
     run(NOBODY, "sylvite audit show -c $CONF").fails(1, "Permission denied");
     run(DAEMON, &format!("salt {} -T m1 test.true", login("alice"))).ok();
     run(DAEMON, "salt m1 test.true").ok();
+    // Only the API knows which webhooks need a signature.
+    let hook = Request::Hook { path: "x".into(), data: Default::default() };
+    let root = top.root.clone();
+    let as_nobody = move || {
+        // SAFETY: a system call with no pointers. It changes this thread alone, where libc's wrapper changes all.
+        #[allow(unsafe_code)]
+        let changed = unsafe { nix::libc::syscall(nix::libc::SYS_setuid, NOBODY) };
+        assert_eq!(changed, 0);
+        ask_at(&root, "192.0.2.1", password_of("alice"), &hook).unwrap_err().to_string()
+    };
+    let refusal = std::thread::spawn(as_nobody).join().unwrap();
+    assert!(refusal.contains("only the API may fire a webhook"), "{refusal}");
     let jobs: Vec<_> = trail(&top, "--kind job").iter().map(|it| pick(it, &["user", "eauth", "from"])).collect();
     assert!(jobs.contains(&json!({"user": "nobody", "eauth": "local", "from": "local:nobody"})), "{jobs:?}");
     assert_eq!(jobs.last(), Some(&json!({"user": "alice", "eauth": "sharedsecret", "from": "local:daemon"})));

@@ -44,7 +44,7 @@ fn users_go_by_name_or_pattern_and_the_star_is_for_the_rest() {
     for other in ["jxdoe", "op", "ci-12x", "'.*'"] {
         assert_eq!(allowed(other), [false, false, false, true], "{other}");
     }
-    for reserved in ["root", "sudo_alice", "peer:m1"] {
+    for reserved in [&user(), "root", "sudo_alice", "peer:m1"] {
         top.run(&format!("salt {} m1 test.true", login(reserved))).fails(1, "Authentication error occurred");
     }
     top.stop("salt-master");
@@ -163,6 +163,8 @@ fn check_config_says_which_rules_grant_more_or_less_than_they_seem_to() {
         ("['*': ['cmd.run$': {args: [uptime]}]]", 0, "the argument `uptime` may have anything after it"),
         ("['@runner']", 0, "includes the runner salt.cmd"),
         ("['G@role:web': [test.ping]]", 0, "goes by grains"),
+        ("['@jbos']", 0, "names no built-in module"),
+        ("['*': ['cmd.run$': {}]]", 0, "has an empty limit"),
         ("['*']", 0, "write `.*` for `*`"),
         ("[{a: [test.ping], b: [test.ping]}]", 0, "each key needs its own `-`"),
         ("['*': [cmd.run: {arg: [uptime]}]]", 1, "a limit has a list `args` or a map `kwargs`, and not this 'arg'"),
@@ -174,4 +176,42 @@ fn check_config_says_which_rules_grant_more_or_less_than_they_seem_to() {
     }
     let said = check(r"[test.ping, 'cmd\.run$', 'pkg\..*', 'pkg.list_.*', '@jobs']");
     assert!(said.0 == 0 && !said.1.contains("publisher_acl"), "{said:?}");
+}
+
+#[test]
+fn a_target_tells_nothing_of_another_teams_pillar_and_costs_little() {
+    let fleet = Fleet::sylvite();
+    let top = fleet.node("top");
+    top.write("srv/pillar/top.sls", "base: {'*': [all]}");
+    top.write("srv/pillar/all.sls", "word: of-{{ grains.id }}");
+    fleet.configure_master(&top, None, &logins("bob: [m1: [test.ping]]"));
+    fleet.start(&top, "salt-master", "master");
+    let _minions = ["m1", "m2"].map(|id| fleet.minion(id, &top, ""));
+    wait_eq(|| top.json("salt -I 'word:of-*' test.ping").answered().len(), 2);
+    let salt = |words: &str| top.json(&format!("salt {} {words}", login("bob")));
+    assert_eq!(salt("-I 'word:of-*' test.ping").ok().data(), json!({"m1": true}));
+    for call in ["test.ping", "saltutil.find_job 20260101000000000000", "--preview-target"] {
+        let [hit, miss] = ["of-m2", "wrong"].map(|guess| salt(&format!("-I word:{guess} {call}")).exits(2));
+        assert_eq!((hit.out, hit.err), (miss.out, miss.err));
+    }
+    let costly = ["E@a"; 9].join(" or ");
+    salt(&format!("-C '{costly}' test.ping")).fails(1, "at most 8 regular expressions");
+    salt(&format!("-C '{costly}' --preview-target")).fails(1, "at most 8 regular expressions");
+
+    let jid = top.run("salt --async m2 test.sleep 600").ok().jid();
+    wait_eq(|| top.data(&format!("salt m2 saltutil.find_job {jid}"))["m2"]["fun"].take(), json!("test.sleep"));
+    assert!(!salt(&format!("m2 saltutil.find_job {jid}")).out.contains("test.sleep"));
+    assert_eq!(salt("m2 saltutil.find_job 20260101000000000000").ok().data(), json!({"m2": {}}));
+}
+
+#[test]
+fn a_rollout_sends_only_what_its_user_could() {
+    let fleet = Fleet::sylvite();
+    let (top, _minions) = flat::<2>(&fleet, &logins("bob: [m1: [test.ping], '@rollout']"));
+    let start = |words: &str| top.run(&format!("sylvite rollout start -c $CONF {} {words}", login("bob")));
+    start("tgt=m1 fun=test.ping").ok();
+    for words in ["tgt=* fun=test.ping", "tgt=m1 fun=test.true", "tgt=m1 fun=test.ping check=test.true"] {
+        start(words).fails(1, "no rule lets bob");
+    }
+    start("/etc/hostname").fails(1, "a file has to be in salt://");
 }
