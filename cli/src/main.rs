@@ -28,6 +28,7 @@ mod salt;
 mod simulate;
 mod swarm;
 mod topology;
+mod transaction;
 mod tree;
 mod wheel;
 
@@ -57,6 +58,7 @@ const COMMANDS: &[Command] = &[
     ("rotate", "Give this host's minion or master a new key", rotate::main),
     ("client", "Send a request in JSON to the master, for programs", client::main),
     ("rollout", "Send a job out in waves, and watch or steer it", rollout::main),
+    ("transaction", "Change the config of many devices, or of none", transaction::main),
     ("access", "Explain who may run what, and list or revoke tokens", access::main),
     ("audit", "Read or verify the audit trail", audit::main),
     ("tree", "Draw the fleet below this host's master", tree::main),

@@ -25,6 +25,7 @@ mod schedule;
 mod server;
 mod sinks;
 mod survey;
+mod transactions;
 
 pub use access::check_rules;
 pub use audit::{Head, Verified, read_trail, verify_trail};

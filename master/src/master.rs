@@ -20,6 +20,7 @@ use crate::files::FileServer;
 use crate::keys::Gate;
 use crate::pillar::Pillars;
 use crate::rollouts::Rollouts;
+use crate::transactions::Transactions;
 
 /// A peer that waits for the disk is not read, so after this it is refused, and keeps what it has.
 pub(crate) const MAX_WAIT_FOR_DISK: Duration = Duration::from_secs(10);
@@ -32,6 +33,7 @@ pub(crate) struct Master {
     pub files: FileServer,
     pub pillars: Pillars,
     pub rollouts: Rollouts,
+    pub transactions: Transactions,
     /// Each runner that is under way holds a receiver.
     pub is_stopping: tokio::sync::watch::Sender<bool>,
     pub upward: Upward,
@@ -66,6 +68,7 @@ impl Master {
             first_rule: Default::default(),
             sinks,
             rollouts,
+            transactions: Transactions::default(),
             is_stopping: Default::default(),
             upward: Upward::default(),
             lookups: Default::default(),

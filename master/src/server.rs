@@ -57,6 +57,8 @@ pub enum ServerError {
     Inventory(String),
     #[error("cannot read the rollouts in the store: {0}")]
     Rollouts(String),
+    #[error("the store has transactions from a newer release of Sylvite")]
+    NewerTransactions,
     #[error("cannot keep the audit trail: {0}")]
     Audit(String),
     #[error("the store has the runs of a schedule from a newer release of Sylvite")]
@@ -94,6 +96,7 @@ impl Server {
         let access = Access::restore(&config, &journal, audit)?;
         let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
         let master = Arc::new(Master::new(config.clone(), journal, gate, access, sinks, rollouts, core));
+        master.transactions.restore(&master.journal)?;
 
         // Before any minion can be heard.
         let reactor = tokio::spawn(master.clone().react(master.journal.head()));
@@ -112,6 +115,7 @@ impl Server {
         let (last_call, is_called) = tokio::sync::oneshot::channel::<()>();
         let trail = tokio::spawn(trail.keep(master.clone(), async { drop(is_called.await) }));
         master.rollouts.take_up(&master);
+        master.transactions.take_up(&master);
         let schedule = tokio::spawn(schedule.run(master.clone()));
         let tasks = [
             reactor,
@@ -125,6 +129,7 @@ impl Server {
         stop.await;
         schedule.abort();
         master.rollouts.stop();
+        master.transactions.stop();
         crate::runners::stop(&master).await;
         drop(door);
         tasks.iter().for_each(|task| task.abort());

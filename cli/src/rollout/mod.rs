@@ -124,10 +124,11 @@ impl Named {
 }
 
 /// The inner error is the runner's.
-async fn ask(line: &Line, call: Call) -> Result<Result<Value, Failure>, LocalError> {
+pub async fn ask(line: &Line, call: Call) -> Result<Result<Value, Failure>, LocalError> {
     let outcome = crate::run::run(line, call, None).await?;
     Ok(match outcome.value.unpack() {
         Value::Str(why) => Err(Failure::new(why.strip_prefix("ERROR: ").unwrap_or(&why))),
+        Value::Map(status) => Ok(Value::Map(status)),
         _ if outcome.failed => Err(unexpected_reply()),
         value => Ok(value),
     })
@@ -135,7 +136,6 @@ async fn ask(line: &Line, call: Call) -> Result<Result<Value, Failure>, LocalErr
 
 /// Gives the last status, and the exit code.
 async fn watch(line: &Line, mut value: Value, view: &mut View) -> Result<(Value, u8), Failure> {
-    let mut is_away = false;
     loop {
         let status = Status::read(&value)?;
         view.follow(&status)?;
@@ -143,16 +143,25 @@ async fn watch(line: &Line, mut value: Value, view: &mut View) -> Result<(Value,
             return Ok((value, if status.status == "done" { code::OK } else { code::FAILED }));
         }
         let kwargs = map! { "rollout" => status.rollout, "after" => status.revision };
-        match ask(line, Call { kwargs, ..Call::new("rollout.watch") }).await {
-            Ok(Ok(same)) if same == value => tokio::time::sleep(TRY_EVERY).await,
-            Ok(next) => (value, is_away) = (next?, false),
+        let next = ask_patiently(line, Call { kwargs, ..Call::new("rollout.watch") }, "rollout").await?;
+        if std::mem::replace(&mut value, next) == value {
+            tokio::time::sleep(TRY_EVERY).await;
+        }
+    }
+}
+
+/// Waits out a restart of the master.
+pub async fn ask_patiently(line: &Line, call: Call, what: &str) -> Result<Value, Failure> {
+    let mut is_away = false;
+    loop {
+        match ask(line, call.clone()).await {
             Err(LocalError::NotRunning(_) | LocalError::Closed | LocalError::Io(_)) => {
                 if !std::mem::replace(&mut is_away, true) {
-                    note("The master has stopped. The rollout goes on when it is back.");
+                    note(format_args!("The master has stopped. The {what} goes on when it is back."));
                 }
                 tokio::time::sleep(TRY_EVERY).await;
             }
-            Err(error) => return Err(error.into()),
+            answer => return answer?,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A caller's job: check it, choose its minions, send it and follow it.
 
+mod asking;
 mod batch;
 mod watch;
 
@@ -7,6 +8,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use asking::{Asking, Said};
 use batch::Pacer;
 use sylvite_common::entry::Origin;
 use sylvite_common::job::{Job, Silence};

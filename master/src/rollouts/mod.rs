@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub(crate) use course::{Plan, Rollout, Status};
 pub(crate) use report::{Detail, of_plan};
-pub(crate) use spec::Spec;
+pub(crate) use spec::{Seconds, Spec, target, wrong};
 use sylvite_common::Jid;
 use sylvite_store::Seq;
 use tokio::sync::watch;

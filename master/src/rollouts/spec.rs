@@ -61,7 +61,7 @@ pub enum Share {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "Value")]
-struct Seconds(Duration);
+pub struct Seconds(pub Duration);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -202,7 +202,7 @@ impl WrittenCheck {
     }
 }
 
-fn target(at: &str, tgt: Option<Value>, kind: Option<String>) -> Result<Option<Target>> {
+pub fn target(at: &str, tgt: Option<Value>, kind: Option<String>) -> Result<Option<Target>> {
     let Some(tgt) = tgt.filter(|it| *it != Value::Null) else {
         return kind.map_or(Ok(None), |_| Err(wrong(&format!("{at}tgt_type"), "there is no `tgt` beside it")));
     };
@@ -227,7 +227,7 @@ fn expect(at: &str, written: Option<Expect>) -> Result<Expect> {
     }
 }
 
-fn wrong(path: &str, message: &str) -> FromValueError {
+pub fn wrong(path: &str, message: &str) -> FromValueError {
     FromValueError { path: path.split('.').map(String::from).collect(), message: message.into() }
 }
 

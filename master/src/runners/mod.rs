@@ -6,12 +6,15 @@ mod cache;
 mod fileserver;
 mod jobs;
 mod manage;
+mod net;
 mod orchestrate;
 mod pillar;
 mod place;
 mod reactor;
 mod rollout;
+mod settings;
 mod survey;
+mod transaction;
 mod wheel;
 
 use std::any::Any;
@@ -24,6 +27,7 @@ use sylvite_common::capability::{
 };
 use sylvite_common::function::{Function, Registry, Result};
 use sylvite_common::job::{Call, Outcome};
+use sylvite_common::rules::Kind;
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Packed, Value, functions, map};
 use sylvite_macros::function;
@@ -36,7 +40,7 @@ use crate::access::Sight;
 use crate::errands::OwnFleet;
 use crate::events::MAX_EVENT;
 use crate::master::{Asker, Master};
-use crate::{audit, publish};
+use crate::publish;
 
 const FUNCTIONS: &[Function] = functions![doc, doc_wheel];
 
@@ -48,11 +52,13 @@ static RUNNERS: Registry = Registry::new(&[
     fileserver::FUNCTIONS,
     jobs::FUNCTIONS,
     manage::FUNCTIONS,
+    net::FUNCTIONS,
     orchestrate::FUNCTIONS,
     pillar::FUNCTIONS,
     reactor::FUNCTIONS,
     rollout::FUNCTIONS,
     survey::FUNCTIONS,
+    transaction::FUNCTIONS,
     sylvite_modules::RUNNERS,
 ]);
 
@@ -189,7 +195,7 @@ impl Runner {
         full.extend(self.who.via.as_ref().map(|via| ("eauth".into(), (&via.eauth).into())));
         runner.tell(prefix, "new", full.clone());
         let audit = &self.master.access.audit;
-        audit.record(desk.name(), audit::called(&self.who, &jid, registry(desk), call));
+        audit.record_call(desk.name(), &self.who, &jid, registry(desk), call);
         let mut is_stopping = self.master.is_stopping.subscribe();
         let stopping = async { drop(is_stopping.wait_for(|it| *it).await) };
         let outcome = runner.interrupted_by(stopping, registry(desk).call(&runner, call)).await;
@@ -219,6 +225,29 @@ impl Runner {
             () = cause => self.is_interrupted.send_replace(true),
         };
         work.await
+    }
+
+    /// Whether the user has rules, and none that gives them the master anyway.
+    fn is_limited(&self) -> bool {
+        self.who.rights.as_ref().is_some_and(|it| !it.include(Kind::Runner, "salt.cmd"))
+    }
+
+    /// Why the user could not send this job themselves, if so.
+    async fn refusal(&self, target: &Target, calls: &[Call]) -> Result<Option<String>> {
+        let Some(rights) = self.who.rights.as_ref().filter(|_| self.is_limited()) else { return Ok(None) };
+        let barred = self.master.barred(&self.who.user, calls);
+        Ok(barred.or(rights.judge_job(&self.master, target, calls).await?.refusal(&self.who.user)))
+    }
+
+    /// For a runner that sends whatever job its caller names.
+    async fn permit(&self, target: &Target, calls: &[Call]) -> Result<()> {
+        let Some(why) = self.refusal(target, calls).await? else { return Ok(()) };
+        Err(self.master.deny(&self.who, crate::audit::asked("job", calls, Some(target)), why).to_string().into())
+    }
+
+    /// Adds to the audit trail what a call's arguments do not say.
+    fn note(&self, kind: &'static str, facts: Map) {
+        self.master.access.audit.record(kind, self.who.described().into_iter().chain(facts).collect());
     }
 
     /// `None` if the user may read every job.

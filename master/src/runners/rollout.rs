@@ -1,15 +1,14 @@
 //! `rollout.*`: a job that goes out in waves.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use sylvite_common::capability::Files;
-use sylvite_common::function::{Error, Function, Kwargs, Reply, Result};
-use sylvite_common::yaml::{self, Document};
-use sylvite_common::{Map, Value, functions};
+use sylvite_common::function::{Function, Kwargs, Reply, Result};
+use sylvite_common::target::Target;
+use sylvite_common::{Map, functions};
 use sylvite_macros::function;
 
 use super::Runner;
+use super::settings::Settings;
 use crate::rollouts::{Detail, Handle, Plan, Rollout, Spec, Status, of_plan};
 
 pub(super) const FUNCTIONS: &[Function] = functions![start, plan, list, status, watch, pause, resume, abort];
@@ -120,40 +119,14 @@ async fn order(
     Ok(handle.report(Detail::Waves))
 }
 
-async fn prepare(runner: &Runner, file: Option<String>, saltenv: &str, settings: Map) -> Result<Plan> {
-    let mut written = Map::new();
-    let mut source = None;
-    if let Some(file) = file {
-        let document = read(runner, &file, saltenv).await?;
-        written = document.value.as_map().cloned().ok_or_else(|| format!("{file}:1: expected a map of settings"))?;
-        source = Some((file, document));
+async fn prepare(runner: &Runner, file: Option<String>, saltenv: &str, arguments: Map) -> Result<Plan> {
+    let settings = Settings::load(runner, file, saltenv, arguments).await?;
+    let spec = Spec::read(settings.written.clone()).map_err(|error| settings.locate(&error.path, error.to_string()))?;
+    let plan = spec.plan(&runner.master).await.map_err(|why| settings.locate_by_start(why))?;
+    let (terms, ids) = (&plan.terms, Target::list_of(plan.waves.iter().flat_map(|wave| &wave.ids)));
+    runner.permit(&ids, std::slice::from_ref(&terms.call)).await?;
+    if let Some(check) = &terms.check {
+        runner.permit(check.target.as_ref().unwrap_or(&ids), std::slice::from_ref(&check.call)).await?;
     }
-    written.extend(settings.clone());
-    // What the arguments do not give is the file's.
-    let located = |path: &[String], why: String| {
-        let is_argument = path.first().is_some_and(|key| settings.contains_key(key.as_str()));
-        let at = source.as_ref().filter(|_| !is_argument).map(|(file, it)| format!("{file}:{}: ", it.line_of(path)));
-        Error::new(at.unwrap_or_default() + &why)
-    };
-    let spec = Spec::read(written).map_err(|error| located(&error.path, error.to_string()))?;
-    spec.plan(&runner.master).await.map_err(|why| {
-        let path = why.split(':').next().unwrap_or_default().split('.').map(String::from).collect::<Vec<_>>();
-        located(&path, why)
-    })
-}
-
-async fn read(runner: &Runner, file: &str, saltenv: &str) -> Result<Document> {
-    let path = match file.strip_prefix("salt://") {
-        Some(path) => {
-            let fetched = runner.master.files.files.fetch(saltenv, path).await?;
-            fetched.ok_or_else(|| format!("there is no {file} in the environment {saltenv}"))?.path
-        }
-        None if file.starts_with('/') => PathBuf::from(file),
-        None => {
-            let why = format!("Argument 'file' must start with salt:// or /, not {}", Value::from(file).py_repr());
-            return Err(Error::Invocation(why));
-        }
-    };
-    let read = tokio::task::spawn_blocking(move || yaml::read_document(path)).await.map_err(|it| it.to_string())?;
-    read.map_err(|error| yaml::FileError { path: file.into(), ..error }.to_string().into())
+    Ok(plan)
 }

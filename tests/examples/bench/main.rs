@@ -44,6 +44,8 @@ enum Case {
     Proxy,
     /// How soon a pool of three takes over from a member; Sylvite only
     Pool,
+    /// One change of config on many switches that take a second to commit; Sylvite only
+    Transaction,
     /// What a large file for 20 minions of a region costs the link above it; Sylvite only
     Files,
     /// A run of templated `file.managed` states with nothing to change, and one ten times as large
@@ -70,7 +72,7 @@ struct Size {
     /// Agents in `swarm`
     #[arg(long, default_value = "10000")]
     agents: NonZero<usize>,
-    /// Switches in `proxy` and `pool`
+    /// Switches in `proxy` and `pool`; `transaction` has half as many
     #[arg(long, default_value = "1000")]
     devices: NonZero<usize>,
     /// Megabytes of the file in `files`
@@ -134,6 +136,11 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
             let time = measure("pool", &alone, |commands| proxies::takeover(commands, &size, fault));
             rows.push(Row::new(format!("Takeover from a proxy that is {what}"), "s", time, Target::AtMost(10.0)));
         }
+    }
+    if wants(Case::Transaction) {
+        let time = measure("transaction", &alone, |commands| proxies::transaction(commands, &size));
+        let what = format!("A transaction over {} switches", size.devices.get().div_ceil(2));
+        rows.push(Row::new(what, "s", time, Target::AtMost(10.0)));
     }
     if wants(Case::States) {
         rows.extend(state_rows(&sides, &size));

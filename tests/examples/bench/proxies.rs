@@ -24,7 +24,7 @@ pub enum Fault {
 /// One proxy with a NETCONF session to each switch.
 pub fn held(commands: Commands, size: &Size) -> Held {
     let fleet = Fleet::of(commands);
-    let (top, _switches, ids) = pool(&fleet, &["px0"], size);
+    let (top, _switches, ids) = pool(&fleet, &["px0"], size.devices.get(), "");
     let proxy = fleet.proxy("px0", &top, "");
     warm_up(&top, &ids, size);
     let call = || {
@@ -40,7 +40,7 @@ pub fn held(commands: Commands, size: &Size) -> Held {
 /// The seconds from a fault in one proxy of three until every switch answers again.
 pub fn takeover(commands: Commands, size: &Size, fault: Fault) -> f64 {
     let (fleet, names) = (Fleet::of(commands), ["px0", "px1", "px2"]);
-    let (top, _switches, ids) = pool(&fleet, &names, size);
+    let (top, _switches, ids) = pool(&fleet, &names, size.devices.get(), "");
     let relay = Relay::to(&top);
     let victim = fleet.proxy(names[0], &relay, "");
     names[1..].iter().for_each(|name| _ = fleet.proxy(name, &top, ""));
@@ -59,11 +59,28 @@ pub fn takeover(commands: Commands, size: &Size, fault: Fault) -> f64 {
     })
 }
 
-fn pool(fleet: &Fleet, proxies: &[&str], size: &Size) -> (Rc<Node>, Process, Vec<String>) {
+/// The seconds that one change takes on half of the switches' number, each of which takes a second to commit.
+pub fn transaction(commands: Commands, size: &Size) -> f64 {
+    let fleet = Fleet::of(commands);
+    let (top, _switches, ids) = pool(&fleet, &["px0"], size.devices.get().div_ceil(2), "--commit-delay 1");
+    fleet.proxy("px0", &top, "");
+    warm_up(&top, &ids, size);
+    let change = |round| {
+        let name = format!("<hostname>{{{{ grains.id }}}}-{round}</hostname>");
+        let template = format!("<system xmlns=\"urn:ietf:params:xml:ns:yang:ietf-system\">{name}</system>");
+        let words = format!("-y tgt='*' 'template_source={template}' checks=test.ping");
+        let run = top.json(&format!("sylvite transaction apply -c $CONF {words}")).ok();
+        assert_eq!(run.data()["holds"]["new"].as_array().map(Vec::len), Some(ids.len()), "{run}");
+        run.elapsed.as_secs_f64()
+    };
+    median((0..size.runs.get().min(3)).map(change).collect())
+}
+
+fn pool(fleet: &Fleet, proxies: &[&str], count: usize, flags: &str) -> (Rc<Node>, Process, Vec<String>) {
     let host = fleet.node("switches");
-    let switches = host.spawn(&format!("sylvite simulate . --switches {}", size.devices));
+    let switches = host.spawn(&format!("sylvite simulate . --switches {count} {flags}"));
     switches.wait_for("Simulating");
     let inventory = host.root.join("inventory.yaml");
     let top = fleet.master("top", &format!("proxy_pools: {{dc: {{proxies: {proxies:?}, inventory: {inventory:?}}}}}"));
-    (top, switches, (0..size.devices.get()).map(|number| format!("switch{number}")).collect())
+    (top, switches, (0..count).map(|number| format!("switch{number}")).collect())
 }
