@@ -52,7 +52,7 @@ pub use node::{HashType, LogLevel, NodeConfig};
 pub use peers::{Grants, PeerRules};
 pub use pillar::{External, FileTree, GitPillar, GitPillarRemote, Merging, PillarConfig, VaultPillar};
 pub use problem::{ConfigError, Problem};
-pub use proxy::{PoolConfig, ProxyConfig};
+pub use proxy::{InventorySource, NetBoxConfig, PoolConfig, ProxyConfig};
 pub use reactor::{Rate, ReactorConfig, ReactorRule};
 pub use relay::RelayConfig;
 pub use roots::Roots;

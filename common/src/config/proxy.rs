@@ -1,9 +1,12 @@
 //! The settings of `salt-proxy`, and of the pools that a master shares devices out among.
 
+mod netbox;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use netbox::NetBoxConfig;
 use serde::Deserialize;
 
 use super::options::Options;
@@ -31,8 +34,14 @@ pub struct ProxyConfig {
 #[derive(Clone, Debug)]
 pub struct PoolConfig {
     pub proxies: Vec<MinionId>,
-    pub inventory: PathBuf,
+    pub inventory: InventorySource,
     pub lease: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum InventorySource {
+    File(PathBuf),
+    NetBox(Box<NetBoxConfig>),
 }
 
 impl ProxyConfig {
@@ -81,29 +90,41 @@ pub(super) fn read_pools(options: &mut Options) -> BTreeMap<String, PoolConfig> 
     #[serde(deny_unknown_fields)]
     struct Written {
         proxies: Vec<MinionId>,
-        inventory: String,
+        inventory: Option<String>,
+        netbox: Option<Value>,
         lease: Option<Value>,
     }
 
-    let what = "a map of pools, each with `proxies` and `inventory`";
+    let what = "a map of pools, each with `proxies`, and `inventory` or `netbox`";
     let written = options.get_if_on("proxy_pools", |it| it.as_map().cloned().ok_or_else(|| parse::expected(what, it)));
     let mut pools: BTreeMap<String, PoolConfig> = BTreeMap::new();
     for (name, value) in written.unwrap_or_default() {
         let read = || {
-            let Written { proxies, inventory, lease } = from_value(&value).map_err(|error| error.to_string())?;
+            let Written { proxies, inventory, netbox, lease } =
+                from_value(&value).map_err(|error| error.to_string())?;
             if let Some(id) = proxies.iter().find(|id| pools.values().any(|pool| pool.proxies.contains(id))) {
                 return Err(format!("{id} is in another pool too"));
             } else if proxies.is_empty() {
                 return Err("`proxies` is empty".to_owned());
             }
             let lease = lease.map_or(Ok(Duration::from_secs(6)), |it| SECONDS.within(&it, 0.5..=3600.0));
-            let inventory = options.conf_dir.join(inventory);
+            let inventory = match (inventory, netbox) {
+                (Some(file), None) => InventorySource::File(options.conf_dir.join(file)),
+                (None, Some(netbox)) => InventorySource::NetBox(
+                    NetBoxConfig::read(&netbox, &options.conf_dir).map_err(|why| format!("netbox: {why}"))?.into(),
+                ),
+                _ => return Err("it needs either `inventory` or `netbox`".to_owned()),
+            };
             Ok(PoolConfig { proxies, inventory, lease: lease.map_err(|why| format!("lease: {why}"))? })
         };
         match read() {
             Ok(pool) => _ = pools.insert(name.py_str(), pool),
             Err(why) => options.error(&["proxy_pools", &name.py_str()], why),
         }
+    }
+    // Templates and runners can read the master's options.
+    if let Some(Value::Map(written)) = options.written.get_mut("proxy_pools") {
+        **written = mark_credentials(std::mem::take(&mut **written));
     }
     pools
 }

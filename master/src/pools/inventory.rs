@@ -1,14 +1,15 @@
 //! An inventory file: the devices of one pool, in YAML or CSV.
 
 use std::collections::HashSet;
+use std::path::Path;
 
-use sylvite_common::config::{PoolConfig, Problem};
+use sylvite_common::config::Problem;
 use sylvite_common::files::read_text;
 use sylvite_common::value::merge;
 use sylvite_common::yaml::Document;
 use sylvite_common::{Map, MinionId, Value, map};
 
-const MAX_DEVICES: usize = 100_000;
+pub(super) const MAX_DEVICES: usize = 100_000;
 
 pub(crate) type Inventory = Vec<Device>;
 
@@ -27,12 +28,11 @@ type Mistake = (usize, String);
 /// A device as it was written: its line, its id and its options.
 type Row = (usize, String, Map);
 
-pub(super) fn read(pool: &PoolConfig) -> Result<Inventory, Problem> {
-    let problem = |line, message| Problem { file: pool.inventory.clone(), line, message };
-    let text = read_text(&pool.inventory).map_err(|why| problem(None, format!("cannot read the inventory: {why}")))?;
-    let is_csv =
-        pool.inventory.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv") || it.eq_ignore_ascii_case("tsv"));
-    parse(&text, is_csv, &pool.proxies).map_err(|(line, why)| problem(Some(line), why))
+pub(super) fn read(file: &Path, pool: &[MinionId]) -> Result<Inventory, Problem> {
+    let problem = |line, message| Problem { file: file.to_owned(), line, message };
+    let text = read_text(file).map_err(|why| problem(None, format!("cannot read the inventory: {why}")))?;
+    let is_csv = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("csv") || it.eq_ignore_ascii_case("tsv"));
+    parse(&text, is_csv, pool).map_err(|(line, why)| problem(Some(line), why))
 }
 
 fn parse(text: &str, is_csv: bool, pool: &[MinionId]) -> Result<Inventory, Mistake> {
@@ -52,7 +52,7 @@ fn parse(text: &str, is_csv: bool, pool: &[MinionId]) -> Result<Inventory, Mista
     rows.into_iter().map(device).collect()
 }
 
-fn proxies(written: Value, pool: &[MinionId]) -> Result<Vec<MinionId>, String> {
+pub(super) fn proxies(written: Value, pool: &[MinionId]) -> Result<Vec<MinionId>, String> {
     let names: Vec<String> = match written {
         Value::Null => Vec::new(),
         Value::List(items) => items.iter().map(Value::py_str).collect(),
