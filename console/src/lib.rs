@@ -4,6 +4,7 @@
 
 mod beacon;
 mod config;
+mod firmware;
 mod line;
 mod raw;
 mod request;
@@ -14,6 +15,7 @@ mod text;
 mod wire;
 
 pub use beacon::BEACON;
+pub use firmware::Loader;
 use sylvite_device::Kind;
 
 macro_rules! shipped {
@@ -36,7 +38,7 @@ pub static CONSOLE: Kind = Kind {
         "iosxe/routes.textfsm",
     ],
     functions: raw::FUNCTIONS,
-    check: shell::check,
+    check: |profile| shell::check(profile).and(Loader::check(profile)),
     make: shell::make,
     parse: request::parse,
 };
@@ -46,7 +48,7 @@ pub static LINE: Kind = Kind {
     proxytypes: &["serial"],
     files: shipped!["at.yaml"],
     functions: raw::FUNCTIONS,
-    check: line::check,
+    check: |profile| line::check(profile).and(Loader::check(profile)),
     make: line::make,
     parse: request::parse,
 };

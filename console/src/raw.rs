@@ -10,6 +10,7 @@ use sylvite_macros::function;
 
 use crate::line::Line;
 use crate::shell::Console;
+use crate::wire::Wire;
 
 pub const FUNCTIONS: &[Function] = functions![send, send_bytes, unsolicited];
 
@@ -25,6 +26,13 @@ fn either(connection: &mut dyn Connection) -> Result<Either<'_>> {
         return connection.as_own("a line protocol").map(Either::Line);
     }
     connection.as_own("a console's or a line protocol").map(Either::Console)
+}
+
+pub async fn lend_wire(connection: &mut dyn Connection) -> Result<&mut Wire> {
+    match either(connection)? {
+        Either::Console(console) => console.lend_wire().await,
+        Either::Line(device) => device.lend_wire().await,
+    }
 }
 
 /// Sends one line and returns the reply, even if that is an error message.
@@ -82,10 +90,7 @@ async fn send_bytes(
     let wait = wait.ok_or_else(|| DeviceError::invalid("`wait` is a number of seconds, less than the timeout"))?;
     let received = device.call(move |connection| {
         Box::pin(async move {
-            let wire = match either(connection)? {
-                Either::Console(console) => console.lend_wire().await?,
-                Either::Line(device) => device.lend_wire().await?,
-            };
+            let wire = lend_wire(connection).await?;
             wire.write(&bytes).await?;
             let (mut received, until) = (Vec::new(), tokio::time::Instant::now() + wait);
             while let Some(bytes) = wire.read_before(until).await? {

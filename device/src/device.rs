@@ -1,5 +1,7 @@
 //! One device's connection: opened when needed, kept, and used by one call at a time.
 
+mod occupy;
+
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};

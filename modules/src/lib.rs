@@ -50,13 +50,13 @@ pub mod http {
     pub use crate::fetching::http::client::{builder, cause, trusting};
 }
 pub use host::{LocalHost, OnHost};
-pub use states::STATES;
+pub use states::{PORTABLE as PORTABLE_STATES, STATES};
 
 /// The release of Salt that Sylvite answers as. Formulas branch on it.
 pub const SALT_VERSION: &str = "3006.29";
 
 /// The functions that do nothing to the host that runs them, and so can run in a device's name.
-pub const PORTABLE: [&[Function]; 14] = [
+pub const PORTABLE: [&[Function]; 16] = [
     beacons::FUNCTIONS,
     check::FUNCTIONS,
     custom::sync::FUNCTIONS,
@@ -70,6 +70,8 @@ pub const PORTABLE: [&[Function]; 14] = [
     pillar::FUNCTIONS,
     saltutil::FUNCTIONS,
     schedule::FUNCTIONS,
+    state::FUNCTIONS,
+    state::SHOW,
     sys::FUNCTIONS,
 ];
 
@@ -91,9 +93,6 @@ pub fn registry() -> &'static Registry {
         file::EDITING,
         file::LOOKING,
         file::NAMING,
-        state::FUNCTIONS,
-        state::SHOW,
-        sys::OF_STATES,
         accounts::FUNCTIONS,
         containers::FUNCTIONS,
         databases::FUNCTIONS,
@@ -103,6 +102,7 @@ pub fn registry() -> &'static Registry {
         own_key::FUNCTIONS,
         packages::FUNCTIONS,
         services::FUNCTIONS,
+        sylvite_firmware::FUNCTIONS,
         system::FUNCTIONS,
     ];
     static REGISTRY: Registry = Registry::new(joined![OWN, &PORTABLE]);

@@ -5,6 +5,7 @@
 
 mod body;
 mod crew;
+mod firmware;
 mod kinds;
 mod pooled;
 mod standalone;

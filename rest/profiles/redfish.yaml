@@ -19,6 +19,8 @@ options:
   # Needed only where one controller has several systems.
   vars: {system: ''}
 
+firmware: {method: redfish}
+
 points:
   power:
     read: &system {get: Systems, follow: ['Members/~{system}']}

@@ -130,15 +130,23 @@ impl HttpProxy {
 }
 
 impl Api {
-    /// Redirects and retries are ours, since they must not leave the origin or repeat a change.
     async fn client(&self) -> Result<Client> {
-        let files = self.tls.clone();
+        self.client_with(self.tls.clone(), self.headers.clone()).await
+    }
+
+    /// For a server that is not the device, and so gets none of its headers or certificates.
+    pub async fn bare_client(&self, is_https: bool) -> Result<Client> {
+        self.client_with(tls::Files::of_system(is_https), HeaderMap::new()).await
+    }
+
+    /// Redirects and retries are ours, since they must not leave the origin or repeat a change.
+    async fn client_with(&self, files: tls::Files, headers: HeaderMap) -> Result<Client> {
         let tls = tokio::task::spawn_blocking(move || files.load()).await.map_err(DeviceError::broken)??;
         let builder = Client::builder()
             .tls_backend_preconfigured(tls)
             .redirect(redirect::Policy::none())
             .retry(retry::never())
-            .default_headers(self.headers.clone())
+            .default_headers(headers)
             .http1_title_case_headers()
             .pool_max_idle_per_host(1);
         let builder = match &self.http_proxy {

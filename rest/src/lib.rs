@@ -2,6 +2,7 @@
 
 mod address;
 mod driver;
+mod firmware;
 mod json;
 mod pointer;
 mod points;
@@ -13,6 +14,7 @@ pub mod sim;
 mod tests;
 mod tls;
 
+pub use firmware::Uploader;
 use sylvite_common::Value;
 use sylvite_device::{DeviceError, Kind, Profile, Result};
 
@@ -25,7 +27,7 @@ pub static KIND: Kind = Kind {
         ("restconf.yaml", include_str!("../profiles/restconf.yaml")),
     ],
     functions: raw::FUNCTIONS,
-    check: profile::check,
+    check: |profile| profile::check(profile).and(Uploader::check(profile)),
     make: driver::make,
     parse,
 };

@@ -145,7 +145,7 @@ pub fn check(profile: &Profile) -> Result<()> {
     })
 }
 
-fn check_path(path: &str, names: &Map) -> Result<()> {
+pub fn check_path(path: &str, names: &Map) -> Result<()> {
     address::below(&Url::parse("http://device").map_err(DeviceError::invalid)?, path, names).map(drop)
 }
 

@@ -34,6 +34,10 @@ struct Trust {
 }
 
 impl Files {
+    pub fn of_system(is_used: bool) -> Self {
+        Self { ca: None, cert: None, key: None, is_used }
+    }
+
     pub fn from_settings(settings: &mut Settings, is_used: bool) -> Result<Self> {
         let (ca, cert, key) = (settings.take("ca_file")?, settings.take("cert_file")?, settings.take("key_file")?);
         let files = Self { ca, cert, key, is_used };

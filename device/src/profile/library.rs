@@ -41,6 +41,8 @@ struct Written {
     options: Map,
     #[serde(default)]
     points: Map,
+    #[serde(default)]
+    firmware: Map,
     /// Null takes away a function of the profile that is extended.
     #[serde(default)]
     functions: BTreeMap<String, Value>,
@@ -126,7 +128,8 @@ impl Library {
         profile.name = source.name.clone();
         profile.driver = written.driver.unwrap_or(profile.driver);
         profile.folders.splice(..0, folder.map(Path::to_owned));
-        for (base, over) in [(&mut profile.options, written.options), (&mut profile.points, written.points)] {
+        let sections = [&mut profile.options, &mut profile.points, &mut profile.firmware];
+        for (base, over) in sections.into_iter().zip([written.options, written.points, written.firmware]) {
             if let Value::Map(base) = base {
                 merge(base, over);
             }
@@ -183,6 +186,7 @@ fn empty() -> Profile {
         name: String::new(),
         options: Map::new().into(),
         points: Map::new().into(),
+        firmware: Map::new().into(),
         driver: String::new(),
         functions: BTreeMap::new(),
         folders: Vec::new(),

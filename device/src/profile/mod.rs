@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub use library::Library;
 pub(crate) use recipe::Recipe;
 pub use recording::Recording;
-use sylvite_common::Value;
+use sylvite_common::{Map, Value};
 
 use crate::{DeviceError, Result};
 
@@ -22,7 +22,9 @@ pub struct Profile {
     pub options: Value,
     /// For the driver: named points.
     pub points: Value,
-    pub(crate) driver: String,
+    /// How it is updated, and where its version is read.
+    pub firmware: Value,
+    pub driver: String,
     pub(crate) functions: BTreeMap<String, Recipe>,
     /// Where the files that it refers to are looked for: the folders of it and of what it extends, then what ships.
     folders: Vec<PathBuf>,
@@ -35,6 +37,13 @@ impl Profile {
         self.functions.iter().flat_map(|(fun, recipe)| {
             recipe.fetch.iter().map(move |fetch| (format!("functions.{fun}.fetch.{}", fetch.name), &fetch.request))
         })
+    }
+
+    /// The part of `firmware` that is for the driver, if there is any.
+    pub fn firmware_method(&self) -> Option<Map> {
+        let mut how = self.firmware.as_map()?.clone();
+        how.retain(|key, value| *value != Value::Null && !matches!(key.as_str(), Some("version_point" | "component")));
+        Some(how).filter(|how| !how.is_empty())
     }
 
     /// A file that the profile refers to, such as a TextFSM template. It blocks.

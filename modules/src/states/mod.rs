@@ -9,7 +9,8 @@ mod test;
 pub mod whole;
 
 use sylvite_common::Map;
-use sylvite_state::{Stage, States};
+use sylvite_common::capability::Capabilities;
+use sylvite_state::{Stage, StateFunction, States};
 
 pub const STATES: States = States(&[
     cmd::STATES,
@@ -29,7 +30,23 @@ pub const STATES: States = States(&[
     crate::schedule::STATES,
     crate::services::STATES,
     crate::system::STATES,
+    sylvite_firmware::STATES,
 ]);
+
+/// Those that do nothing to the host that runs them, and so can run in a device's name.
+pub const PORTABLE: [&[StateFunction]; 6] = [
+    grains::STATES,
+    module::STATES,
+    test::STATES,
+    crate::beacons::STATES,
+    crate::fleet::STATES,
+    crate::schedule::STATES,
+];
+
+/// Those that the place has.
+pub(crate) fn of(place: &dyn Capabilities) -> States {
+    States::of_proxied(place).unwrap_or(STATES)
+}
 
 /// The arguments that are neither the engine's nor among `own`.
 pub(crate) fn others(stage: &Stage, own: &[sylvite_common::function::Param]) -> Map {

@@ -109,7 +109,7 @@ impl Session {
     }
 }
 
-async fn read(call: &Call, mut response: reqwest::Response) -> Result<Reply> {
+pub(super) async fn read(call: &Call, mut response: reqwest::Response) -> Result<Reply> {
     let (announced, mut body) = (response.content_length().unwrap_or(0), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(|error| lost(call, error))? {
         if body.len() + chunk.len() > MAX_REPLY || announced > MAX_REPLY as u64 {
@@ -121,7 +121,7 @@ async fn read(call: &Call, mut response: reqwest::Response) -> Result<Reply> {
 }
 
 /// The innermost cause says the most, and holds no URL.
-fn lost(call: &Call, error: reqwest::Error) -> DeviceError {
+pub fn lost(call: &Call, error: reqwest::Error) -> DeviceError {
     let (was_sent, error) = (!error.is_connect(), error.without_url());
     let cause =
         std::iter::successors(Some(&error as &dyn Error), |it| (*it).source()).last().unwrap_or(&error).to_string();

@@ -7,7 +7,7 @@ pub mod walk;
 
 use std::sync::Arc;
 
-pub use http::Call;
+pub use http::{Call, lost};
 use login::Credentials;
 use quick_xml::events::Event;
 pub use reply::Reply;
@@ -71,6 +71,17 @@ impl Session {
         self.accept(call, reply)
     }
 
+    /// Sends a body that can be read only once, so it follows no redirect and is never repeated.
+    pub async fn stream(&mut self, call: &Call, body: reqwest::Body) -> Result<Reply> {
+        if self.credentials.is_session {
+            self.answers().await?;
+        }
+        self.api.context.fence.check()?;
+        let request = self.client.request(call.method.clone(), call.url.clone()).body(body);
+        let request = request.headers(self.credentials.headers.clone()).headers(call.headers.clone());
+        http::read(call, request.send().await.map_err(|error| lost(call, error))?).await
+    }
+
     async fn send_logged_in(&mut self, call: &Call) -> Result<Reply> {
         let reply = self.send(call).await?;
         if reply.status != StatusCode::UNAUTHORIZED || !self.credentials.is_session || !call.method.is_idempotent() {
@@ -80,7 +91,7 @@ impl Session {
         self.send(call).await
     }
 
-    fn accept(&self, call: &Call, reply: Reply) -> Result<Reply> {
+    pub fn accept(&self, call: &Call, reply: Reply) -> Result<Reply> {
         if reply.status.is_success() {
             return Ok(reply);
         }
