@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use extensions::{Described, Extensions, Sort, Task};
 pub use files::{Fetched, Files, Listing};
 pub use fleet::{Errand, Events, Fleet, Rebuff};
-pub use host::{Command, End, Finished, GrainsEdit, Host, Program};
+pub use host::{Command, End, Finished, GrainsEdit, Host, Program, is_proxied};
 pub use opts::opts;
 pub use schedule::{Schedule, ScheduleOrder, ScheduleView};
 
@@ -52,6 +52,11 @@ pub trait Capabilities: Any + Send + Sync {
 
     /// The same place, for work on another thread.
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {
+        None
+    }
+
+    /// The place that a job would get if it started now. One that lasts keeps the files and modules that it has seen.
+    fn renewed(&self) -> Option<Arc<dyn Capabilities>> {
         None
     }
 

@@ -10,6 +10,7 @@ pub mod event;
 pub mod files;
 pub mod function;
 pub mod glob;
+pub mod history;
 pub mod id;
 pub mod job;
 pub mod json;

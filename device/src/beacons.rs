@@ -1,4 +1,4 @@
-//! The beacons that any device can have: a figure that crosses a limit, and a return that matches.
+//! The beacons that any device can have: a figure that crosses a limit, a return that matches, and drift.
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -11,7 +11,11 @@ use sylvite_common::{Map, Value, map};
 
 use crate::{Device, Pattern};
 
-pub const BEACONS: [Kind; 2] = [Kind { name: "threshold", make: thresholds }, Kind { name: "napalm", make: matches }];
+pub const BEACONS: [Kind; 3] = [
+    Kind { name: "threshold", make: thresholds },
+    Kind { name: "napalm", make: matches },
+    crate::history::drift::BEACON,
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -125,7 +129,7 @@ impl Sensor for Thresholds {
     }
 }
 
-fn holds_lease(place: &dyn Capabilities) -> Result<()> {
+pub(crate) fn holds_lease(place: &dyn Capabilities) -> Result<()> {
     Ok(Device::find(place).map_or(Ok(()), |device| device.fence().check())?)
 }
 

@@ -15,6 +15,7 @@ mod pattern;
 mod profile;
 mod secrets;
 mod settings;
+mod states;
 #[cfg(test)]
 mod tests;
 pub mod textfsm;
@@ -25,10 +26,13 @@ pub use diff::unified_diff;
 pub use driver::{Configure, Connection, Context, Datastore, Driver, Fence, Kind};
 pub use error::{DeviceError, Result};
 pub use fill::fill;
+pub use history::FUNCTIONS as HISTORY;
+pub use history::drift::FUNCTIONS as DRIFT;
 pub use net::FUNCTIONS;
 pub use pattern::Pattern;
 pub use profile::{Library, Profile, Recording};
 pub use settings::{Password, Settings};
+pub use states::STATES;
 pub use sylvite_common::capability::BoxFuture;
 
 /// The most that one reply of a device may hold. A driver stops reading at this.

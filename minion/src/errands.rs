@@ -52,6 +52,9 @@ impl Capabilities for Alone {
 
 impl Fleet for Alone {
     fn ask(&self, errand: Errand) -> BoxFuture<'_, Result<Value, Rebuff>> {
+        if let Errand::History(_) = errand {
+            return Box::pin(async { Err(Rebuff::Forbidden("this minion has no master".into())) });
+        }
         let this = self.clone();
         Box::pin(async { Ok(blocking(move || this.answer(errand)).await?) })
     }

@@ -81,6 +81,10 @@ impl Capabilities for Place {
         Some(Arc::new(self.clone()))
     }
 
+    fn renewed(&self) -> Option<Arc<dyn Capabilities>> {
+        Some(Arc::new(Self::without_job(&self.running.home)))
+    }
+
     fn link(&self) -> Option<&dyn Link> {
         Some(self)
     }

@@ -8,10 +8,16 @@ use sylvite_common::glob::Glob;
 use sylvite_common::{Map, functions};
 use sylvite_macros::function;
 
-pub const FUNCTIONS: &[Function] = functions![doc, list_functions, list_modules, argspec];
-
-/// Those that only a host has.
-pub const OF_STATES: &[Function] = functions![state_doc, list_state_functions, list_state_modules, state_argspec];
+pub const FUNCTIONS: &[Function] = functions![
+    doc,
+    list_functions,
+    list_modules,
+    argspec,
+    state_doc,
+    list_state_functions,
+    list_state_modules,
+    state_argspec
+];
 
 type Found = BTreeMap<String, Described>;
 
@@ -75,7 +81,8 @@ async fn select(place: &dyn Capabilities, sort: Sort, patterns: &[String]) -> Re
             all.map(|(name, function)| (name.into(), Described::of(function))).collect()
         }
         Sort::State => {
-            let all = crate::STATES.all().flat_map(|state| state.names.iter().map(move |name| (*name, state)));
+            let all =
+                crate::states::of(place).all().flat_map(|state| state.names.iter().map(move |name| (*name, state)));
             all.filter(|it| is_picked(it.0)).map(|(name, state)| (name.into(), state.described())).collect()
         }
     };

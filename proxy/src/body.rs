@@ -322,4 +322,11 @@ impl Host for Proxied {
     fn edit_grains_file(&self, edit: GrainsEdit) -> BoxFuture<'_, function::Result<Value>> {
         self.host.edit_grains_file(edit)
     }
+
+    fn proxied_states(&self) -> Option<&dyn Any> {
+        Some(match self.state().role {
+            Ok(Role::Controller | Role::Module(_)) => &kinds::COMMON_STATES,
+            _ => &*kinds::DEVICE_STATES,
+        })
+    }
 }

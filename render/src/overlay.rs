@@ -158,6 +158,10 @@ impl Host for Overlay {
     fn edit_grains_file(&self, edit: GrainsEdit) -> BoxFuture<'_, Result<Value>> {
         Box::pin(async move { require::<dyn Host>(&*self.base)?.edit_grains_file(edit).await })
     }
+
+    fn proxied_states(&self) -> Option<&dyn Any> {
+        self.base.host()?.proxied_states()
+    }
 }
 
 impl ThisJob for Overlay {

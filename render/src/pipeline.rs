@@ -1,6 +1,6 @@
 //! The renderers that a shebang names, each working on what the one before it gave.
 
-use sylvite_common::capability::{Extensions, Task};
+use sylvite_common::capability::{Extensions, Task, is_proxied};
 use sylvite_common::yaml::Document;
 use sylvite_common::{Map, Value};
 
@@ -63,6 +63,9 @@ impl Renderer {
     /// What the function `run` of a Python file returns.
     pub fn python(&self, source: &Source, context: &Map) -> Result<Value, RenderError> {
         let (place, mut names) = (self.place(), names_of(source));
+        if is_proxied(&*place.capabilities) {
+            return Err(RenderError::new(source.path, "", 0, "a proxy runs no `py` template in a device's name"));
+        }
         names.extend(context.clone());
         let task = Task::Render { path: source.path.into(), text: source.text.into(), context: names };
         let reply = place.get::<dyn Extensions>().and_then(|it| place.wait(it.run(&*place.capabilities, task)));

@@ -45,6 +45,11 @@ impl Place {
         Self { capabilities, runtime: self.runtime.clone(), depth: self.depth }
     }
 
+    /// Whether no template or state run waits for it.
+    pub fn is_outermost(&self) -> bool {
+        self.depth == 1
+    }
+
     /// Does the work on a new thread, which goes on if the future is dropped.
     pub async fn run<T: Send + 'static>(self, work: impl FnOnce(Self) -> T + Send + 'static) -> Result<T> {
         if self.depth > MAX_NESTING {

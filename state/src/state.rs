@@ -1,6 +1,6 @@
 //! What a state is: it looks at the system, gives a plan as data, and applies a plan.
 
-use sylvite_common::capability::Described;
+use sylvite_common::capability::{Capabilities, Described};
 use sylvite_common::function::{Args, Error, FromArgs, Param, Result, Signature};
 use sylvite_common::{Jid, Map, Value};
 
@@ -180,6 +180,11 @@ fn run<S: State>(stage: &Stage, is_test: bool) -> Result<Report> {
 }
 
 impl States {
+    /// Those of the place, if a proxy runs it.
+    pub fn of_proxied(place: &dyn Capabilities) -> Option<Self> {
+        place.host()?.proxied_states()?.downcast_ref().copied()
+    }
+
     pub fn get(&self, name: &str) -> Option<&'static StateFunction> {
         self.all().find(|function| function.names.contains(&name))
     }

@@ -53,6 +53,8 @@ pub enum Errand {
         timeout: Duration,
         depth: u8,
     },
+    /// For the minion's own master, and only one whose welcome offers it. It is forbidden where none is kept.
+    History(crate::history::Order),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]

@@ -19,6 +19,16 @@ pub trait Host: Send + Sync + 'static {
 
     /// Changes the grains file under a lock, and returns what the edit does. A failed edit writes nothing.
     fn edit_grains_file(&self, edit: GrainsEdit) -> BoxFuture<'_, Result<Value>>;
+
+    /// Where this is a proxy's host, on which the minion may do nothing: the states that it has in place of a host's.
+    fn proxied_states(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
+}
+
+/// Whether a proxy runs this minion.
+pub fn is_proxied(place: &dyn super::Capabilities) -> bool {
+    place.host().is_some_and(|host| host.proxied_states().is_some())
 }
 
 pub type GrainsEdit = Box<dyn FnOnce(&mut Map) -> Result<Value> + Send>;

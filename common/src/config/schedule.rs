@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use super::{Role, parse};
+use super::parse;
 use crate::job::Call;
 use crate::{Map, Value};
 
@@ -49,10 +49,6 @@ pub(super) fn entries(options: &mut Options) -> Map {
 
 fn startup(options: &mut Options) -> Option<Call> {
     let kind = options.get_if_on("startup_states", |value| Ok(value.py_str()))?;
-    if options.role == Role::Proxy {
-        options.warn(&["startup_states"], "a proxy runs no states");
-        return None;
-    }
     let (fun, option) = match kind.as_str() {
         "sls" => ("state.sls", "sls_list"),
         "top" => ("state.top", "top_file"),

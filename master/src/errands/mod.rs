@@ -1,4 +1,4 @@
-//! What minions ask of their master besides files and pillar: the mine, and jobs and runners as a peer.
+//! What minions ask of their master besides files and pillar: the mine, a device's history, and jobs and runners as a peer.
 
 mod above;
 mod mine;
@@ -9,6 +9,7 @@ use std::sync::Arc;
 pub(crate) use above::{Forwarded, Upward};
 use sylvite_common::capability::{BoxFuture, Capabilities, Errand, Events, Fleet, Rebuff};
 use sylvite_common::event::Event;
+use sylvite_common::history::History;
 use sylvite_common::{Map, MinionId, Packed, Value};
 use sylvite_transport::link::{Down, Role};
 use tokio::task::JoinSet;
@@ -85,6 +86,11 @@ impl Master {
             Errand::MineDelete(name) => {
                 self.edit_mine(&client.id, |mine| mine.shift_remove(name.as_str()).is_some()).map(Value::from)
             }
+            Errand::History(order) => {
+                let history = History::of(&self.config.node.cachedir, &client.id);
+                let obeyed = tokio::task::spawn_blocking(move || history.obey(order)).await;
+                Ok(obeyed.map_err(|error| error.to_string())??)
+            }
             Errand::Event(event) => {
                 tokio::time::sleep(self.with(|core| core.pause_for(&client.id))).await;
                 self.with(|core| core.take_event(&client.id, Event { number: None, ..event }));
@@ -127,7 +133,7 @@ impl Fleet for OwnFleet {
                 Errand::Runner { call, timeout, .. } => {
                     peer::value_of(runners::run(master, asker.clone(), &call, Some(timeout)).await.1)
                 }
-                Errand::Event(_) | Errand::MineSet { .. } | Errand::MineDelete(_) => {
+                Errand::Event(_) | Errand::MineSet { .. } | Errand::MineDelete(_) | Errand::History(_) => {
                     Err(Rebuff::Failed("only a minion can do that".into()))
                 }
             }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::chores::Chores;
+use sylvite_common::capability::{Errand, Rebuff};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Outcome, Return};
@@ -233,6 +234,9 @@ impl Agent {
             }
             Notice::Pillar if self.settling.is_none() && !self.stopping => self.chores.review(&self.home, true),
             Notice::Event(event) => self.post_event(*event),
+            Notice::WantErrand(errand, reply) if matches!(*errand, Errand::History(_)) && self.wire.lacks_history() => {
+                _ = reply.send(Err(Rebuff::Forbidden("the master keeps no history".into())));
+            }
             Notice::WantPillar(..) | Notice::WantFile(..) | Notice::WantErrand(..) if self.wire.is_up() => {
                 match self.requests.handle_notice(notice, &self.home) {
                     // What comes after the grains must not pass them.

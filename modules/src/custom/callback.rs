@@ -23,7 +23,9 @@ pub fn answer(place: &Place, shelves: &Shelves, mut question: Map) -> Result<Map
             let (low, is_test) = (take("low").into_map().unwrap_or_default(), take("test").is_truthy());
             let value = match programs.find(|it| it.has(place, &fun)) {
                 Some(program) => program.state(place, &fun, low, is_test)?,
-                None => sylvite_state::run_alone(place, crate::STATES, &fun, low, is_test).into(),
+                None => {
+                    sylvite_state::run_alone(place, crate::states::of(&*place.capabilities), &fun, low, is_test).into()
+                }
             };
             Ok(map! { "value" => value })
         }
@@ -50,7 +52,11 @@ pub fn answer(place: &Place, shelves: &Shelves, mut question: Map) -> Result<Map
 
 fn names<'a>(place: &Place, is_state: bool, programs: impl Iterator<Item = Program<'a>>) -> Result<Vec<Value>> {
     let mut names: Vec<Value> = match is_state {
-        true => crate::STATES.all().flat_map(|state| state.names).map(|name| (*name).into()).collect(),
+        true => crate::states::of(&*place.capabilities)
+            .all()
+            .flat_map(|state| state.names)
+            .map(|name| (*name).into())
+            .collect(),
         false => place.get::<dyn Functions>()?.list().into_iter().map(|(name, _)| name.into()).collect(),
     };
     for program in programs {

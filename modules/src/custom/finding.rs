@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use sylvite_common::capability::{Described, Host};
+use sylvite_common::capability::{Described, Host, is_proxied};
 use sylvite_common::function::{Error, Result};
 use sylvite_common::{Map, Value, map};
 use sylvite_render::Place;
@@ -25,7 +25,8 @@ impl Custom {
         let Some((module, function)) = name.split_once('.') else { return Ok(None) };
         let mut sources = vec![self.own(place, kind, module)];
         let has = |source: &Result<Functions, String>| source.as_ref().ok()?.get(function).cloned();
-        if has(&sources[0]).is_none() && !is_native && falls_back(place.get::<dyn Host>()?.opts()) {
+        let is_barred = ["cmd", "file"].contains(&module) && is_proxied(&*place.capabilities);
+        if has(&sources[0]).is_none() && !is_native && !is_barred && falls_back(place.get::<dyn Host>()?.opts()) {
             let task = map! { "do" => "describe_salts", "kind" => kind.name(), "fun" => name };
             sources.push(self.remembered(kind, name, || self.described(place, task)));
         }

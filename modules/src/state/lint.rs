@@ -67,7 +67,8 @@ fn runs(session: &Session, mods: &[String], each: bool) -> Result<Vec<Matches>, 
 impl Findings {
     fn check(&mut self, session: &Session, matches: &Matches, sources: bool) -> Result<(), Errors> {
         let plan = Plan::new(session.compile(matches)?, &session.settings, None)?;
-        let (errors, warnings) = plan.lint(session.renderer.place(), crate::STATES);
+        let (errors, warnings) =
+            plan.lint(session.renderer.place(), crate::states::of(&*session.renderer.place().capabilities));
         self.errors.extend(errors);
         self.warnings.extend(warnings);
         for (chunk, at) in plan.chunks() {

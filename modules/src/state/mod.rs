@@ -79,7 +79,8 @@ async fn single(
     // Salt hands these to the state as well as reading them itself.
     arguments.extend(options.force.map(|force| ("force".into(), force.into())));
     let (high, function) = (High::single(module, fun, &name, arguments), format!("{module}.{fun}"));
-    if crate::STATES.get(&function).is_none()
+    // For a host's state on a device, the run itself says why there is none.
+    if [crate::STATES, crate::states::of(place)].iter().all(|states| states.get(&function).is_none())
         && Described::custom(place, Sort::State, &function, false).await?.is_none()
     {
         return Ok(Reply::new(vec![format!("Specified state '{function}' was not found")], 1));

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Environments, Grains, Host, Pillar, PillarWish, ThisJob};
+use sylvite_common::capability::{Capabilities, Environments, Grains, Host, Pillar, PillarWish, ThisJob, is_proxied};
 use sylvite_common::function::{Error, Reply, Result, Unsupported, require};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
 use sylvite_render::{Overlay, Place, Renderer, Secrets};
 use sylvite_state::{Errors, High, Matches, Plan, Runner, Settings, Tree};
+use tokio::sync::Semaphore;
 
 use super::turn::Turn;
 
@@ -16,6 +17,9 @@ use super::turn::Turn;
 const NOT_COMPILED: i32 = 1;
 pub(super) const FAILED: i32 = 2;
 const NO_PILLAR: i32 = 5;
+
+/// Each run takes a thread, and a proxy may have thousands of devices.
+static PROXIED_RUNS: Semaphore = Semaphore::const_new(64);
 
 #[derive(FromArgs)]
 pub(super) struct Options {
@@ -132,8 +136,10 @@ impl Options {
         let mut overlay = Overlay::new(outer.capabilities.clone(), pillar, opts);
         overlay.wish = wish;
         let (place, excludes) = (outer.with(Arc::new(overlay)), excludes(self.exclude));
+        // A run within another takes no room, or all could wait for each other.
+        let room = if is_proxied(base) && place.is_outermost() { PROXIED_RUNS.acquire().await.ok() } else { None };
         let on_thread = move |place: Place| {
-            let (_turn, settings) = (turn, Settings::of(&place)?);
+            let (_turn, _room, settings) = (turn, room, Settings::of(&place)?);
             let _quiet = takes_turn.then(|| crate::beacons::Quiet::begin(&place));
             let mut session = Session { outer, renderer: Renderer::new(place.clone()), place, settings, excludes };
             let saltenv = session.settings.text("saltenv").into_iter().collect();
@@ -213,7 +219,8 @@ impl Session {
             return Err(Error::Invocation(format!("No matches for ID '{id}' found in those SLS files")).into());
         }
         let (place, settings, job) = (&self.place, &self.settings, self.outer.get::<dyn ThisJob>().ok());
-        let runner = Runner { place, states: crate::STATES, settings, is_test: settings.flag("test", false), job };
+        let states = crate::states::of(&*place.capabilities);
+        let runner = Runner { place, states, settings, is_test: settings.flag("test", false), job };
         let renderer = std::mem::replace(&mut self.renderer, Renderer::new(place.clone()));
         let (results, has_failed) = runner.run(&plan, renderer);
         Ok(Reply::new(results, if has_failed { FAILED } else { 0 }))

@@ -1,6 +1,6 @@
 //! The function that a chunk names: one of ours, or one that the place's extensions have.
 
-use sylvite_common::capability::{Described, Extensions, Sort, Task};
+use sylvite_common::capability::{Described, Extensions, Sort, Task, is_proxied};
 use sylvite_common::function::Result;
 use sylvite_common::{Map, Value, map};
 use sylvite_render::{Place, Renderer};
@@ -27,6 +27,9 @@ impl Callee {
         match (place.wait(Described::custom(&*place.capabilities, Sort::State, &name, is_native)), native) {
             (Ok(Some(_)), _) => Ok(Self::Custom(name)),
             (_, Some(native)) => Ok(Self::Native(native)),
+            (Ok(None), None) if is_proxied(&*place.capabilities) => Err(format!(
+                "'{name}' is not available on a proxied device, whose states leave the proxy's host alone."
+            )),
             (Ok(None), None) => Err(format!("'{name}' is not available.")),
             (Err(why), None) => Err(why.to_string()),
         }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use sylvite_common::capability::is_proxied;
 use sylvite_common::job::Call;
 use sylvite_common::value::traverse;
 use sylvite_common::{Map, Value, map};
@@ -29,6 +30,9 @@ pub(super) fn check(place: &Place, low: &Map, warnings: &mut Vec<String>) -> Res
         }
     }
     if let Some(creates) = low.get("creates").filter(|it| it.is_truthy()) {
+        if is_proxied(&*place.capabilities) {
+            return Err("Cannot check creates: a proxied device has no files on the proxy's host.".into());
+        }
         let are_there = one_or_many(creates).iter().all(|path| Path::new(&path.exposed().py_str()).exists());
         comments.push(match creates {
             _ if !are_there => "Creates files not found".to_owned(),
@@ -48,6 +52,9 @@ fn all_hold(place: &Place, conditions: Vec<&Value>, low: &Map, name: &str) -> Re
     for condition in conditions {
         let holds = match condition.as_map() {
             Some(call) => function_holds(place, call).map_err(|why| format!("Cannot check {name}: {why}"))?,
+            None if is_proxied(&*place.capabilities) => {
+                return Err(format!("Cannot check {name}: a proxy runs no commands in a device's name. Give a `fun`."));
+            }
             None if sylvite_common::function::is_disabled(&*place.capabilities, "cmd.retcode") => {
                 return Err(format!("Cannot check {name}: 'cmd.retcode' is not available."));
             }

@@ -25,6 +25,8 @@ use crate::{Chunk, Plan, Report, Settings, States};
 
 /// Without `state_max_parallel`.
 const MAX_PARALLEL: usize = 64;
+/// Many devices share a process, and the calls to each take turns anyway.
+const MAX_PARALLEL_PROXIED: usize = 2;
 
 pub struct Runner<'a> {
     pub place: &'a Place,
@@ -121,7 +123,9 @@ impl Running<'_, '_> {
 
     fn run_apart(&mut self, at: usize, number: usize, changed: Vec<String>) {
         let most = self.runner.settings.get("state_max_parallel").and_then(Value::as_int).filter(|most| *most > 0);
-        while self.apart.len() as i128 >= most.unwrap_or(MAX_PARALLEL as i128) && self.join_oldest() {}
+        let is_proxied = sylvite_common::capability::is_proxied(&*self.runner.place.capabilities);
+        let usual = if is_proxied { MAX_PARALLEL_PROXIED } else { MAX_PARALLEL };
+        while self.apart.len() as i128 >= most.unwrap_or(usual as i128) && self.join_oldest() {}
         let (runner, notes, nodes, chunk) = (self.runner, self.notes, self.nodes, &self.nodes[at].chunk);
         let work = move || {
             let renderer = Renderer::new(runner.place.clone());

@@ -94,6 +94,9 @@ pub struct Terms {
     pub version: u16,
     pub heartbeat_ms: u32,
     pub compress: bool,
+    /// The master takes the errand `history`.
+    #[serde(default)]
+    pub history: bool,
 }
 
 impl Hello {
@@ -124,7 +127,10 @@ impl Hello {
         }
         let id = self.id.parse().map_err(Refusal::new)?;
         let heartbeat_ms = self.heartbeat_ms.clamp(*HEARTBEAT_MS.start(), *HEARTBEAT_MS.end());
-        Ok((id, Terms { version, heartbeat_ms, compress: self.role == Role::Syndic }))
+        Ok((
+            id,
+            Terms { version, heartbeat_ms, compress: self.role == Role::Syndic, history: self.role == Role::Minion },
+        ))
     }
 }
 
@@ -148,7 +154,7 @@ impl Refusal {
 impl Terms {
     /// For a bridge. Its end closes the link, so heartbeats have nothing to find.
     pub(crate) fn in_process() -> Self {
-        Self { version: *VERSIONS.end(), heartbeat_ms: *HEARTBEAT_MS.end(), compress: false }
+        Self { version: *VERSIONS.end(), heartbeat_ms: *HEARTBEAT_MS.end(), compress: false, history: false }
     }
 
     pub fn heartbeat(&self) -> Duration {

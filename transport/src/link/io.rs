@@ -21,6 +21,7 @@ pub struct Link<S> {
     unflushed: bool,
     timer: Pin<Box<Sleep>>,
     report_drain: bool,
+    pub(super) offers_history: bool,
 }
 
 pub enum Incoming<M> {
@@ -34,7 +35,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
     pub fn new(stream: S, terms: Terms, side: Side) -> Self {
         let now = Time::now();
         let (session, timer) = (Session::new(terms, side, now), Box::pin(tokio::time::sleep_until(Instant::now())));
-        Self { stream, session, unwritten: Vec::new(), unflushed: false, timer, report_drain: false }
+        Self {
+            stream,
+            session,
+            unwritten: Vec::new(),
+            unflushed: false,
+            timer,
+            report_drain: false,
+            offers_history: terms.history,
+        }
     }
 
     pub fn report_drain(&mut self) {

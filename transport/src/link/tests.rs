@@ -10,7 +10,7 @@ use super::session::BULK_WINDOW;
 use super::*;
 
 const SECOND: Duration = Duration::from_secs(1);
-const TERMS: Terms = Terms { version: 1, heartbeat_ms: 1000, compress: true };
+const TERMS: Terms = Terms { version: 1, heartbeat_ms: 1000, compress: true, history: false };
 
 fn at(millis: u64) -> Time {
     Time(millis * 1000)
@@ -161,7 +161,7 @@ fn a_deadline_is_never_late_on_the_other_clock() {
 fn the_newest_shared_version_is_chosen_and_a_bad_id_is_refused() {
     let hello = Hello::new(&"web1".parse().unwrap(), Role::Minion, Duration::ZERO, at(0));
     let (id, terms) = Hello { newest: 9, ..hello.clone() }.negotiate().unwrap();
-    assert_eq!((id.as_str(), terms), ("web1", Terms { version: 1, heartbeat_ms: 100, compress: false }));
+    assert_eq!((id.as_str(), terms), ("web1", Terms { version: 1, heartbeat_ms: 100, compress: false, history: true }));
     let why = |hello: Hello| hello.negotiate().unwrap_err().why;
     assert_eq!(why(Hello { oldest: 8, newest: 9, ..hello.clone() }), "it speaks link versions 1..=1, not 8..=9");
     assert_eq!(why(Hello { id: "../x".into(), ..hello }), r#""../x" is not a valid id: it holds a slash"#);

@@ -33,6 +33,11 @@ impl Wire {
         matches!(self.0, State::Up(..))
     }
 
+    /// Whether there is a link, to a master that keeps no history. An older one would close it at the question.
+    pub fn lacks_history(&self) -> bool {
+        matches!(&self.0, State::Up(link, ..) if !link.offers_history)
+    }
+
     /// If it is, [`Heard::Drained`] follows when it no longer is.
     pub fn is_backed_up(&mut self, bytes: usize) -> bool {
         let State::Up(link, ..) = &mut self.0 else { return false };

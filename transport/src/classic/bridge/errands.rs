@@ -46,6 +46,7 @@ struct Salt<'a>(&'a Mutex<Channel>);
 impl Salt<'_> {
     async fn answer(&self, errand: Errand) -> Result<Result<Value, Rebuff>, DialError> {
         let load = match errand {
+            Errand::History(_) => return Ok(Err(Rebuff::Forbidden("a Salt master keeps no history".into()))),
             Errand::Event(event) => Some(load_of([event])),
             Errand::MineSet { entries, clear } => {
                 Some(map! { "cmd" => "_mine", "data" => entries.masked().unpack(), "clear" => clear })
