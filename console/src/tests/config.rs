@@ -51,7 +51,7 @@ async fn a_dry_run_sends_nothing_and_a_refused_line_undoes_the_others() {
     has(switch.load("ntp server a", &["test=True"]).await, "'diff': '+ntp server a'");
     assert_eq!(heard.take(), ["show running-config"]);
     has(switch.load("description why?", &[]).await, "'result': True");
-    assert_eq!(heard.take().last().unwrap(), "write memory");
+    assert!(heard.take().contains(&"write memory".into()));
     has(switch.load("ntp server a\nno description\nbad\nntp server b", &[]).await, "refused `bad`");
     assert_eq!(*running.lock().unwrap(), ["description why?"]);
     has(switch.load("ntp server a", &["replace=True"]).await, "cannot replace");

@@ -5,6 +5,7 @@ mod console;
 mod line;
 mod peer;
 mod profiles;
+mod trial;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -39,6 +40,7 @@ impl Proxied {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("mine.yaml"), profile).unwrap();
         let around = Surroundings::new(Library::new(KINDS, vec![folder.path().into()]), 1);
+        let around = Surroundings { folder: Some(folder.path().into()), ..around };
         let mut proxy = data(&format!("{{proxytype: serial, profile: mine, {settings}}}")).as_map().unwrap().clone();
         let passwords = proxy.iter_mut().filter(|(name, _)| name.py_str().ends_with("password"));
         passwords.for_each(|(_, value)| *value = Value::secret(value.clone()));

@@ -90,3 +90,25 @@ async fn commands_and_configs_come_as_text() {
     assert_eq!(netconf.cli("show version").await.unwrap(), "Model: mx204");
     assert_eq!(netconf.read(Datastore::Running).await.unwrap(), "a;\n");
 }
+
+#[tokio::test]
+async fn a_commit_on_trial_counts_minutes_and_is_found_by_its_log() {
+    let history = |more: &str| {
+        format!("<commit-information><commit-history><user>ops</user>{more}</commit-history></commit-information>")
+    };
+    let (ours, ok) = (history("<log>sylvite-a</log>"), "<ok/>");
+    let (mut netconf, heard) = junos(&[ok, ok, ok, ok, ok, &ours, &ours, ok, &ours, ok, ok, ok, ok]).await;
+    netconf.load("set a", false).await.unwrap();
+    netconf.commit_on_trial("a", Some(std::time::Duration::from_secs(61))).await.unwrap();
+    assert!(!netconf.holds_candidate());
+    assert_eq!(netconf.end_trial("b", true, false).await, Ok(false));
+    assert_eq!(netconf.end_trial("a", false, false).await, Ok(true));
+    let heard = heard.lock().unwrap().clone();
+    assert!(heard[2].contains("<confirmed/><confirm-timeout>2</confirm-timeout><log>sylvite-a</log>"), "{heard:?}");
+    assert!(heard[9].contains("rollback=\"1\"") && heard[10].starts_with("<commit-configuration><log>"), "{heard:?}");
+
+    for (newest, waits) in [(ours, true), (history("<rollback-pending/>"), true), (history("<log>other</log>"), false)]
+    {
+        assert_eq!(junos(&[&newest]).await.0.check_none_waits().await.is_err(), waits);
+    }
+}

@@ -15,7 +15,10 @@ for n in 1 2; do
     r=r$n; peer=192.0.2.$((3 - n))
     ip -n $r link set lo up; ip -n $r link set eth0 up; ip -n $r addr add 192.0.2.$n/24 dev eth0
     install -d -o frr -g frr /etc/frr/$r /run/frr/$r; touch /etc/frr/$r/vtysh.conf
-    for daemon in zebra staticd bgpd; do ip netns exec $r /usr/lib/frr/$daemon -N $r -d -P 0 -f /dev/null; done
+    for daemon in zebra staticd bgpd; do
+        install -o frr -g frr /dev/null /etc/frr/$r/$daemon.conf
+        ip netns exec $r /usr/lib/frr/$daemon -N $r -d -P 0 -f /etc/frr/$r/$daemon.conf
+    done
     vtysh -N $r -c 'configure terminal' -c "router bgp 6500$n" -c 'no bgp ebgp-requires-policy' \
         -c 'no bgp network import-check' -c "neighbor $peer remote-as 6500$((3 - n))" \
         -c "neighbor $peer timers connect 1" -c 'address-family ipv4 unicast' -c "network 198.51.10$n.0/24"
@@ -61,6 +64,13 @@ impl Frr {
         vtysh.args(["-m", "-u", "-t", &self.lab.pid().to_string(), "vtysh", "-N", "r1"]).stdin(Stdio::null());
         vtysh.args(commands.iter().flat_map(|command| ["-c", command]));
         Run::of(vtysh).ok().out
+    }
+
+    /// What `r1`'s bgpd would start with.
+    pub fn saved_bgp(&self) -> String {
+        let mut cat = Command::new("nsenter");
+        cat.args(["-m", "-t", &self.lab.pid().to_string(), "cat", "/etc/frr/r1/bgpd.conf"]);
+        Run::of(cat).ok().out
     }
 
     /// The options that reach `r1` on a serial port, with `cat` or `more` for a pager. It has one user at a time.

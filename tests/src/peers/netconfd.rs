@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use crate::{Above, Fleet, Node, Process, Run, loopback, user, wait_until};
+use crate::{Above, Fleet, Node, Process, Run, Signal, loopback, user, wait_until};
 
 /// A NETCONF device with an empty config. Its sshd also forwards to loopback, as a jump host would.
 pub struct Netconfd {
@@ -48,11 +48,27 @@ impl Netconfd {
 
         // Only root's sshd needs this folder, and only root can make it.
         _ = fs::create_dir("/run/sshd");
-        let mut sshd = Command::new("/usr/sbin/sshd");
-        sshd.args(["-D", "-e", "-f"]).arg(node.write("sshd_config", config));
-        let sshd = Process::start(sshd, &node.root.join("sshd"), |_| {});
-        wait_until("netconfd and sshd to listen", || node.has("socket") && TcpStream::connect(loopback(port)).is_ok());
+        node.write("sshd_config", config);
+        let sshd = Self::sshd(&node);
+        wait_until("netconfd to listen", || node.has("socket"));
         Self { node, port, sshd, server }
+    }
+
+    fn sshd(node: &Node) -> Process {
+        let mut sshd = Command::new("/usr/sbin/sshd");
+        sshd.args(["-D", "-e", "-f"]).arg(node.root.join("sshd_config"));
+        let sshd = Process::start(sshd, &node.root.join("sshd"), |_| {});
+        wait_until("sshd to listen", || TcpStream::connect(loopback(node.ports().ret)).is_ok());
+        sshd
+    }
+
+    /// Open sessions go on.
+    pub fn refuse_logins(&mut self) {
+        self.sshd.end_with(Signal::SIGTERM);
+    }
+
+    pub fn accept_logins(&mut self) {
+        self.sshd = Self::sshd(&self.node);
     }
 
     /// Runs `ssh-keygen` in the node's folder.

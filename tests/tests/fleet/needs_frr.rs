@@ -131,3 +131,56 @@ fn a_change_is_shown_undone_when_refused_and_rolled_back() {
     assert!(router.running().contains("blackhole"));
     assert_eq!(router.running().replace("ip route 192.0.2.128/25 blackhole\n!\n", ""), before);
 }
+
+const PEERING: &str = "\
+router bgp 65001
+ neighbor {{ peer }} remote-as 65002
+ neighbor {{ peer }} timers connect 1
+";
+
+#[test]
+#[ignore]
+fn a_template_brings_bgp_up_and_a_change_that_drops_it_is_rolled_back() {
+    let router = Router::reached(Frr::ssh, "");
+    router.frr.vtysh(&["configure terminal", "router bgp 65001", "no neighbor 192.0.2.2"]);
+    assert_eq!(router.call("check.bgp 192.0.2.2")["result"], false);
+    let template = router.top.write("peering.jinja", PEERING);
+    let line = format!("net.load_template {template:?} peer=192.0.2.2 checks='[check.bgp]' within=30");
+    let returned = router.call(&line);
+    assert_eq!(
+        pick(&returned, &["result", "protection"]),
+        json!({"result": true, "protection": "proxy"}),
+        "{returned}"
+    );
+    assert!(router.frr.saved_bgp().contains("remote-as 65002"), "{returned}");
+    assert_eq!(router.call(&line)["already_configured"], true);
+
+    let before = router.running();
+    let returned = router.load("router bgp 65001\n neighbor 192.0.2.2 shutdown", "checks='[check.bgp]'");
+    assert_eq!(
+        pick(&returned, &["result", "rolled_back"]),
+        json!({"result": false, "rolled_back": true}),
+        "{returned}"
+    );
+    assert!(returned["comment"].as_str().unwrap().contains("192.0.2.2 is Idle"), "{returned}");
+    assert_eq!((router.running(), router.frr.saved_bgp().contains("shutdown")), (before, false));
+    assert_eq!(router.call("check.run check.bgp within=30")["result"], true);
+}
+
+#[test]
+#[ignore]
+fn the_proxys_timer_undoes_only_its_own_change_and_a_config_can_be_replaced() {
+    let router = Router::reached(|frr| frr.serial("cat"), "");
+    let (saved, theirs) = (router.running(), "ip route 192.0.2.128/25 blackhole");
+    let returned = router.load("interface eth0\n description brief", "revert_in=2s");
+    assert!(returned["comment"].as_str().unwrap().contains("weaker"), "{returned}");
+    router.frr.vtysh(&["configure terminal", theirs]);
+    wait_until("the change to be undone", || !router.running().contains("brief"));
+    assert!(router.running().contains(theirs));
+
+    let returned = router.load(&saved, "replace=True confirm=True");
+    assert_eq!((&returned["result"], &returned["diff"]), (&json!(true), &json!(format!("-{theirs}"))), "{returned}");
+    assert_eq!(router.running(), saved);
+    let refused = router.call("net.cli 'show version' textfsm_parse=True textfsm_template=/proc/self/environ");
+    assert!(refused["comment"].as_str().unwrap().contains("is not read"), "{refused}");
+}

@@ -155,7 +155,9 @@ impl<'a> Applying<'a> {
             self.extras.extend(report.get("checks").map(|it| ("checks".into(), it.clone())));
             check_result(&report).map_err(|why| DeviceError::invalid(format!("A check failed: {why}")))?;
         }
-        Ok(confirm(self.place, self.device, &self.change).await?["comment"].py_str())
+        let confirmed = confirm(self.place, self.device, &self.change).await?;
+        self.extras.insert("saved".into(), confirmed["saved"].clone());
+        Ok(confirmed["comment"].py_str())
     }
 
     /// Says where the change stands. Whoever will confirm it themselves may yet do so, by another way in.

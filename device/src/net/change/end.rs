@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use sylvite_common::capability::Capabilities;
 
+use super::Snapshot;
 use super::desk::{Outcome, Trial, Turn};
 use super::terms::now;
-use super::{HISTORY_WAIT, Snapshot};
 use crate::net::config::{configurable, configure, discard_after_failure};
 use crate::{Configure, Device, DeviceError, Result, history};
 
@@ -140,8 +140,8 @@ impl Turn<'_> {
 
     /// Whether a commit that waits on no timer is in effect, and so was confirmed through another proxy.
     async fn runs_result_of(&mut self, place: &dyn Capabilities, change: &str) -> Result<bool> {
-        let kept = tokio::time::timeout(HISTORY_WAIT, history::labelled(place, &format!("after {change}"))).await;
-        let (Ok(Ok(Some(after))), Ok(())) = (kept, self.device.check_unclaimed()) else { return Ok(false) };
+        let kept = history::labelled(place, &format!("after {change}")).await;
+        let (Ok(Some(after)), Ok(())) = (kept, self.device.check_unclaimed()) else { return Ok(false) };
         let change = change.to_owned();
         let compared = self.device.call(move |connection| {
             Box::pin(async move {

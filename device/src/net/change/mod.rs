@@ -13,8 +13,6 @@ mod source;
 pub(super) mod steps;
 mod terms;
 
-use std::time::Duration;
-
 pub(crate) use desk::Desk;
 pub(super) use desk::Turn;
 pub(crate) use end::keep_time;
@@ -26,9 +24,6 @@ use sylvite_common::capability::Capabilities;
 use sylvite_common::function::FromArg;
 
 use crate::{Configure, Datastore, Device, DeviceError, Result, history};
-
-/// A master that does not answer must not use up a commit's timer.
-const HISTORY_WAIT: Duration = Duration::from_secs(10);
 
 const MAX_ID: usize = 128;
 
@@ -84,8 +79,7 @@ pub(super) fn jid(place: &dyn Capabilities) -> String {
 /// Keeps a version in the history. A device has to be open to repair while its master is not, so a failure is only logged.
 pub(super) async fn record(place: &dyn Capabilities, device: &Device, config: &str, when: &str, change: &str) {
     let label = format!("{when} {change}");
-    let saved = tokio::time::timeout(HISTORY_WAIT, history::save(place, config, &label)).await;
-    if let Err(why) = saved.unwrap_or_else(|_| Err("the master did not answer".into())) {
+    if let Err(why) = history::save(place, config, &label).await {
         tracing::warn!("{}: the config from {label} is not in the history: {why}", device.context().id);
     }
 }

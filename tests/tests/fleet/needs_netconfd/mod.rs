@@ -4,7 +4,10 @@ mod config;
 mod logins;
 mod notifications;
 mod operations;
+mod states;
 mod tiers;
+mod transactions;
+mod trials;
 
 use std::any::Any;
 use std::sync::Arc;
