@@ -92,12 +92,12 @@ impl Image {
 
     /// What a profile's requests can say of it.
     pub fn placeholders(&self) -> Map {
-        map! { "name" => &self.name, "version" => &self.version, "size" => self.size(), "sha256" => self.sha256() }
+        map! { "name" => &self.name, "version" => &self.version, "size" => self.size(), "hash" => self.sha256() }
     }
 
     /// The same names, to check a profile with.
     pub fn stand_ins() -> Map {
-        map! { "name" => "x", "version" => "x", "size" => 1, "sha256" => "x" }
+        map! { "name" => "x", "version" => "x", "size" => 1, "hash" => "x" }
     }
 
     /// Up to `length` bytes from `offset`, and none at the end. They are read on a blocking thread.

@@ -9,11 +9,11 @@ use sylvite_macros::FromArgs;
 #[derive(FromArgs)]
 pub struct Order {
     /// The image, under `salt://`.
-    pub(crate) source: String,
+    pub source: String,
     /// Its SHA-256 or SHA-512, or a file of such hashes under `salt://`.
-    pub(crate) source_hash: String,
+    pub source_hash: String,
     /// What the device must report afterwards. If it does already, nothing is sent.
-    pub(crate) version: Version,
+    pub version: Version,
     /// A detached signature of the image, under `salt://`.
     pub(crate) signature: Option<String>,
     /// The key for that, in PEM: the text, a file under `salt://`, or a path on the minion or proxy.
@@ -30,7 +30,7 @@ pub struct Order {
     pub(crate) saltenv: Option<String>,
 }
 
-pub(crate) struct Version(pub String);
+pub struct Version(pub String);
 
 impl FromArg for Version {
     fn from_arg(value: Value) -> Result<Self, String> {

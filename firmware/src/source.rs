@@ -88,7 +88,7 @@ impl Hash {
                 || ['(', '/'].iter().any(|before| line.contains(&format!("{before}{name})")))
         };
         let text = text.trim_start_matches('\u{feff}').trim();
-        let mut words = text.lines().map(str::trim).filter(is_about).flat_map(str::split_whitespace);
+        let mut words = text.split(['\r', '\n']).map(str::trim).filter(is_about).flat_map(str::split_whitespace);
         words.find_map(Self::parse).or_else(|| Self::parse(text))
     }
 }

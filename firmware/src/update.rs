@@ -24,6 +24,11 @@ pub trait Target: Sync {
         None
     }
 
+    /// Fails while it is in the middle of something that a restart would spoil.
+    fn is_free(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails once this process may no longer talk to it.
     fn is_ours(&self) -> Result<()> {
         Ok(())
@@ -65,6 +70,7 @@ pub(crate) async fn run(place: &dyn Capabilities, target: &impl Target, order: &
     if is_there && !order.force {
         return Ok(outcome);
     }
+    target.is_free()?;
     let image = Image::fetch(place, order, target.folder()).await?;
     let delivery = target.install(&image, limit).await;
     drop(image);

@@ -28,7 +28,12 @@ async fn version(device: &Device, how: Kwargs) -> Result<String> {
 /// Checks an image, sends it as the profile's `firmware` says, and waits for the device to report the version. Further
 /// arguments go over the profile's.
 #[function("firmware.update", example = "salt meter1 firmware.update salt://fw/2.1.0.bin salt://fw/SHA256SUMS 2.1.0")]
-async fn update(place: &dyn Capabilities, device: &Device, #[flatten] order: Order, how: Kwargs) -> Result<Map> {
+async fn update(
+    place: &dyn Capabilities,
+    device: &Device,
+    #[flatten(source, source_hash, version)] order: Order,
+    how: Kwargs,
+) -> Result<Map> {
     let board = Board::new(device, how)?;
     board.carrier()?;
     sylvite_firmware::update(place, &board, &order).await
@@ -111,6 +116,10 @@ impl Target for Board<'_> {
             Delivery::Unanswered(why) => Delivery::Unanswered(self.device.scrub(&why)),
             delivery => delivery,
         })
+    }
+
+    fn is_free(&self) -> Result<()> {
+        Ok(self.device.check_unclaimed()?)
     }
 
     fn is_ours(&self) -> Result<()> {

@@ -41,7 +41,11 @@ async fn version(place: &dyn Capabilities, how: Kwargs) -> Result<String> {
     "firmware.update",
     example = "salt gateway1 firmware.update salt://fw/2.1.0.raucb salt://fw/SHA256SUMS 2.1.0 updater=rauc reboot=True"
 )]
-async fn update(place: &dyn Capabilities, #[flatten] order: Order, how: Kwargs) -> Result<Map> {
+async fn update(
+    place: &dyn Capabilities,
+    #[flatten(source, source_hash, version)] order: Order,
+    how: Kwargs,
+) -> Result<Map> {
     let (machine, wanted) = (Machine::new(place, how)?, &order.version.0);
     machine.updater()?;
     let _folder = Folder::claim(&machine.folder)?;
@@ -147,7 +151,7 @@ fn command(words: Words) -> Command {
 
 fn version_in(text: &str) -> Option<&str> {
     let lines: Vec<&str> =
-        text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|it| !it.is_empty()).collect();
+        text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim).filter(|it| !it.is_empty()).collect();
     let named = lines.iter().find_map(|line| line.strip_prefix("VERSION_ID="));
     let version = named.map(|it| it.trim_matches(['"', '\''])).or(lines.first().copied().filter(|_| lines.len() == 1));
     version.filter(|it| !it.is_empty())

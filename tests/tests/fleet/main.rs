@@ -16,6 +16,7 @@ mod dark;
 mod delivery;
 mod enrolment;
 mod files;
+mod firmware;
 mod functions;
 mod guards;
 mod harness;

@@ -1,7 +1,12 @@
 //! `salt-proxy` in its three forms, in front of simulated switches.
 
+mod history;
+mod netbox;
 mod pool;
+mod resources;
 mod standalone;
+mod states;
+mod transactions;
 
 use crate::support::*;
 

@@ -7,6 +7,7 @@ pub mod guide;
 mod repository;
 mod terminal;
 pub mod trial;
+pub mod web;
 
 pub use std::rc::Rc;
 
