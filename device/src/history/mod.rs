@@ -95,3 +95,28 @@ async fn on_disk<T: Send + 'static>(
 fn text(found: Value) -> Option<String> {
     if let Value::Str(text) = found.exposed() { Some(text) } else { None }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn old_versions_give_way_and_a_file_that_is_not_ours_is_left_alone() {
+        let cache = tempfile::tempdir().unwrap();
+        let (history, dir) =
+            (History::of(cache.path(), &"sw1".parse().unwrap()), cache.path().join("sylvite/history/sw1"));
+        for round in 0..104 {
+            let config = if round == 0 { "first".into() } else { format!("{}", round % 2) };
+            history.obey(Order::save(&config, &format!("after {round}"), None)).unwrap();
+        }
+        let read = |order| history.obey(order).map(text);
+        assert_eq!([4, 5].map(|it| read(Order::Read(it))), [Ok(None), Ok(Some("0".into()))]);
+        assert_eq!(std::fs::read_dir(&dir).unwrap().count(), 3, "the index, and each content once");
+
+        std::fs::write(dir.join(sylvite_common::history::digest("1")), "2").unwrap();
+        assert!(read(Order::Labelled("after 103".into())).unwrap_err().ends_with("is damaged"));
+        std::fs::write(dir.join("index"), "sylvite-history 2\n").unwrap();
+        assert!(history.obey(Order::save("new", "saved", None)).unwrap_err().contains("a format that this release"));
+        assert_eq!(std::fs::read_dir(&dir).unwrap().count(), 3);
+    }
+}

@@ -95,7 +95,8 @@ impl Path {
         for step in &self.0 {
             url.extend(["/", &step.name]);
             for (at, (_, value)) in step.keys.iter().enumerate() {
-                let name = format!("key{}", args.len());
+                // A placeholder's name has only letters.
+                let name = "k".repeat(args.len() + 1);
                 url += &format!("{}{{{name}}}", if at == 0 { '=' } else { ',' });
                 args.insert(name.into(), value.into());
             }

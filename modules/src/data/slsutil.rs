@@ -108,11 +108,8 @@ fn read(place: &Place, saltenv: &str, url: &str) -> Result<String> {
             place.wait(place.get::<dyn Files>()?.fetch(saltenv, path))?.ok_or(format!("There is no {url}"))?.path
         }
         // Whoever may only configure a device could otherwise read the proxy's keys, also from a template.
-        None if place.capabilities.subject().is_some() => {
-            return Err(format!("A device reads no files on its proxy's host, so {url} must be a salt:// URL").into());
-        }
         None if is_proxied(&*place.capabilities) => {
-            return Err(format!("Cannot read {url}: a proxied device renders only salt:// files").into());
+            return Err(format!("A device reads no files on its proxy's host, so {url} must be a salt:// URL").into());
         }
         None => Path::new(url.trim_start_matches("file://")).to_owned(),
     };

@@ -106,3 +106,21 @@ fn units_share_a_bus_with_an_absent_one_and_outlast_an_unplugging() {
     peer.plug_in();
     assert_eq!(top.data("salt -L u1,u2 device.read level"), levels);
 }
+
+#[test]
+#[ignore]
+fn a_state_writes_only_the_points_that_differ() {
+    use crate::support::devices::{converges, state_fails};
+
+    let fleet = Fleet::sylvite();
+    let peer = Pymodbus::start(&fleet, "peer");
+    let top = fleet_of(&fleet, &peer, json!({"m": {"device": peer.device, "baud": 19200}}));
+    // `level` cannot be written, and `volts` has more digits than the unit keeps.
+    let points = "{level: 10.1, setpoint: 21, volts: 229.123456789, pump: 0, serial: AB, balance: -70000}";
+    let changes = converges(&top, "m", &format!("device.managed meter points='{points}'"));
+    assert_eq!(keys_of(&changes), ["pump", "serial", "setpoint", "volts"]);
+    assert_eq!(changes["setpoint"], json!({"old": 51.0, "new": 21}));
+    converges(&top, "m", "device.managed meter points='{volts: 229.124}'");
+    state_fails(&top, "m", "device.managed meter points='{setpoint: 151}'", "the most is 150");
+    state_fails(&top, "m", "device.managed meter points='{setpiont: 1}'", "setpiont");
+}

@@ -85,3 +85,18 @@ fn certificates_are_checked_both_ways() {
     refused(&master, "salt unpinned test.ping", "invalid peer certificate");
     refused(&master, "salt damaged test.ping", "ca.key: it holds no certificate in PEM");
 }
+
+#[test]
+#[ignore]
+fn a_state_sets_a_member_of_a_resource() {
+    use crate::support::devices::{converges, single, state_fails};
+
+    let fleet = Fleet::sylvite();
+    let peer = Sushy::start(&fleet, "peer", 1);
+    let top = top_above(&fleet, &json!({"bmc": peer.proxy()}));
+    let state = |data: &str| format!("rest.present Systems/{} data='{data}'", Sushy::id(1));
+    let changes = converges(&top, "bmc", &state("{Boot: {BootSourceOverrideTarget: Pxe}}"));
+    assert!(changes["diff"].as_str().unwrap().contains("+    \"BootSourceOverrideTarget\": \"Pxe\""), "{changes}");
+    state_fails(&top, "bmc", &state("{Name: other}"), "400 Bad Request");
+    assert_eq!(single(&top, "bmc", "rest.absent Absent")["comment"], "It is not there");
+}

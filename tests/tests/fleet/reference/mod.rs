@@ -6,15 +6,22 @@ use crate::support::*;
 
 const NOTICE: &str = "`scripts/reference` writes this page.";
 
-/// The docs of a host's functions, of its states, of the runners, of a device's functions and of the wheel.
-fn docs() -> [Value; 5] {
+/// The docs of a host's functions, of its states, of the runners, of a device's functions and states, and of the wheel.
+fn docs() -> [Value; 6] {
     let fleet = Fleet::sylvite();
     let top = fleet.master("top", "");
     let _nodes = (fleet.minion("host", &top, ""), fleet.proxy("device", &top, ""));
     wait_until("both to answer", || top.json("salt -L host,device test.true").answered().len() == 2);
     let of = |id: &str, fun: &str| top.data(&format!("salt {id} test.cross_test {fun}"))[id].take();
     let [runners, wheel] = ["runner", "wheel"].map(|kind| top.data(&format!("salt-run doc.{kind}")));
-    [of("host", "sys.doc"), of("host", "sys.state_doc"), runners, of("device", "sys.doc"), wheel]
+    [
+        of("host", "sys.doc"),
+        of("host", "sys.state_doc"),
+        runners,
+        of("device", "sys.doc"),
+        of("device", "sys.state_doc"),
+        wheel,
+    ]
 }
 
 fn by_module(names: impl IntoIterator<Item = String>) -> BTreeMap<String, Vec<String>> {
@@ -54,18 +61,25 @@ fn page(title: &str, intro: &str, docs: &Value) -> String {
     text
 }
 
+/// Takes out what a host has too, and returns the modules of that.
+fn take_shared(devices: &mut Value, hosts: &Value) -> String {
+    let shared: Vec<_> = keys_of(devices).into_iter().filter(|name| devices[name] == hosts[name]).collect();
+    devices.as_object_mut().unwrap().retain(|name, _| !shared.contains(name));
+    by_module(shared).into_keys().collect::<Vec<_>>().join("`, `")
+}
+
 #[test]
 fn the_reference_is_current() {
-    let [functions, states, runners, mut devices, wheel] = docs();
-    let shared: Vec<_> = keys_of(&devices).into_iter().filter(|name| devices[name] == functions[name]).collect();
-    devices.as_object_mut().unwrap().retain(|name, _| !shared.contains(name));
-    let shared = by_module(shared).into_keys().collect::<Vec<_>>().join("`, `");
+    let [functions, states, runners, mut devices, mut device_states, wheel] = docs();
+    let (shared, shared_states) = (take_shared(&mut devices, &functions), take_shared(&mut device_states, &states));
     check("functions", &page("Functions", "What a minion on a host can run, as `sys.doc` prints it.", &functions));
-    check("states", &page("States", "Every state, as `sys.state_doc` prints it.", &states));
+    check("states", &page("States", "Every state of a host, as `sys.state_doc` prints it.", &states));
     check("runners", &page("Runners", "What `salt-run` can call, beside `state.event`.", &runners));
     check("wheel", &page("Wheel functions", "What `salt.wheel`, `saltutil.wheel` and the reactor can call.", &wheel));
     let intro = format!("What a proxied device can run, beside most [functions](functions.md) of `{shared}`.");
     check("devices", &page("Functions of devices", &intro, &devices));
+    let intro = format!("What a proxied device can apply, beside the [states](states.md) of `{shared_states}`.");
+    check("device-states", &page("States of devices", &intro, &device_states));
 }
 
 mod needs_salt {
@@ -98,14 +112,14 @@ mod needs_salt {
         let salts: Value =
             serde_json::from_slice(&python.args(["-c", include_str!("salt_names.py")]).output().unwrap().stdout)
                 .unwrap();
-        let [functions, states, runners, devices, _] = docs();
+        let [functions, states, runners, devices, device_states, _] = docs();
         let intro = format!(
             "# Coverage of Salt\n\nWhich of the names in Salt 3006's source for Linux are native, over all of a module's back ends. \
              [`salt_fallback`](../modules.md#salts-own-modules) runs the others from Salt's package. The [reference](states.md) \
              names the arguments that are not supported. {NOTICE}\n"
         );
         let tables = [
-            table("States", &salts["states"], &[&states]),
+            table("States", &salts["states"], &[&states, &device_states]),
             table("Functions", &salts["modules"], &[&functions, &devices]),
             table("Runners", &salts["runners"], &[&runners, &json!({"state.event": ""})]),
         ];
