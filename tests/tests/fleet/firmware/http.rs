@@ -102,15 +102,17 @@ fn an_upload_stops_when_the_lease_ends() {
     let cameras = [Web::slow_to_read(stall, |_| json_reply(200, json!({"version": "1.0.0"})))];
     let inventory = json!({"devices": reaching(&fleet, &cameras)});
     let inventory = fleet.node("pool").write("devices.yaml", format!("{inventory:#}"));
-    let top =
-        fleet.master("top", &format!("proxy_pools: {{a: {{proxies: [px], inventory: {inventory:?}, lease: 3}}}}"));
-    let proxy = fleet.proxy("px", &top, "");
+    let top = fleet
+        .master("top", &format!("proxy_pools: {{a: {{proxies: [px, heir], inventory: {inventory:?}, lease: 3}}}}"));
+    let relay = Relay::to(&top);
+    fleet.proxy("px", &relay, "");
     top.wait_for_minions(&["cam0"]);
     publish(&top, &vec![1; LARGE]);
     top.run(&format!("salt --async cam0 {UPDATE}")).ok();
     wait_eq(|| stage.load(Ordering::SeqCst), 1);
-    top.daemon("salt-master").freeze();
-    proxy.daemon("salt-proxy").wait_for("lease");
+    relay.freeze();
+    fleet.proxy("heir", &top, "");
+    wait_eq(|| top.json("salt -t 1 cam0 grains.get proxy_id").data()["cam0"].take(), "heir");
     stage.store(2, Ordering::SeqCst);
     wait_eq(|| cameras[0].asked("PUT").len(), 1);
     assert!(cameras[0].asked("PUT")[0].body.len() < LARGE && cameras[0].asked("POST").is_empty());
