@@ -93,7 +93,7 @@ impl View {
         }
         let (color, sentence) = status.sentence();
         self.line(Some(color), &sentence);
-        if status.is_final() && status.status != "committed" {
+        if status.is_final() {
             self.troubles(status);
         }
         self.printer.flush()
@@ -129,7 +129,11 @@ impl View {
     }
 
     fn troubles(&mut self, status: &Status) {
-        status.reason.iter().for_each(|reason| self.line(None, &format!("  {reason}")));
+        status
+            .reason
+            .iter()
+            .filter(|_| status.status != "committed")
+            .for_each(|reason| self.line(None, &format!("  {reason}")));
         let is_told = |id: &str, note: &str| {
             status.reason.as_ref().is_some_and(|it| it.starts_with(&format!("{id} ")) && it.ends_with(note))
         };

@@ -170,9 +170,12 @@ impl Course {
             Some(Holds::Other) if goal == Holds::Old && device.after.is_none() => None,
             _ => holds.filter(|_| done.is_ok()),
         };
-        if settled != Some(goal) {
-            device.note = done.err().or(seen.err()).or(device.note.take());
-        }
+        let unsaved = done.as_ref().ok().filter(|it| it.get("saved") == Some(&false.into()));
+        device.note = match unsaved.and_then(|it| text(it, "comment").ok()) {
+            _ if settled != Some(goal) => done.err().or(seen.err()).or(device.note.take()),
+            unsaved if goal == Holds::New => unsaved,
+            _ => device.note.take(),
+        };
         (device.holds, device.is_open) = (settled.unwrap_or(Holds::Unknown), settled.is_none());
     }
 
