@@ -12,11 +12,15 @@ use sylvite_common::event::Event;
 use sylvite_common::history::History;
 use sylvite_common::{Map, MinionId, Packed, Value};
 use sylvite_transport::link::{Down, Role};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use crate::core::Peer;
 use crate::master::{Asker, Master};
 use crate::runners;
+
+/// All devices of a transaction save at once, and each save holds a thread while it waits for the disk.
+static HISTORY_WORK: Semaphore = Semaphore::const_new(16);
 
 /// The errands of one link. Each has a task of its own, so that the link goes on meanwhile.
 #[derive(Default)]
@@ -87,6 +91,7 @@ impl Master {
                 self.edit_mine(&client.id, |mine| mine.shift_remove(name.as_str()).is_some()).map(Value::from)
             }
             Errand::History(order) => {
+                let _room = HISTORY_WORK.acquire().await;
                 let history = History::of(&self.config.node.cachedir, &client.id);
                 let obeyed = tokio::task::spawn_blocking(move || history.obey(order)).await;
                 Ok(obeyed.map_err(|error| error.to_string())??)
