@@ -60,8 +60,14 @@ impl Netconf {
         let token = Element::leaf("persist-id", format!("{MARK}{change}"));
         match self.guarded(Element::new(if keep { "commit" } else { "cancel-commit" }).with([token])).await {
             Err(error) if has_tag(&error, "invalid-value") => Ok(false),
-            // This is how netconfd says that no commit at all waits.
-            Err(error) if self.session.hello.is_yuma() && has_tag(&error, "operation-failed") => Ok(false),
+            // This is how netconfd says that no commit at all waits, but it could mean more. Its lock settles that.
+            Err(error) if self.session.hello.is_yuma() && has_tag(&error, "operation-failed") => {
+                match self.lock(CANDIDATE, false).await {
+                    Err(refusal) if has_tag(&refusal, "in-use") => Err(error),
+                    Err(broken @ DeviceError::Broken(_)) => Err(broken),
+                    _ => self.release().await.map(|()| false),
+                }
+            }
             ended => ended.map(|_| true),
         }
     }

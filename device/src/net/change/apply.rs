@@ -41,13 +41,13 @@ impl<'a> Applying<'a> {
         }
     }
 
+    /// It does not tell of a candidate that was lost: that is told once, and a beacon makes tests that nobody reads.
     pub async fn test(&mut self, text: String, replace: bool, is_trial: bool) -> Result<String> {
         let _turn = Turn::take(self.device).await?;
         self.device.desk.check_unstaged()?;
-        let (lost, change) = (self.device.lost_candidate.clone(), self.change.clone());
+        let change = self.change.clone();
         let tested = self.device.call(move |connection| {
             Box::pin(async move {
-                check_not_lost(&lost)?;
                 if connection.holds_candidate() {
                     let why = "a test would discard the candidate that is kept: commit or discard it first";
                     return Err(DeviceError::invalid(why));

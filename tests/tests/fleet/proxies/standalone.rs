@@ -122,16 +122,12 @@ fn a_kept_candidate_is_safe_from_a_test_and_its_loss_is_told() {
     let refusals =
         top.json(&format!("salt '*' net.load_config {} test=True debug=True", rename("other"))).exits(1).data();
     let comment = |id: &str| refusals[id]["comment"].as_str().unwrap().to_owned();
-    assert!(
-        comment("kept").starts_with("a test would discard") && comment("lost").contains("has expired"),
-        "{refusals}"
-    );
+    assert!(comment("kept").starts_with("a test would discard") && refusals["lost"]["result"] == true, "{refusals}");
     assert_eq!(refusals["kept"]["loaded_config"], "");
     let committed = top.json("salt '*' net.commit").exits(1).data();
-    assert_eq!(
-        (&committed["kept"]["result"], &committed["lost"]["comment"]),
-        (&json!(true), &json!("no candidate is kept"))
-    );
+    assert_eq!(committed["kept"]["result"], true);
+    assert!(committed["lost"]["comment"].as_str().unwrap().contains("has expired"), "{committed}");
+    assert_eq!(top.json("salt lost net.commit").exits(1).data()["lost"]["comment"], "no candidate is kept");
     assert_eq!(top.data("salt kept net.facts")["kept"]["out"]["hostname"], "half");
 }
 
