@@ -125,7 +125,8 @@ pub fn quote(problem: &Problem) -> Option<String> {
         .chars()
         .take(MAX_QUOTED_CHARS)
         .collect();
-    let is_secret = ["passw", "secret", "bindpw", "token"].iter().any(|word| line.to_lowercase().contains(word));
+    let is_secret = ["passw", "secret", "bindpw", "token"].iter().any(|word| line.to_lowercase().contains(word))
+        || line.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
     let line = match line.split_once(':') {
         Some((name, rest)) if is_secret && !rest.trim().is_empty() => {
             format!("{name}: {}", sylvite_common::value::MASK)

@@ -121,6 +121,9 @@ pub enum Datastore {
     Startup,
 }
 
+/// See [`Configure::essence`].
+pub type Distiller = Box<dyn FnOnce(&str) -> Result<String> + Send>;
+
 /// A device's config, changed through a candidate. Where the device has none, the driver keeps one itself.
 ///
 /// No method touches edits that this connection did not make.
@@ -144,7 +147,7 @@ pub trait Configure: Send {
     fn rollback(&mut self) -> BoxFuture<'_, Result<()>>;
 
     /// Takes out of a config that was read whatever has no meaning. The result may run on a blocking thread.
-    fn essence(&self) -> Box<dyn FnOnce(&str) -> Result<String> + Send> {
+    fn essence(&self) -> Distiller {
         Box::new(|text| Ok(text.to_owned()))
     }
 

@@ -47,6 +47,7 @@ struct Board<'a> {
     how: Map,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each update")]
 enum Carrier {
     Http(Uploader),
     Wire(Loader),

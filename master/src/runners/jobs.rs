@@ -120,7 +120,7 @@ async fn exit_success(runner: &Runner, jid: Jid, #[default(())] _ext_source: Uns
 /// Asks every minion which jobs it is running.
 #[function("jobs.active", example = "salt-run jobs.active", read_only)]
 async fn active(runner: &Runner, #[default(false)] _display_progress: Unsupported) -> Result<Map> {
-    let mut running: BTreeMap<Jid, (Value, Vec<(MinionId, Option<Value>)>)> = BTreeMap::new();
+    let mut running: BTreeMap<Jid, (Value, Vec<_>)> = BTreeMap::new();
     for (id, outcome) in runner.survey(Target::Glob("*".into()), "saltutil.running", runner.timeout).await? {
         let Some(Value::List(jobs)) = outcome.map(|it| it.value.unpack()) else { continue };
         for job in jobs {

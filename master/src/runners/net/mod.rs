@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use sylvite_common::function::{Error, Function, Reply, Result};
 use sylvite_common::job::Call;
-use sylvite_common::{Map, Value, functions, map};
+use sylvite_common::{Map, Value, functions};
 use sylvite_macros::function;
 use sylvite_modules::orchestration::target;
 use tables::{SOURCES, Tables, mac_of, text};
@@ -68,7 +68,7 @@ async fn find(
     let section = |name| (name, rows.iter().filter(|it| it.0 == name).map(|it| it.1.clone()).collect::<Vec<_>>());
     let shown = SECTIONS.map(section).into_iter().filter(|it| !display || !it.1.is_empty());
     let mut found: Map = shown.map(|(name, rows)| (name.into(), rows.into())).collect();
-    found.extend((!unanswered.is_empty()).then(|| map! { "unanswered" => unanswered }).unwrap_or_default());
+    found.extend((!unanswered.is_empty()).then(|| ("unanswered".into(), unanswered.into())));
     Ok(Reply::new(found, rows.is_empty().into()))
 }
 
