@@ -5,6 +5,7 @@
 pub mod beacon;
 pub mod capability;
 pub mod config;
+pub mod config_text;
 pub mod entry;
 pub mod event;
 pub mod files;

@@ -72,6 +72,8 @@ pub(crate) async fn run(place: &dyn Capabilities, target: &impl Target, order: &
     }
     target.is_free()?;
     let image = Image::fetch(place, order, target.folder()).await?;
+    // The fetch may have taken long.
+    target.is_free()?;
     let delivery = target.install(&image, limit).await;
     drop(image);
 

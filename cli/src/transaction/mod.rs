@@ -50,7 +50,7 @@ enum Flags {
         /// Which config [default: the one that it had decided on]
         #[arg(long, value_parser = ["new", "old"])]
         to: Option<String>,
-        /// Also change the devices that hold neither
+        /// Also change the devices that hold neither, or whose diff is no longer the same
         #[arg(long)]
         force: bool,
     },

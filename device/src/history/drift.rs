@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use sylvite_common::beacon::{Config, Found, Kind, Pace, Sensor, try_call};
 use sylvite_common::capability::{BoxFuture, Capabilities};
+use sylvite_common::config_text;
 use sylvite_common::function::{Function, Reply, Result};
 use sylvite_common::history::{Order, digest};
 use sylvite_common::job::Call;
@@ -12,7 +13,7 @@ use sylvite_common::json::Json;
 use sylvite_common::{Map, Value, functions, map};
 use sylvite_macros::function;
 
-use super::{ask, mask};
+use super::ask;
 use crate::states::DIFF_HEADING;
 
 pub const FUNCTIONS: &[Function] = functions![check];
@@ -75,9 +76,11 @@ impl Drift {
             format!("{}.{}", tag.split("_|-").next().unwrap_or(tag), tag.rsplit("_|-").next().unwrap_or(tag));
         let (comment, changes) = (part("comment"), result.get("changes").filter(|it| it.is_truthy()));
         match result.get("result") {
-            Some(Value::Bool(false)) => self.errors.push(format!("{}: {}", part("name"), mask::masked(&comment))),
+            Some(Value::Bool(false)) => {
+                self.errors.push(format!("{}: {}", part("name"), config_text::masked(&comment)))
+            }
             Some(Value::Null) if !ACTIONS.iter().any(|it| function.starts_with(it)) => {
-                let mut diff = mask::masked(&match (changes.and_then(|it| it.get("diff")?.as_str()), changes) {
+                let mut diff = config_text::masked(&match (changes.and_then(|it| it.get("diff")?.as_str()), changes) {
                     (Some(diff), _) => diff.to_owned(),
                     (None, Some(changes)) => Json { indent: Some(2), ..Json::default() }.dump(changes),
                     (None, None) => comment.split_once(DIFF_HEADING).map_or(&*comment, |it| it.1).to_owned(),

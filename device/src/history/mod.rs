@@ -4,7 +4,6 @@
 
 pub(crate) mod drift;
 mod functions;
-pub(crate) mod mask;
 
 use std::time::Duration;
 
@@ -35,7 +34,7 @@ pub(crate) async fn labelled(place: &dyn Capabilities, label: &str) -> Result<Op
 
 /// Hides the secrets in a config or a diff.
 pub(crate) fn masked(device: &Device, diff: &str) -> String {
-    mask::masked(&device.scrub(diff))
+    sylvite_common::config_text::masked(&device.scrub(diff))
 }
 
 /// Returns `{version, new}`. The version is null for one that waits on the proxy's disk.

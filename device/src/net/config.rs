@@ -1,6 +1,7 @@
 //! Reading a device's config, and what can be done with a candidate that was kept.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sylvite_common::capability::Capabilities;
 use sylvite_common::{Map, Value};
@@ -10,8 +11,9 @@ use super::change::{Hider, Turn, jid, record};
 use super::envelope;
 use crate::{BoxFuture, Configure, Connection, Datastore, Device, DeviceError, Result};
 
-/// The running config before a commit and after it, each with that word.
-type Versions = [(&'static str, String); 2];
+/// The configs around a commit, each from when it was read: the one before matters most if the commit cuts the line.
+#[derive(Clone, Default)]
+pub(super) struct Versions(Arc<Mutex<Vec<(&'static str, String)>>>);
 
 const STORES: [(&str, Datastore); 3] =
     [("running", Datastore::Running), ("candidate", Datastore::Candidate), ("startup", Datastore::Startup)];
@@ -69,7 +71,7 @@ pub async fn compare_config(place: &dyn Capabilities, device: &Device) -> Map {
 #[function("net.commit", example = "salt sw1 net.commit")]
 pub async fn commit(place: &dyn Capabilities, device: &Device) -> Map {
     let lost = device.lost_candidate.clone();
-    recorded(place, device, move |connection| {
+    recorded(place, device, move |connection, versions| {
         Box::pin(async move {
             check_not_lost(&lost)?;
             let is_kept = connection.holds_candidate();
@@ -77,7 +79,7 @@ pub async fn commit(place: &dyn Capabilities, device: &Device) -> Map {
             if !is_kept {
                 return Err(DeviceError::invalid("no candidate is kept"));
             }
-            let result = commit_between_reads(config).await;
+            let result = commit_between_reads(config, &versions).await;
             discard_after_failure(config, result).await
         })
     })
@@ -100,13 +102,13 @@ pub async fn discard_config(device: &Device) -> Map {
 /// Undoes the last commit.
 #[function("net.rollback", example = "salt sw1 net.rollback")]
 pub async fn rollback(place: &dyn Capabilities, device: &Device) -> Map {
-    recorded(place, device, |connection| {
+    recorded(place, device, |connection, versions| {
         Box::pin(async move {
             if connection.holds_candidate() {
                 return Err(DeviceError::invalid("a candidate is kept: commit or discard it first"));
             }
             let config = configurable(connection)?;
-            let result = between_reads(config, |config| config.rollback()).await;
+            let result = between_reads(config, &versions, |config| config.rollback()).await;
             discard_after_failure(config, result).await
         })
     })
@@ -117,33 +119,47 @@ pub async fn rollback(place: &dyn Capabilities, device: &Device) -> Map {
 async fn recorded(
     place: &dyn Capabilities,
     device: &Device,
-    work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<Versions>> + Send,
+    work: impl for<'c> FnOnce(&'c mut dyn Connection, Versions) -> BoxFuture<'c, Result<()>> + Send,
 ) -> Map {
     let committed = async {
-        let (mut turn, change) = (Turn::take(device).await?, jid(place));
+        let (mut turn, versions) = (Turn::take(device).await?, Versions::default());
         turn.check_free().await?;
-        for (when, config) in device.call(work).await? {
-            record(place, device, &config, when, &change).await;
-        }
-        Ok(Value::Null)
+        let done = device.call(|connection| work(connection, versions.clone())).await;
+        versions.record(place, device, &jid(place)).await;
+        done.map(|()| Value::Null)
     };
     envelope(committed.await)
 }
 
-pub(super) async fn commit_between_reads(config: &mut dyn Configure) -> Result<Versions> {
-    between_reads(config, |config| config.commit()).await
+pub(super) async fn commit_between_reads(config: &mut dyn Configure, versions: &Versions) -> Result<()> {
+    between_reads(config, versions, |config| config.commit()).await
 }
 
 async fn between_reads(
     config: &mut dyn Configure,
+    versions: &Versions,
     commit: for<'c> fn(&'c mut dyn Configure) -> BoxFuture<'c, Result<()>>,
-) -> Result<Versions> {
+) -> Result<()> {
     config.check_none_waits().await?;
-    let before = config.read(Datastore::Running).await?;
+    versions.add("before", config.read(Datastore::Running).await?);
     commit(config).await?;
     // As a refusal, it would be reported as a config that was discarded.
     let unread = |why| DeviceError::broken(format!("the device accepted the commit, and then: {why}"));
-    Ok([("before", before), ("after", config.read(Datastore::Running).await.map_err(unread)?)])
+    config.read(Datastore::Running).await.map(|after| versions.add("after", after)).map_err(unread)
+}
+
+impl Versions {
+    fn add(&self, when: &'static str, config: String) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((when, config));
+    }
+
+    pub async fn record(&self, place: &dyn Capabilities, device: &Device, jid: &str) {
+        let all = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let Some(change) = all.first().map(|_| device.desk.next_id(jid)) else { return };
+        for (when, config) in all {
+            record(place, device, &config, when, &change).await;
+        }
+    }
 }
 
 pub(super) async fn configure<T: Send + 'static>(

@@ -25,7 +25,10 @@ pub(super) fn resolve(name: &str, private: &[PathBuf]) -> Result<PathBuf, String
     let on_the_way: Vec<PathBuf> = path.ancestors().filter_map(|it| it.canonicalize().ok()).collect();
     let mut closed = private.iter().map(PathBuf::as_path).chain(SYSTEM.map(Path::new));
     let is_within = |folder: PathBuf| on_the_way.iter().any(|it| it.starts_with(&folder));
-    let is_key = || read_text(&real).is_ok_and(|text| text.trim_start().starts_with("-----BEGIN "));
+    let is_key = || {
+        read_text(&real)
+            .is_ok_and(|text| text.trim_start().starts_with("-----BEGIN ") || text.contains("PRIVATE KEY-----"))
+    };
     if closed.any(|it| it.canonicalize().is_ok_and(is_within)) || real.iter().any(|it| it == ".ssh") || is_key() {
         return Err(format!("{name} is among the keys, settings and records of the proxy's host, so it is not read"));
     }

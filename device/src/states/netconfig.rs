@@ -96,8 +96,8 @@ impl Load {
     /// The device itself says whether the load would change anything.
     pub fn plan(stage: &Stage, fun: &'static str, kwargs: Map) -> Result<Planned<Self>> {
         let tried = call(stage, fun, kwargs.clone().into_iter().chain(map! { "test" => true }).collect())?;
-        // After a state with `commit: False` nothing can be tried, but more can be loaded.
-        let adds_to_candidate = text(&tried, "comment").contains("a test would discard the candidate");
+        // After a state of this run with `commit: False` nothing can be tried, but more can be loaded.
+        let adds_to_candidate = text(&tried, "comment").contains(crate::net::change::OWN_CANDIDATE);
         if !is_true(&tried, "result") && !adds_to_candidate {
             Ok(Planned::Settled(Report::failed(with_details(&tried), Map::new())))
         } else if is_true(&tried, "already_configured") {
@@ -134,7 +134,7 @@ fn with_details(loaded: &Value) -> String {
 
 /// One that holds a known secret is marked as a whole, and so shows as a mask.
 fn shown_config(loaded: &Value) -> Option<String> {
-    is_true(loaded, "loaded_config").then(|| crate::history::mask::masked(&text(loaded, "loaded_config")))
+    is_true(loaded, "loaded_config").then(|| sylvite_common::config_text::masked(&text(loaded, "loaded_config")))
 }
 
 impl<const CONFIRMS: bool> State for Ending<CONFIRMS> {

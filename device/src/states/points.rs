@@ -93,7 +93,7 @@ impl Writing {
 
     fn changes(&self, new: &Map) -> Map {
         let changed = self.old.iter().filter(|(name, old)| new[*name] != **old).map(|(name, old)| {
-            let is_secret = crate::history::mask::names_secret(&name.py_str());
+            let is_secret = sylvite_common::config_text::names_secret(&name.py_str());
             let shown = |value: &Value| if is_secret { Value::secret(value.clone()).masked() } else { value.masked() };
             (name.clone(), map! { "old" => shown(old), "new" => shown(&new[name]) }.into())
         });

@@ -3,11 +3,14 @@
 use sylvite_common::function::{Registry, split_named};
 use sylvite_common::job::Call;
 use sylvite_common::value::{MASK, mark_credentials};
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, Value, config_text, map};
 
 /// Beside the names of credentials, those that commonly hold a secret or a whole file.
 const PRIVATE: [&str; 9] =
     ["pillar", "stdin", "env", "contents", "private_key", "bindpw", "community", "psk", "passcode"];
+
+/// Those that may hold the config of a device.
+const CONFIGS: [&str; 3] = ["text", "template_source", "config"];
 
 /// The arguments as Salt lists them, named ones last.
 pub(super) fn masked(registry: &Registry, call: &Call) -> Value {
@@ -44,6 +47,7 @@ fn hide(name: &str, value: Value) -> Value {
             map.into_iter().map(|(key, it)| (key.masked(), hide(&key.py_str(), it))).collect::<Map>().into()
         }
         Value::List(items) => items.into_iter().map(|it| hide("", it)).collect(),
+        Value::Str(text) if CONFIGS.contains(&name) => config_text::masked(&text).into(),
         Value::Str(text) => hide_in_text(text),
         other => other.masked(),
     }

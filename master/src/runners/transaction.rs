@@ -119,7 +119,7 @@ async fn reconcile(
     transaction: String,
     /// `new` or `old`. By default it is what the transaction had decided.
     to: Option<String>,
-    /// Also change those that hold neither config.
+    /// Also change those that hold neither config, or whose diff is no longer the same.
     #[default(false)]
     force: bool,
 ) -> Result<Reply> {
@@ -130,6 +130,8 @@ async fn reconcile(
         Some(other) => return Err(Error::Invocation(format!("Argument 'to' must be new or old, not '{other}'"))),
     };
     let handle = find(runner, &transaction).await?;
+    let devices = Target::list_of(handle.lock().course.devices.keys());
+    runner.permit(handle.terms.check_target.as_ref().unwrap_or(&devices), &handle.terms.check_calls()?).await?;
     let done = runner.unless_interrupted(handle.reconcile(&runner.master, runner.who.clone(), goal, force)).await?;
     done.map_err(|why| format!("cannot reconcile transaction {}: {why}", handle.id))?;
     let is_mixed = handle.lock().course.phase == Phase::Mixed;

@@ -45,6 +45,7 @@ pub(crate) struct Device {
     pub is_open: bool,
     /// It has no timer of its own.
     pub is_weak: bool,
+    pub is_confirmed: bool,
     pub note: Option<String>,
 }
 
@@ -138,6 +139,12 @@ impl Course {
         }
     }
 
+    pub fn handle_rehearsed(&mut self, id: &MinionId, said: &Said) {
+        if let Err(why) = said.value(0) {
+            self.blame(id, "cannot run the checks", why);
+        }
+    }
+
     /// Ends the commit or the checks. To leave the last of them without a reason is the decision.
     pub fn advance(&mut self, has_checks: bool) {
         match self.phase {
@@ -158,11 +165,13 @@ impl Course {
             return device.is_open = done.is_err();
         }
         let is_pending = seen.as_ref().is_ok_and(|it| it.get("pending").is_some_and(Value::is_truthy));
+        device.is_confirmed |= goal == Holds::New && done.is_ok();
         let holds = seen.as_ref().ok().map(|it| device.holds_by(it));
         let settled = match holds {
             _ if is_pending => None,
             // It was read back before the decision.
             None if done.is_ok() && goal == Holds::New => Some(Holds::New),
+            Some(Holds::Unknown) => None,
             Some(Holds::Old) if goal == Holds::New => holds,
             Some(_) if is_late => holds,
             // A proxy that has taken over may know of no such change, while its timer runs.
@@ -172,22 +181,26 @@ impl Course {
         };
         let unsaved = done.as_ref().ok().filter(|it| it.get("saved") == Some(&false.into()));
         device.note = match unsaved.and_then(|it| text(it, "comment").ok()) {
-            _ if settled != Some(goal) => done.err().or(seen.err()).or(device.note.take()),
+            _ if settled != Some(goal) || (goal == Holds::New && done.is_err()) => {
+                done.err().or(seen.err()).or(device.note.take())
+            }
             unsaved if goal == Holds::New => unsaved,
             _ => device.note.take(),
         };
         (device.holds, device.is_open) = (settled.unwrap_or(Holds::Unknown), settled.is_none());
     }
 
-    /// Takes a look at a device after the end.
-    pub fn handle_seen(&mut self, id: &MinionId, said: &Said) {
+    /// Takes a look at a device after the end. With `force`, a proxy that is gone is taken never to come back.
+    pub fn handle_seen(&mut self, id: &MinionId, said: &Said, force: bool) {
         let Some(device) = self.devices.get_mut(id) else { return };
+        device.is_confirmed |= force;
         let seen = said.value(0).and_then(|it| match it.get("pending").is_some_and(Value::is_truthy) {
             true => Err("its timer still runs".into()),
             false => Ok(it),
         });
         device.holds = seen.as_ref().map_or(Holds::Unknown, |it| device.holds_by(it));
-        device.note = seen.err();
+        let doubt = "the proxy that committed it has not confirmed it, and will undo it when it is back";
+        device.note = seen.err().or((device.holds == Holds::Unknown).then(|| doubt.into()));
     }
 
     /// Takes in what a transaction that was to reconcile some of its devices has made of them.
@@ -197,6 +210,7 @@ impl Course {
             match then.holds {
                 Holds::Old => device.note = then.note.clone().or(second.reason.clone()),
                 Holds::New | Holds::Unchanged => {
+                    device.is_confirmed = true;
                     let digest = if self.goal == Holds::New { &mut device.after } else { &mut device.before };
                     (*digest, device.holds, device.note) =
                         (then.after.clone().or(then.before.clone()), self.goal, None);
@@ -208,7 +222,13 @@ impl Course {
 
     /// Gives up on whoever is still open.
     pub fn end(&mut self, is_test: bool) {
-        self.devices.values_mut().for_each(|it| it.is_open = false);
+        for device in self.devices.values_mut().filter(|it| it.is_open) {
+            device.is_open = false;
+            device.note.get_or_insert_with(|| match self.is_sent {
+                true => "it has not answered".into(),
+                false => "it may stay locked until it is reached, or until `hold` is over".into(),
+            });
+        }
         self.phase = match self.goal {
             goal if self.devices.values().any(|it| ![goal, Holds::Unchanged].contains(&it.holds)) => Phase::Mixed,
             Holds::New => Phase::Committed,
@@ -224,10 +244,13 @@ impl Course {
 }
 
 impl Device {
+    /// A proxy's timer is on that proxy's disk, where another cannot see it and no time ends it.
     fn holds_by(&self, seen: &Value) -> Holds {
+        let is_confirmed = text(seen, "state").as_deref() == Ok("confirmed");
         match text(seen, "digest").ok() {
             None => Holds::Unknown,
             digest if digest == self.before => Holds::Old,
+            digest if digest == self.after && self.is_weak && !self.is_confirmed && !is_confirmed => Holds::Unknown,
             digest if digest == self.after => Holds::New,
             _ => Holds::Other,
         }
@@ -298,6 +321,22 @@ mod tests {
             assert_eq!((!device.is_open).then_some(device.holds), expected, "{case:?}");
             course.end(false);
             assert_eq!(course.phase == Phase::Mixed, expected != Some(course.goal), "{case:?}");
+        }
+    }
+
+    #[test]
+    fn only_its_own_proxy_can_settle_a_device_with_no_timer_on_the_new_config() {
+        for (done, seen, expected) in [
+            ("-", "{digest: new, state: unknown}", Phase::Mixed),
+            ("-", "{digest: new, state: confirmed}", Phase::Committed),
+            ("{}", "digest: new", Phase::Committed),
+        ] {
+            let (mut course, id) = committed(true, true);
+            course.devices.values_mut().for_each(|it| it.is_weak = true);
+            course.handle_settled(&id, &said(&[done, seen]), true);
+            course.handle_seen(&id, &said(&[seen]), false);
+            course.end(false);
+            assert_eq!(course.phase, expected, "{done} {seen}");
         }
     }
 

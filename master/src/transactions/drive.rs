@@ -16,7 +16,7 @@ use crate::publish::{self, Asking, Said};
 /// How long after its time a timer is taken to have run out.
 const SLACK: Duration = Duration::from_secs(3);
 
-/// How long a lock that was never committed is chased. It lapses by itself.
+/// How long the end waits for a lock to be let go of.
 const FOR_LOCKS: Duration = Duration::from_secs(5);
 
 /// For the answers to the last try, and to a look after the end.
@@ -33,15 +33,18 @@ struct Driver {
     handle: Arc<Handle>,
     /// The end of the phases before the commit, and then that of those before the decision.
     deadline: Instant,
+    /// Those that may still hold a lock at the end.
+    locked: Vec<MinionId>,
 }
 
 pub(super) async fn run(master: Arc<Master>, handle: Arc<Handle>) {
-    let mut driver = Driver { deadline: Instant::now() + handle.terms.hold, master, handle: handle.clone() };
+    let mut driver =
+        Driver { deadline: Instant::now() + handle.terms.hold, master, handle: handle.clone(), locked: Vec::new() };
     loop {
         let phase = handle.lock().course.phase;
         driver.master.journal.durable(driver.master.journal.head()).await;
         if phase.is_final() {
-            return;
+            return driver.release().await;
         }
         tokio::select! {
             biased;
@@ -78,6 +81,13 @@ impl Driver {
             state.diffs.extend(diff.map(|diff| (id, super::shortened(diff))));
         }
         handle.store_diffs(&self.master);
+        // A misspelt check must not be found out after the commit.
+        if terms.checks.is_some() && handle.lock().course.reason.is_none() {
+            asking.send(self.checkers().await, vec![self.checks(true)]);
+            while let Some((id, said)) = self.next(&mut asking, "read the checks").await {
+                handle.lock().course.handle_rehearsed(&id, &said);
+            }
+        }
         self.change(Phase::Staging, |it| it.end_staging(terms.then));
     }
 
@@ -89,18 +99,26 @@ impl Driver {
     }
 
     async fn check(&self) {
-        let terms = &self.handle.terms;
-        let ids = match &terms.check_target {
-            Some(target) => publish::preview(&self.master, target).await.unwrap_or_default(),
-            None => self.handle.lock().course.devices.keys().cloned().collect(),
-        };
+        let ids = self.checkers().await;
         if ids.is_empty() {
             return self.abort("`check_tgt` no longer matches any minion".into());
         }
-        let mut kwargs = map! { "checks" => terms.checks.clone(), "within" => terms.within.as_secs_f64() };
+        self.until_failure(Phase::Checking, ids, self.checks(false), Course::handle_checked).await;
+    }
+
+    async fn checkers(&self) -> Vec<MinionId> {
+        match &self.handle.terms.check_target {
+            Some(target) => publish::preview(&self.master, target).await.unwrap_or_default(),
+            None => self.handle.lock().course.devices.keys().cloned().collect(),
+        }
+    }
+
+    fn checks(&self, test: bool) -> Call {
+        let terms = &self.handle.terms;
+        let mut kwargs =
+            map! { "checks" => terms.checks.clone(), "within" => terms.within.as_secs_f64(), "test" => test };
         kwargs.extend(terms.change.get_key_value("saltenv").map(|(name, it)| (name.clone(), it.clone())));
-        self.until_failure(Phase::Checking, ids, Call { kwargs, ..Call::new("check.run") }, Course::handle_checked)
-            .await;
+        Call { kwargs, ..Call::new("check.run") }
     }
 
     async fn until_failure(
@@ -124,13 +142,9 @@ impl Driver {
     }
 
     /// Confirms or cancels until every device has said what it holds, or every timer has run out.
-    async fn settle(&self) {
+    async fn settle(&mut self) {
         let Course { phase, is_sent, goal, .. } = self.handle.lock().course;
-        let (args, kwargs) = (vec![Value::from(&self.handle.id)], map! { "missing_ok" => true });
-        let mut calls = vec![match goal {
-            Holds::New => Call { args, ..Call::new("net.confirm_commit") },
-            _ => Call { args, kwargs, ..Call::new("net.cancel_commit") },
-        }];
+        let mut calls = vec![self.ending(goal)];
         calls.extend(is_sent.then(|| self.call("net.config_digest", Map::new())));
         let end = Instant::now() + if is_sent { self.handle.terms.revert_in + SLACK } else { FOR_LOCKS };
         let (mut asking, mut wait) = (self.asking(), RETRY.0);
@@ -148,7 +162,29 @@ impl Driver {
             last.send(self.open(), calls);
             self.hear(&mut last, Instant::now() + LAST_WAIT, true).await;
         }
+        self.locked = if is_sent { Vec::new() } else { self.open() };
         self.change(phase, |it| it.end(self.handle.terms.then == Then::Discard));
+    }
+
+    /// Frees the devices that were out of reach as they come back, for as long as their locks could last.
+    async fn release(mut self) {
+        let end = Instant::now() + self.handle.terms.hold + Duration::from_secs(HOLD_MARGIN);
+        while !self.locked.is_empty() && Instant::now() < end {
+            tokio::time::sleep(RETRY.1).await;
+            let mut asking = self.asking();
+            asking.send(self.connected(self.locked.clone()), vec![self.ending(Holds::Old)]);
+            while let Ok(Some((id, said))) = timeout_at(end, asking.next()).await {
+                self.locked.retain(|it| *it != id || !matches!(said, Said::Returned(_)));
+            }
+        }
+    }
+
+    fn ending(&self, goal: Holds) -> Call {
+        let args = vec![Value::from(&self.handle.id)];
+        match goal {
+            Holds::New => Call { args, ..Call::new("net.confirm_commit") },
+            _ => Call { args, kwargs: map! { "missing_ok" => true }, ..Call::new("net.cancel_commit") },
+        }
     }
 
     async fn hear(&self, asking: &mut Asking, until: Instant, is_late: bool) {
@@ -196,7 +232,7 @@ impl Driver {
 
 impl Handle {
     /// Asks each device that was to change what it holds now.
-    pub(super) async fn look(&self, master: &Arc<Master>) {
+    pub(super) async fn look(&self, master: &Arc<Master>, force: bool) {
         let ids: Vec<_> = {
             let devices = &self.lock().course.devices;
             devices.iter().filter(|it| it.1.holds != Holds::Unchanged).map(|it| it.0.clone()).collect()
@@ -204,10 +240,10 @@ impl Handle {
         let (mut asking, until) = (self.asking(master), Instant::now() + LAST_WAIT);
         asking.send(ids, vec![self.call("net.config_digest", Map::new())]);
         while let Ok(Some((id, said))) = timeout_at(until, asking.next()).await {
-            self.lock().course.handle_seen(&id, &said);
+            self.lock().course.handle_seen(&id, &said, force);
         }
         let silence = Said::Silent(format!("it has not answered within {LAST_WAIT:?}"));
-        asking.awaited.iter().for_each(|id| self.lock().course.handle_seen(id, &silence));
+        asking.awaited.iter().for_each(|id| self.lock().course.handle_seen(id, &silence, false));
     }
 
     fn asking(&self, master: &Arc<Master>) -> Asking {

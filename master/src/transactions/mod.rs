@@ -28,6 +28,9 @@ const MAX_UNFINISHED: usize = 100;
 const KEEP_FINISHED: usize = 100;
 const MAX_DEVICES: usize = 10_000;
 
+/// If the caller hangs up while a reconciliation is staged, its locks last no longer than this.
+const RECONCILE_HOLD: std::time::Duration = std::time::Duration::from_secs(120);
+
 /// Of one device's diff. The job cache has it whole.
 const MAX_DIFF: usize = 32 << 10;
 
@@ -198,7 +201,7 @@ impl Handle {
             Phase::Mixed => {}
             phase => return Err(format!("it is {}, so there is nothing to reconcile", phase.name())),
         }
-        self.look(master).await;
+        self.look(master, force).await;
         let (goal, ids) = self.change(master, |course| {
             course.goal = goal.unwrap_or(course.goal);
             let differs = |it: Holds| {
@@ -210,12 +213,27 @@ impl Handle {
             )
         });
         if !ids.is_empty() {
-            let mut terms =
-                Terms { name: None, target: Target::list_of(&ids), then: Then::Commit, ..self.terms.clone() };
+            let mut terms = Terms {
+                name: None,
+                target: Target::list_of(&ids),
+                then: Then::Wait,
+                hold: self.terms.hold.min(RECONCILE_HOLD),
+                ..self.terms.clone()
+            };
             if goal == Holds::Old {
                 (terms.change, terms.checks, terms.check_target) = (map! { "undo" => &self.id }, None, None);
             }
             let second = master.transactions.start(master, who, terms, ids)?;
+            second.wait_until(|it| it.course.phase != Phase::Staging).await;
+            // The template or its data may have changed since someone read the diffs.
+            let diffs = second.lock().diffs.clone();
+            let unseen = diffs.iter().find(|(id, diff)| self.lock().diffs.get(*id) != Some(diff));
+            _ = second.change(master, |course| match unseen.filter(|_| goal == Holds::New && !force) {
+                Some((id, _)) => {
+                    course.abort(format!("the diff of {id} is not the one that was approved; `force` takes it"))
+                }
+                None => course.approve(),
+            });
             second.wait_until(|it| it.course.phase.is_final()).await;
             let second = second.lock().course.clone();
             self.change(master, |course| course.take_over(&second));

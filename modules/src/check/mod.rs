@@ -7,8 +7,8 @@ use std::time::Duration;
 
 pub use expect::{Expect, Judge};
 use serde::Deserialize;
-use sylvite_common::capability::{Capabilities, Files, Functions};
-use sylvite_common::function::{Error, Function, Result, is_whitelisted, require};
+use sylvite_common::capability::{Capabilities, Described, Files, Functions};
+use sylvite_common::function::{Error, Function, Result, is_disabled, is_whitelisted, require};
 use sylvite_common::job::{Call, Outcome};
 use sylvite_common::value::from_value;
 use sylvite_common::{Map, Value, functions, map, yaml};
@@ -67,9 +67,6 @@ impl Check {
 
     /// The outer error is one that no further try can mend.
     async fn attempt(&self, place: &dyn Capabilities) -> Result<Result<(), String>> {
-        if place.host().is_some_and(|host| !is_whitelisted(host.opts(), &self.call.fun)) {
-            return Err(format!("'{}' is not available.", self.call.fun).into());
-        }
         match require::<dyn Functions>(place)?.try_call(place, &self.call).await {
             Ok(reply) => {
                 Ok(self.judge.judge(&Outcome { retcode: reply.final_retcode(), ..Outcome::success(&reply.value) }))
@@ -93,6 +90,9 @@ async fn run(
     #[default(0)]
     within: f64,
     #[default("base")] saltenv: String,
+    /// Only see that the checks can be read and that their functions exist.
+    #[default(false)]
+    test: bool,
 ) -> Result<Map> {
     let written = match checks.as_str().and_then(|it| it.strip_prefix("salt://")) {
         Some(path) => fetch(require::<dyn Files>(place)?, &saltenv, path).await?,
@@ -100,6 +100,15 @@ async fn run(
     };
     let checks =
         Check::read_all(&written).map_err(|why| Error::Invocation(format!("Argument 'checks' is wrong: {why}")))?;
+    for Check { call, .. } in &checks {
+        let is_allowed = place.host().is_none_or(|host| is_whitelisted(host.opts(), &call.fun));
+        if !is_allowed || is_disabled(place, &call.fun) || Described::function(place, &call.fun).await?.is_none() {
+            return Err(format!("'{}' is not available.", call.fun).into());
+        }
+    }
+    if test {
+        return Ok(verdict(Vec::new(), || "The checks can be run".into()));
+    }
     let (deadline, mut wait) = (Instant::now() + seconds("within", Some(within))?.unwrap_or_default(), RETRY.0);
     loop {
         let mut verdicts = Vec::new();

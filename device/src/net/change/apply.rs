@@ -11,11 +11,13 @@ use super::begin::Candidate;
 use super::desk::{Outcome, Trial, Turn};
 use super::steps::{confirm, protection, refusal};
 use super::terms::{MAX_TIMER, Terms, shown};
-use super::{WEAKER, jid, record};
-use crate::net::config::{check_not_lost, commit_between_reads, configurable, discard_after_failure};
+use super::{WEAKER, jid, record_undone};
+use crate::net::config::{Versions, check_not_lost, commit_between_reads, configurable, discard_after_failure};
 use crate::{Device, DeviceError, Result};
 
 const ALREADY: &str = "Already configured.";
+/// In the refusal of a test, by which a state knows that it may add to the candidate.
+pub(crate) const OWN_CANDIDATE: &str = " by this very job";
 const DISCARDED: &str = "Configuration discarded.";
 
 pub(super) struct Applying<'a> {
@@ -32,12 +34,11 @@ impl<'a> Applying<'a> {
         Self { place, device, change: jid(place), diff: String::new(), extras: Map::new() }
     }
 
-    /// A state run is one job, and may make many changes.
     pub fn take_unused_id(&mut self, turn: &Turn) {
-        let (jid, mut number) = (self.change.clone(), 1);
+        let jid = self.change.clone();
+        self.change = self.device.desk.next_id(&jid);
         while turn.book.knows(&self.change) {
-            number += 1;
-            self.change = format!("{jid}-{number}");
+            self.change = self.device.desk.next_id(&jid);
         }
     }
 
@@ -45,11 +46,15 @@ impl<'a> Applying<'a> {
     pub async fn test(&mut self, text: String, replace: bool, is_trial: bool) -> Result<String> {
         let _turn = Turn::take(self.device).await?;
         self.device.desk.check_unstaged()?;
-        let change = self.change.clone();
+        let (change, keeper) = (self.change.clone(), self.device.desk.keeper());
         let tested = self.device.call(move |connection| {
             Box::pin(async move {
                 if connection.holds_candidate() {
-                    let why = "a test would discard the candidate that is kept: commit or discard it first";
+                    let by = keeper.map(|it| if it == change { OWN_CANDIDATE.into() } else { format!(" by job {it}") });
+                    let why = format!(
+                        "a test would discard the candidate that is kept{}: commit or discard it first",
+                        by.unwrap_or_default()
+                    );
                     return Err(DeviceError::invalid(why));
                 }
                 let config = configurable(connection)?;
@@ -69,14 +74,18 @@ impl<'a> Applying<'a> {
         })
     }
 
-    /// The candidate stays only if it differs and is not committed.
-    pub async fn at_once(&mut self, text: String, replace: bool, commit: bool) -> Result<String> {
+    /// The candidate stays only if it differs and is not committed. Only someone who is there `may_add` to a kept one.
+    pub async fn at_once(&mut self, text: String, replace: bool, commit: bool, may_add: bool) -> Result<String> {
         let mut turn = Turn::take(self.device).await?;
         turn.check_free().await?;
         let (lost, is_sent) = (self.device.lost_candidate.clone(), Arc::new(AtomicBool::new(false)));
-        let committing = is_sent.clone();
+        let (committing, versions) = (is_sent.clone(), Versions::default());
+        let read = versions.clone();
         let changed = self.device.call(move |connection| {
             Box::pin(async move {
+                if connection.holds_candidate() && !may_add {
+                    return Err(DeviceError::invalid("someone's candidate is kept, and would be committed with it"));
+                }
                 check_not_lost(&lost)?;
                 let config = configurable(connection)?;
                 let attempt = async {
@@ -85,24 +94,23 @@ impl<'a> Applying<'a> {
                         config.discard().await.map_err(DeviceError::broken)?;
                     } else if commit {
                         committing.store(true, Ordering::Relaxed);
-                        return Ok((diff, Some(commit_between_reads(config).await?)));
+                        commit_between_reads(config, &read).await?;
                     }
-                    Ok((diff, None))
+                    Ok(diff)
                 };
                 let result = attempt.await;
                 discard_after_failure(config, result).await
             })
         });
-        let versions;
-        (self.diff, versions) = changed.await.map_err(|error| match error {
+        let changed = changed.await;
+        versions.record(self.place, self.device, &self.change).await;
+        self.diff = changed.map_err(|error| match error {
             DeviceError::Broken(why) if is_sent.load(Ordering::Relaxed) => {
                 DeviceError::broken(format!("{why}\nThe change may have been applied, in part or whole."))
             }
             other => discarded(other),
         })?;
-        for (when, config) in versions.into_iter().flatten() {
-            record(self.place, self.device, &config, when, &self.change).await;
-        }
+        self.device.desk.set_keeper((!commit).then(|| self.change.clone()));
         Ok(if self.diff.is_empty() { ALREADY } else { "" }.into())
     }
 
@@ -169,6 +177,9 @@ impl<'a> Applying<'a> {
             if is_ours_to_end { turn.cancel(&self.change).await.map(Some) } else { Ok(None) }
         };
         let (undone, may) = (undone.await, "The change may be in effect.");
+        if undone == Ok(Some(Some(Outcome::Cancelled))) {
+            record_undone(self.place, self.device, &self.change).await;
+        }
         self.extras.insert("rolled_back".into(), (undone == Ok(Some(Some(Outcome::Cancelled)))).into());
         match (undone, waits) {
             (Ok(Some(Some(Outcome::Cancelled))), _) => "The change is rolled back.".into(),

@@ -38,6 +38,10 @@ struct Claims {
     /// It lasts as long as the connection holds its candidate.
     staged: Option<Arc<Staged>>,
     on_trial: Option<String>,
+    /// The job that last left a candidate.
+    keeper: Option<String>,
+    /// The job that last changed the device, and how often.
+    last: (String, u32),
 }
 
 pub(crate) struct Staged {
@@ -93,12 +97,27 @@ impl Desk {
     /// It blocks.
     pub fn load(folder: Option<PathBuf>) -> Result<Self> {
         let book = folder.as_ref().map(|it| Book::read(&it.join(FILE))).transpose()?.unwrap_or_default();
-        let claims = Claims { staged: None, on_trial: book.trial.as_ref().map(|it| it.change.clone()) };
+        let claims = Claims { on_trial: book.trial.as_ref().map(|it| it.change.clone()), ..Claims::default() };
         Ok(Self { folder, book: book.into(), claims: claims.into(), written: Arc::default() })
     }
 
     fn claims(&self) -> MutexGuard<'_, Claims> {
         self.claims.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A state run is one job, and may make many changes.
+    pub fn next_id(&self, jid: &str) -> String {
+        let last = &mut self.claims().last;
+        *last = (jid.into(), if last.0 == jid { last.1 + 1 } else { 1 });
+        if last.1 == 1 { jid.into() } else { format!("{jid}-{}", last.1) }
+    }
+
+    pub fn keeper(&self) -> Option<String> {
+        self.claims().keeper.clone()
+    }
+
+    pub fn set_keeper(&self, jid: Option<String>) {
+        self.claims().keeper = jid;
     }
 
     pub fn staged(&self) -> Option<Arc<Staged>> {

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use sylvite_common::capability::Capabilities;
 use sylvite_common::function::Kwargs;
+use sylvite_common::value::nearest;
 use sylvite_common::{Map, Value, map};
 use sylvite_macros::{FromArgs, function};
 
-use super::apply::Applying;
+use super::apply::{Applying, call};
 use super::desk::Postponed;
-use super::source::{Reader, Templates, check_not_empty};
+use super::source::{Reader, Templates};
 use super::steps::returned;
 use super::terms::{MAX_DELAY, MAX_TIMER, Terms, now, wait};
 use crate::{Device, DeviceError, Result};
@@ -81,13 +82,25 @@ pub async fn load_template(
     variables: Kwargs,
 ) -> Map {
     let mut reader = Reader::new(place, device, &how.saltenv);
-    let text = reader.render(templates, variables).await;
+    let text = match misspelt(&variables) {
+        Some(why) => Err(why),
+        None => reader.render(templates, variables).await,
+    };
     how.load(device, &reader, text).await
+}
+
+/// Taken for a variable, it would leave the change without the protection that was meant.
+fn misspelt(Kwargs(variables): &Kwargs) -> Option<DeviceError> {
+    variables.keys().map(Value::py_str).find_map(|name| {
+        let short = [("tests", "test"), ("tset", "test"), ("check", "checks")].into_iter().find(|it| it.0 == name);
+        let meant = short.map(|it| it.1).or_else(|| nearest(&name, ["confirm", "revert_in", "revert_at"]))?;
+        Some(DeviceError::invalid(format!("did you mean `{meant}`? If `{name}` is a variable, give it in `context`")))
+    })
 }
 
 impl How {
     async fn load(&self, device: &Device, reader: &Reader<'_>, text: Result<String>) -> Map {
-        let text = text.and_then(|text| check_not_empty(text, self.replace, self.allow_empty));
+        let text = text.and_then(|text| reader.check_not_empty(text, self.replace, self.allow_empty));
         let shown = text.as_ref().ok().filter(|_| self.debug).map(|text| reader.hider.marked(text));
         let mut applying = Applying::new(reader.place, device);
         let done = async { self.apply(&mut applying, text?).await }.await;
@@ -99,9 +112,13 @@ impl How {
         let from = jiff::ZonedDateTime::now();
         let delay = wait("commit", &self.commit_in, &self.commit_at, &from, MAX_DELAY)?;
         let terms = self.terms(&from.saturating_add(delay.unwrap_or_default()))?;
+        if let Some(checks) = terms.as_ref().and_then(|it| it.checks.clone()) {
+            call(applying.place, "check.run", map! { "checks" => checks, "saltenv" => &self.saltenv, "test" => true })
+                .await?;
+        }
         match (delay, terms) {
             (_, terms) if self.test => applying.test(text, self.replace, terms.is_some()).await,
-            (None, None) => applying.at_once(text, self.replace, self.commit).await,
+            (None, None) => applying.at_once(text, self.replace, self.commit, true).await,
             _ if !self.commit => Err(DeviceError::invalid("commit=False cannot go with a timer or with `confirm`")),
             (None, Some(terms)) => applying.on_trial(text, self.replace, &terms).await,
             (Some(delay), terms) => {
@@ -112,7 +129,10 @@ impl How {
 
     /// `None` for a commit that needs no confirmation.
     fn terms(&self, commit_at: &jiff::ZonedDateTime) -> Result<Option<Terms>> {
-        let checks = self.checks.clone().filter(Value::is_truthy);
+        let checks = self.checks.clone();
+        if checks.as_ref().is_some_and(|it| !it.is_truthy()) {
+            return Err(DeviceError::invalid("`checks` is empty"));
+        }
         let confirms = self.confirm || checks.is_some();
         let within = Duration::try_from_secs_f64(self.within).ok().filter(|it| *it <= MAX_TIMER - MARGIN);
         let within =

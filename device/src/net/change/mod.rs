@@ -13,6 +13,7 @@ mod source;
 pub(super) mod steps;
 mod terms;
 
+pub(crate) use apply::OWN_CANDIDATE;
 pub(crate) use desk::Desk;
 pub(super) use desk::Turn;
 pub(crate) use end::keep_time;
@@ -81,5 +82,15 @@ pub(super) async fn record(place: &dyn Capabilities, device: &Device, config: &s
     let label = format!("{when} {change}");
     if let Err(why) = history::save(place, config, &label).await {
         tracing::warn!("{}: the config from {label} is not in the history: {why}", device.context().id);
+    }
+}
+
+/// Without it, the newest version would be the config that was taken back.
+async fn record_undone(place: &dyn Capabilities, device: &Device, change: &str) {
+    match crate::net::config::configure(device, |config| config.read(Datastore::Running)).await {
+        Ok(config) => record(place, device, &config, "undone", change).await,
+        Err(why) => {
+            tracing::warn!("{}: the config after undoing {change} is not in the history: {why}", device.context().id)
+        }
     }
 }

@@ -78,7 +78,7 @@ pub async fn commit_postponed(place: &dyn Capabilities, device: &Device, jid: Ch
         drop(turn);
         match terms {
             Some(terms) => applying.on_trial(text, replace, &terms).await,
-            None => applying.at_once(text, replace, true).await,
+            None => applying.at_once(text, replace, true, false).await,
         }
     };
     let done = done.await;

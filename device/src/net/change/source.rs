@@ -37,6 +37,8 @@ pub(super) struct Reader<'a> {
     pub place: &'a dyn Capabilities,
     pub saltenv: &'a str,
     pub hider: Hider<'a>,
+    /// One of several templates that has given nothing.
+    hollow: Option<String>,
 }
 
 pub(in crate::net) struct Hider<'a> {
@@ -52,7 +54,7 @@ impl Templates {
 
 impl<'a> Reader<'a> {
     pub fn new(place: &'a dyn Capabilities, device: &'a Device, saltenv: &'a str) -> Self {
-        Self { place, saltenv, hider: Hider::new(place, device) }
+        Self { place, saltenv, hider: Hider::new(place, device), hollow: None }
     }
 
     pub async fn file_or_text(&self, filename: Option<String>, text: Option<String>) -> Result<String> {
@@ -90,6 +92,12 @@ impl<'a> Reader<'a> {
         if templates.template_engine != "jinja" {
             return Err(DeviceError::invalid("`template_engine` can only be jinja"));
         }
+        if let Some(errors) = self.place.pillar().and_then(|it| it.current().get("_errors").map(Value::masked)) {
+            return Err(DeviceError::invalid(format!(
+                "the pillar has errors, so nothing is rendered: {}",
+                errors.py_str()
+            )));
+        }
         let sources = self.sources(templates.template_source, templates.template_name.unwrap_or_default()).await?;
         let mut context = templates.defaults.unwrap_or_default();
         context.extend(templates.context.into_iter().flatten().chain(variables));
@@ -100,7 +108,24 @@ impl<'a> Reader<'a> {
         });
         let (text, secrets) = rendered.await.map_err(DeviceError::invalid)?;
         self.hider.secrets.add(&secrets);
-        text
+        text.map(|(text, hollow)| (self.hollow = hollow, text).1)
+    }
+
+    /// Refuses a config with nothing in it, which is what a template gives when its data is missing.
+    pub fn check_not_empty(&self, text: String, replace: bool, allow_empty: bool) -> Result<String> {
+        let wipes = |what: &str, whose: &str| {
+            format!("{what} is empty, and would wipe {whose}: if that is what you want, give allow_empty=True")
+        };
+        Err(DeviceError::invalid(match &self.hollow {
+            _ if allow_empty => return Ok(text),
+            _ if replace && is_hollow(&text) => wipes("the config", "the device"),
+            Some(path) if replace => wipes(&format!("what {path} gives"), "its part of the config"),
+            _ if replaces_by_nothing(&text) => wipes("an element that replaces", "its part of the config"),
+            _ if text.trim().is_empty() => {
+                "there is no config to load: it is empty, and allow_empty=True was not given".into()
+            }
+            _ => return Ok(text),
+        }))
     }
 
     /// Each with its path.
@@ -120,33 +145,36 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn render_all(renderer: &Renderer, sources: &[(String, String)], saltenv: &str, context: &Map) -> Result<String> {
-    let mut all = String::new();
+/// Also gives the first that has come to nothing.
+fn render_all(
+    renderer: &Renderer,
+    sources: &[(String, String)],
+    saltenv: &str,
+    context: &Map,
+) -> Result<(String, Option<String>)> {
+    let (mut all, mut hollow) = (String::new(), None);
     for (path, text) in sources {
         let (path, saltenv) = path.split_once("?saltenv=").unwrap_or((path, saltenv));
         if !all.is_empty() && !all.ends_with('\n') {
             all.push('\n');
         }
-        all += &renderer.template(&Source { text, saltenv, path, sls: None }, context).map_err(DeviceError::invalid)?;
+        let part =
+            renderer.template(&Source { text, saltenv, path, sls: None }, context).map_err(DeviceError::invalid)?;
+        // One that is written that way, such as a heading, has lost nothing.
+        hollow = hollow.or((is_hollow(&part) && part.trim() != text.trim()).then(|| path.to_owned()));
+        all += &part;
         if all.len() > MAX_CONFIG {
             return Err(DeviceError::invalid(format!("the templates give more than {} MiB", MAX_CONFIG >> 20)));
         }
     }
-    Ok(all)
+    Ok((all, hollow))
 }
 
-/// Refuses a config with nothing in it, which is what a template gives when its data is missing.
-pub(super) fn check_not_empty(text: String, replace: bool, allow_empty: bool) -> Result<String> {
-    match replace {
-        _ if allow_empty => Ok(text),
-        true if is_hollow(&text) => Err(DeviceError::invalid(
-            "the config is empty, and would wipe the device: if that is what you want, give allow_empty=True",
-        )),
-        false if text.trim().is_empty() => {
-            Err(DeviceError::invalid("there is no config to load: it is empty, and allow_empty=True was not given"))
-        }
-        _ => Ok(text),
-    }
+/// Whether an XML element with the operation `replace` has nothing between its two tags.
+fn replaces_by_nothing(text: &str) -> bool {
+    let text = without(text, "<!--", "-->").replace('\'', "\"");
+    let mut after = text.split("operation=\"replace\"").skip(1).filter_map(|rest| rest.split_once('>'));
+    after.any(|(tag, content)| !tag.ends_with('/') && content.trim_start().starts_with("</"))
 }
 
 /// Whether it has nothing but comments, brackets, and tags with no value between them.
@@ -156,7 +184,11 @@ fn is_hollow(text: &str) -> bool {
         return without(&without(text, "<!--", "-->").replace("<![CDATA[", ""), "<", ">").trim().is_empty();
     }
     let is_filler = |line: &str| {
-        line.starts_with(['!', '#']) || ["end", "exit"].contains(&line) || !line.contains(char::is_alphanumeric)
+        let is_bracket = line.trim_end_matches(['}', ' ']).ends_with('{');
+        is_bracket
+            || line.starts_with(['!', '#'])
+            || ["end", "exit", "replace:"].contains(&line)
+            || !line.contains(char::is_alphanumeric)
     };
     without(text, "/*", "*/").lines().map(str::trim).all(is_filler)
 }
@@ -189,5 +221,17 @@ impl<'a> Hider<'a> {
     /// The caller sees it whole, and no job cache does if it holds a secret.
     pub fn marked(&self, config: &str) -> Value {
         self.secrets.mark(self.device.marked(config))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_an_empty_loop_leaves_is_empty() {
+        assert!(is_hollow("interfaces {\n}\nreplace:\nvlans { }") && !is_hollow("system { host-name a; }"));
+        assert!(replaces_by_nothing("<a>x</a><b nc:operation='replace' c='d'>\n<!-- none --></b>"));
+        assert!(!replaces_by_nothing("<b nc:operation='replace'><c>1</c></b><on nc:operation='replace'/><d></d>"));
     }
 }

@@ -4,12 +4,13 @@ use sylvite_common::capability::Capabilities;
 use sylvite_common::function::Kwargs;
 use sylvite_common::{Map, map};
 use sylvite_macros::function;
+use sylvite_render::Overlay;
 
 use super::begin::Candidate;
 use super::desk::{Outcome, Turn};
-use super::source::{Hider, Reader, Templates, check_not_empty};
+use super::source::{Hider, Reader, Templates};
 use super::terms::seconds;
-use super::{ChangeId, Snapshot, WEAKER, postponed};
+use super::{ChangeId, Snapshot, WEAKER, postponed, record_undone};
 use crate::net::config::configure;
 use crate::net::details;
 use crate::{Device, DeviceError, Result, history};
@@ -41,19 +42,25 @@ pub async fn stage(
     #[flatten] templates: Templates,
     variables: Kwargs,
 ) -> Map {
+    let fresh = if templates.is_given() { with_fresh_pillar(place).await } else { Ok(None) };
+    let place = fresh.as_ref().ok().and_then(Option::as_ref).map_or(place, |it| it);
     let mut reader = Reader::new(place, device, &saltenv);
     let staged = async {
+        fresh.as_ref().map_err(DeviceError::clone)?;
         let hold = seconds("hold", hold)?;
         if let Some(name) = variables.0.keys().next().filter(|_| !templates.is_given()) {
             return Err(DeviceError::invalid(format!("`{}` is no argument, and there is no template", name.py_str())));
         }
-        let checked = |text| check_not_empty(text, replace, allow_empty).map(|text| Candidate::new(text, replace));
-        let candidate = match (undo, templates.is_given(), filename.is_some() || text.is_some()) {
-            (Some(other), false, false) => Candidate::Saved(config_before(place, &other.0).await?),
-            (None, true, false) => checked(reader.render(templates, variables).await?)?,
-            (None, false, _) => checked(reader.file_or_text(filename, text).await?)?,
+        let text = match (undo, templates.is_given(), filename.is_some() || text.is_some()) {
+            (Some(other), false, false) => {
+                let saved = Candidate::Saved(config_before(place, &other.0).await?);
+                return Turn::take(device).await?.stage(&change.0, saved, hold).await;
+            }
+            (None, true, false) => reader.render(templates, variables).await?,
+            (None, false, _) => reader.file_or_text(filename, text).await?,
             _ => return Err(DeviceError::invalid("give only one of a config, a template and `undo`")),
         };
+        let candidate = Candidate::new(reader.check_not_empty(text, replace, allow_empty)?, replace);
         Turn::take(device).await?.stage(&change.0, candidate, hold).await
     };
     let staged = staged.await.map(|it| {
@@ -65,6 +72,13 @@ pub async fn stage(
         }
     });
     returned(&reader.hider, staged)
+}
+
+/// Every device of a transaction renders from the pillar as it is now, however old the one that it holds.
+async fn with_fresh_pillar(place: &dyn Capabilities) -> Result<Option<Overlay>> {
+    let (Some(pillar), Some(shared)) = (place.pillar(), place.shared()) else { return Ok(None) };
+    let fresh = pillar.compile(Default::default()).await.map_err(DeviceError::invalid)?;
+    Ok(Some(Overlay::new(shared, fresh, Map::new())))
 }
 
 async fn config_before(place: &dyn Capabilities, change: &str) -> Result<String> {
@@ -130,9 +144,11 @@ pub async fn cancel_commit(
     let change = &jid.0;
     let cancelled = async {
         let mut turn = Turn::take(device).await?;
-        let was_postponed = turn.book.postponed.contains_key(change);
+        let (was_postponed, was_committed) =
+            (turn.book.postponed.contains_key(change), turn.book.trial_of(change).is_some());
         match turn.cancel(change).await? {
             Some(Outcome::Cancelled) if was_postponed => postponed::unschedule(place, change).await,
+            Some(Outcome::Cancelled) if was_committed => record_undone(place, device, change).await,
             Some(Outcome::Cancelled) => {}
             None if missing_ok => _ = turn.end(change, Outcome::Cancelled).await?,
             other => return Err(refusal(change, other)),

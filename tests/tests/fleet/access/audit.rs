@@ -26,6 +26,7 @@ fn it_says_who_did_what_from_where_with_what_outcome_and_no_secret() {
     top.run(&format!("salt-run {} test.arg password=hidden-7", login("alice"))).ok();
     for line in [
         "salt-run salt.execute m1 test.arg 'arg=[password=hidden-8]' 'kwarg={pillar: {a: hidden-9}}'",
+        "salt m1 test.arg 'text=username ops password hidden-14'",
         "salt m1 environ.setval DB_PASSWORD hidden-10",
         "salt m1 test.arg 'https://example.com/?a=1&token=hidden-11' community=hidden-12",
         &format!("salt-cp m1 {:?} {:?}", top.write("sent", "hidden-13"), top.root.join("copy")),

@@ -132,6 +132,50 @@ fn a_wrong_description_is_named_and_a_user_changes_only_their_own_devices() {
 }
 
 #[test]
+fn bad_data_and_bad_checks_stop_a_change_before_any_commit() {
+    let fleet = Fleet::sylvite();
+    let (top, switches) = lab(&fleet, "");
+    let xmlns = "xmlns='urn:ietf:params:xml:ns:yang:ietf-system'";
+    top.write(
+        "srv/salt/name.jinja",
+        format!("<system {xmlns}><hostname>{{{{ pillar.get('name', 'none') }}}}</hostname></system>"),
+    );
+    top.write("srv/salt/ports.jinja", "{% for port in pillar.get('ports', []) %}<x/>{% endfor %}");
+    top.write("srv/salt/net.sls", "name: {netconfig.managed: [template_name: 'salt://name.jinja']}");
+    top.write("srv/pillar/top.sls", "base: {'*': [all]}");
+    let refuses = |line: &str, why: &str| assert!(top.run(line).exits(1).out.contains(why), "{line}");
+    let (apply, load) = (
+        "sylvite transaction apply -c $CONF -y tgt=switch0 template_name=salt://name.jinja",
+        "salt switch0 net.load_template",
+    );
+    top.write("srv/pillar/all.sls", "name: [broken");
+    refuses(apply, "the pillar has errors");
+    top.write("srv/pillar/all.sls", "name: fresh");
+    for line in [apply, &format!("{load} salt://name.jinja")] {
+        refuses(&format!("{line} checks=check.bpg"), "'check.bpg' is not available");
+        refuses(&format!("{line} checks=salt://none.yaml"), "There is no salt://none.yaml");
+    }
+    refuses(
+        &format!("{load} '[\"salt://name.jinja\", \"salt://ports.jinja\"]' replace=True"),
+        "what ports.jinja gives is empty",
+    );
+    refuses(&format!("{load} salt://name.jinja comfirm=True"), "did you mean `confirm`?");
+    refuses(&format!("{load} salt://name.jinja 'checks=[]'"), "`checks` is empty");
+    let kept =
+        top.run(&format!("salt --show-jid switch0 net.load_config commit=False {}", rename("half-done"))).ok().jid();
+    refuses("salt switch0 state.apply net", &format!("kept by job {kept}"));
+    assert!(top.run("salt switch0 net.compare_config").ok().out.contains("half-done"));
+    top.run("salt switch0 net.discard_config").ok();
+    assert!(!switches.log().iter().any(|it| it.event == "commit"), "{:?}", switches.log());
+
+    top.run(apply).ok();
+    assert!(switches.log().iter().any(|it| it.event == "commit") && hostnames(&top)[0] == "fresh");
+    top.write("srv/pillar/all.sls", "name: bad");
+    refuses(&format!("{apply} checks=test.false within=0"), "Rolled back");
+    assert!(top.run("salt switch0 history.show -- -1").ok().out.contains("fresh"));
+}
+
+#[test]
 fn checks_say_what_is_wrong_alone_and_halt_a_rollout() {
     let fleet = Fleet::sylvite();
     let (top, _switches) = lab(&fleet, "");

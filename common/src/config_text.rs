@@ -2,7 +2,7 @@
 //!
 //! Where it is in doubt it hides too much. A changed line still shows as changed.
 
-use sylvite_common::value::MASK;
+use crate::value::MASK;
 
 /// A name with one of these in it is followed by a secret.
 const WITHIN: [&str; 7] = ["password", "passwd", "passphrase", "secret", "psk", "token", "credential"];
@@ -20,7 +20,7 @@ struct Masker {
     is_in_community: bool,
 }
 
-pub(crate) fn masked(text: &str) -> String {
+pub fn masked(text: &str) -> String {
     let mut masker = Masker::default();
     let line = |line: &str| {
         let body = line.trim_end();
@@ -69,7 +69,9 @@ impl Masker {
             let name = tag.split_whitespace().next().unwrap_or_default();
             let (local, (value, end)) =
                 (name.rsplit(':').next().unwrap_or(name), text.split_at(text.trim_end_matches('<').len()));
-            let is_community = std::mem::replace(&mut self.is_in_community, local == "community") && local == "name";
+            // A diff has the old name and then the new one.
+            let is_community = self.is_in_community && local == "name";
+            self.is_in_community = is_community || local == "community";
             let is_secret = is_community || names_secret(local) || names_community(local, value) || is_hash(value);
             if is_secret && end.is_empty() && !tag.ends_with('/') {
                 self.until = Some(format!("</{name}"));
@@ -111,7 +113,7 @@ fn secret_start(line: &str) -> Option<usize> {
     })
 }
 
-pub(crate) fn names_secret(name: &str) -> bool {
+pub fn names_secret(name: &str) -> bool {
     let name = name.to_lowercase().replace('_', "-");
     let ends_in =
         |last: &str| name.strip_suffix(last).is_some_and(|it| last == "key" || it.is_empty() || it.ends_with('-'));
@@ -156,6 +158,7 @@ mod tests {
             ("-  <s:shared-secret a=\"b\">x</s:shared-secret>", "-  <s:shared-secret a=\"b\">*</s:shared-secret>"),
             ("<u><name>a</name><password>x</password></u>", "<u><name>a</name><password>*</password></u>"),
             ("<community>\n+ <name>hush</name>", "<community>\n+ <name>*</name>"),
+            ("<community>\n- <name>a</name>\n+ <name>b</name>", "<community>\n- <name>*</name>\n+ <name>*</name>"),
             ("<key>\n  <id>1</id>\n</key>", "<key>\n  <id>1</id>\n</key>"),
             ("<private-key>a\nb\nc</private-key>\n<x>y</x>", "<private-key>*\n*\n*</private-key>\n<x>y</x>"),
             ("+-----BEGIN X-----\n+ab\n+-----END X-----\nmtu 9", "+-----BEGIN X-----\n+*\n+-----END X-----\nmtu 9"),
