@@ -129,6 +129,8 @@ impl Lowstate {
             batch_wait: self.take("batch_wait")?,
             failhard: self.take("failhard")?.unwrap_or(api.failhard),
             metadata: self.take("metadata")?,
+            deliver_within: self.take("deliver_within")?,
+            replace: self.take("replace")?,
             client,
         };
         if shape == Shape::Receipt && wish.batch.is_some() {

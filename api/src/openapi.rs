@@ -89,6 +89,7 @@ fn schemas(config: &ApiConfig) -> Value {
             "client": {"type": "string", "examples": config.clients},
             "fun": texts, "arg": {"type": "array", "items": {}}, "kwarg": {"type": "object"},
             "tgt": texts, "tgt_type": text, "delimiter": text, "timeout": number, "full_return": flag, "metadata": {},
+            "deliver_within": number, "replace": text,
             "subset": whole, "batch": {"type": ["string", "integer"]}, "batch_wait": number, "failhard": flag,
         })),
     })

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use sylvite_common::job::Call;
 use sylvite_common::target::Target;
 use sylvite_common::{Map, Value};
-use sylvite_transport::local::{Batch, Publish};
+use sylvite_transport::local::{Batch, Holding, Publish};
 
 const MAX_SECONDS: f64 = 366.0 * 86_400.0;
 
@@ -26,6 +26,9 @@ pub struct Wish {
     #[serde(default)]
     pub failhard: bool,
     pub metadata: Option<Value>,
+    /// In seconds.
+    pub deliver_within: Option<f64>,
+    pub replace: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +50,12 @@ impl Wish {
         let size = self.batch.as_deref().map(str::parse).transpose().map_err(|why| format!("`batch`: {why}"))?;
         let wait = span("batch_wait", self.batch_wait)?.unwrap_or_default();
         let calls = self.calls.into_iter().map(Wanted::call).collect();
+        let hold = match (span("deliver_within", self.deliver_within)?, self.replace) {
+            (None, Some(_)) => return Err("`replace` needs `deliver_within`".into()),
+            (within, name) => within.map(|within| Holding { within, name }),
+        };
         Ok(Publish {
+            hold,
             wait: self.client != "local_async",
             subset: self.subset,
             batch: size.map(|size| Batch { size, wait, from: 0, failhard: self.failhard }),

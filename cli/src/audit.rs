@@ -8,7 +8,7 @@ use sylvite_common::config::MasterConfig;
 use sylvite_common::job::Call;
 use sylvite_common::value::from_value;
 use sylvite_master::{Head, Verified, read_trail, verify_trail};
-use sylvite_transport::local::LocalError;
+use sylvite_transport::local::{LocalError, Reply, Request};
 
 use crate::failure::{Exit, Failure, code};
 use crate::flags::{ConfigDir, Invocation};
@@ -92,7 +92,12 @@ impl Source {
         }
         let config = MasterConfig::load(&self.config.path())?.config;
         let dir = config.access.audit.ok_or_else(|| Failure::new("`audit` is off on this master"))?.dir;
-        match crate::run::run(&Line::own(&config.node.sock_dir), Call::new("audit.head"), None).await {
+        let line = Line::own(&config.node.sock_dir);
+        // The leader of a cluster has a trail of its own.
+        if config.store.is_some() && matches!(line.ask(&Request::Leader).await, Ok((Reply::Leader(Some(_)), _))) {
+            return Ok((dir, None));
+        }
+        match crate::run::run(&line, Call::new("audit.head"), None).await {
             Ok(outcome) if outcome.failed => Err(Failure::new(outcome.value.unpack().py_str())),
             Ok(outcome) => Ok((dir, Some(from_value(&outcome.value.unpack())?))),
             Err(LocalError::NotRunning(_) | LocalError::Denied(_) | LocalError::NotAllowed(_)) => Ok((dir, None)),

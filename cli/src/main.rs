@@ -26,6 +26,7 @@ mod rotate;
 mod run;
 mod salt;
 mod simulate;
+mod store;
 mod swarm;
 mod topology;
 mod transaction;
@@ -61,6 +62,9 @@ const COMMANDS: &[Command] = &[
     ("transaction", "Change the config of many devices, or of none", transaction::main),
     ("access", "Explain who may run what, and list or revoke tokens", access::main),
     ("audit", "Read or verify the audit trail", audit::main),
+    ("backup", "Write this host's master to one file, while it runs", store::backup),
+    ("restore", "Put such a file in the place of its store and keys", store::restore),
+    ("store", "Move a master to PostgreSQL, or see which of its cluster leads", store::store),
     ("tree", "Draw the fleet below this host's master", tree::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("lint", "Render and compile a state tree, with no fleet", lint::main),

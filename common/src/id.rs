@@ -148,6 +148,12 @@ text_id!(MinionId, Jid);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Epoch(pub u64);
 
+impl Epoch {
+    pub fn random() -> Self {
+        Self(fastrand::u64(..))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

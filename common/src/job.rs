@@ -1,11 +1,13 @@
 //! A job and the ways in which it can end.
 
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::event::Cause;
 use crate::function::{parse_value, split_named};
+use crate::id::Epoch;
 use crate::target::Target;
 use crate::{Jid, Map, MinionId, Packed, Value};
 
@@ -33,6 +35,21 @@ pub struct Job {
     /// The user's rules, which a Salt master leaves to its syndic to apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limits: Option<Box<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Box<Hold>>,
+    /// The jobs of one batch have the same, by which their caller finds them after a restart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<Epoch>,
+}
+
+/// The job waits, until its deadline, for minions that it cannot reach.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    /// How long its caller waits for a minion to start it.
+    pub timeout: Duration,
+    /// It takes the place of the same user's held jobs of this name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 /// How a user came in.
@@ -49,8 +66,21 @@ pub struct Via {
 
 impl Job {
     pub fn new(jid: Jid, target: Target, calls: Vec<Call>, user: impl Into<String>) -> Self {
-        let (metadata, cause, schedule, via, limits) = Default::default();
-        Self { jid, target, calls, user: user.into(), follow: false, metadata, cause, schedule, via, limits }
+        let (metadata, cause, schedule, via, limits, hold, series) = Default::default();
+        Self {
+            jid,
+            target,
+            calls,
+            user: user.into(),
+            follow: false,
+            metadata,
+            cause,
+            schedule,
+            via,
+            limits,
+            hold,
+            series,
+        }
     }
 
     /// How many reactions in a row have led to it.
@@ -103,6 +133,7 @@ impl Job {
             + self.via.as_ref().map_or(0, |it| it.eauth.len() + it.from.len())
             + self.limits.as_deref().map_or(0, |it| Packed::new(it).size())
             + self.schedule.as_deref().map_or(0, str::len)
+            + self.hold.as_ref().and_then(|it| it.name.as_deref()).map_or(0, str::len)
             + parts.iter().map(|part| Packed::new(part).size()).sum::<usize>()
     }
 
@@ -241,12 +272,18 @@ pub enum Silence {
     NoResponse,
     /// This syndic did not say within the timeout that it had the job.
     SyndicSilent(MinionId),
+    /// It gets the job when it can be reached, and has ended those that were held before.
+    Held,
+    /// The job was held for it until its deadline.
+    Expired,
+    /// The job was held for it until it was cancelled or replaced.
+    Withdrawn,
 }
 
 impl Silence {
     /// Whether it is certain that the job did not run there.
     pub fn never_reached(&self) -> bool {
-        matches!(self, Self::Unknown | Self::NotConnected | Self::SyndicDown(_))
+        matches!(self, Self::Unknown | Self::NotConnected | Self::SyndicDown(_) | Self::Expired | Self::Withdrawn)
     }
 
     /// The whole line that stands in for a return.
@@ -265,6 +302,9 @@ impl fmt::Display for Silence {
             Self::SyndicLost(syndic) => write!(f, "Connection to syndic {syndic} lost: the job may have run"),
             Self::NoResponse => write!(f, "No response: the job may have run"),
             Self::SyndicSilent(syndic) => write!(f, "No response from syndic {syndic}: the job may have run"),
+            Self::Held => write!(f, "Held: the job waits for it"),
+            Self::Expired => write!(f, "Not delivered: the job's time ran out"),
+            Self::Withdrawn => write!(f, "Not delivered: the job was cancelled or replaced"),
         }
     }
 }

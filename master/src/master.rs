@@ -1,6 +1,6 @@
 //! What all of a master's tasks share.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use crate::errands::Upward;
@@ -11,10 +11,11 @@ use sylvite_common::entry::Entry;
 use sylvite_common::event::Event;
 use sylvite_reactor::Reactor;
 use sylvite_store::{Journal, Seq};
-use sylvite_transport::link::LinkError;
+use sylvite_transport::link::{LinkError, Time};
 
 use crate::access::Access;
 pub(crate) use crate::asker::Asker;
+use crate::cluster::Mirror;
 use crate::core::{Core, Launch, Launched, Peer};
 use crate::files::FileServer;
 use crate::keys::Gate;
@@ -38,7 +39,12 @@ pub(crate) struct Master {
     pub is_stopping: tokio::sync::watch::Sender<bool>,
     pub upward: Upward,
     pub sinks: Sinks,
-    pub reactor: OnceLock<Reactor>,
+    /// It holds the master, so it is taken out when the term ends.
+    pub reactor: Mutex<Option<Arc<Reactor>>>,
+    /// In a cluster.
+    pub mirror: Option<Arc<Mirror>>,
+    /// The sockets of commands that want the store to themselves.
+    pub pauses: tokio::sync::mpsc::Sender<std::os::unix::net::UnixStream>,
     /// The head of the journal when a runner first gave the reactor a rule.
     pub first_rule: tokio::sync::watch::Sender<Option<Seq>>,
     /// Held while a job is read back from the journal.
@@ -64,7 +70,9 @@ impl Master {
             journal,
             gate,
             access,
-            reactor: OnceLock::new(),
+            reactor: Mutex::default(),
+            mirror: None,
+            pauses: tokio::sync::mpsc::channel(1).0,
             first_rule: Default::default(),
             sinks,
             rollouts,
@@ -80,7 +88,7 @@ impl Master {
     pub fn with<T>(&self, step: impl FnOnce(&mut Core) -> T) -> T {
         let mut core = self.core.lock().unwrap_or_else(PoisonError::into_inner);
         let result = step(&mut core);
-        core.save_census();
+        core.pass_on();
         result
     }
 
@@ -119,12 +127,13 @@ impl Master {
     /// Records a job and sends it, and keeps its time. Returns `None` if it matches nobody.
     pub fn launch(self: &Arc<Self>, launch: Launch<'_>) -> Result<Option<Launched>, String> {
         self.journal.check().map_err(|error| format!("the master takes no jobs now, because {error}"))?;
+        let patience = launch.job.hold.as_ref().map_or(Duration::MAX, |hold| hold.timeout);
         let (jid, deadline) = (launch.job.jid.clone(), launch.deadline);
         let Some((launched, done)) = self.with(|core| core.open_job(launch))? else { return Ok(None) };
-        let (master, held_until) = (self.clone(), launched.is_held.then_some(launched.seq));
+        let (master, stored_at) = (self.clone(), launched.waits_for_disk.then_some(launched.seq));
         tokio::spawn(async move {
             let release = async {
-                if let Some(seq) = held_until {
+                if let Some(seq) = stored_at {
                     master.journal.durable(seq).await;
                     master.with(Core::release_jobs);
                 }
@@ -133,10 +142,25 @@ impl Master {
             tokio::select! {
                 () = release => {}
                 _ = done => {}
-                () = tokio::time::sleep(deadline.remaining()) => master.with(|core| core.handle_timeout(&jid)),
+                () = tokio::time::sleep(deadline.remaining().min(patience)) => master.with(|core| core.handle_timeout(&jid)),
             }
         });
         Ok(Some(launched))
+    }
+
+    /// Sends held jobs as their minions come within reach, and ends those whose time is up.
+    pub async fn keep_holds(self: Arc<Self>) {
+        let changed = self.with(|core| core.holds_changed.clone());
+        loop {
+            let (stored_at, next) = self.with(|core| core.poll_holds(Time::now()));
+            if let Some(seq) = stored_at {
+                self.journal.durable(seq).await;
+                self.with(Core::release_jobs);
+            }
+            // A timer does not count the time that the host is suspended.
+            let wait = next.map_or(Duration::MAX, |at| at.remaining().min(Duration::from_secs(60)));
+            _ = tokio::time::timeout(wait, changed.notified()).await;
+        }
     }
 }
 

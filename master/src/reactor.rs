@@ -1,6 +1,6 @@
 //! The master's reactor: it hears the journal, and acts as the master's own user.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use sylvite_common::capability::{BoxFuture, Capabilities};
@@ -23,8 +23,9 @@ const USER: &str = "Reactor";
 struct Here(Arc<Master>);
 
 impl Master {
-    pub fn reactor(self: &Arc<Self>) -> &Reactor {
-        self.reactor.get_or_init(|| Reactor::start(&self.config.reactor, Arc::new(Here(self.clone()))))
+    pub fn reactor(self: &Arc<Self>) -> Arc<Reactor> {
+        let start = || Arc::new(Reactor::start(&self.config.reactor, Arc::new(Here(self.clone()))));
+        self.reactor.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(start).clone()
     }
 
     /// Without a rule it reads nothing, until one is added.

@@ -39,7 +39,7 @@ impl Schedule {
         let (mut is_newer, mut stored) = (false, Marks::default());
         journal.each(Table::Schedule, |name, _: serde::de::IgnoredAny| is_newer |= name != ROW)?;
         if is_newer {
-            return Err(ServerError::NewerSchedule);
+            return Err(ServerError::Newer("the runs of a schedule"));
         }
         journal.each(Table::Schedule, |_, Row { marks }| stored = marks)?;
         // Masters that share a config differ in their stores, and so in their splay.

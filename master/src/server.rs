@@ -4,45 +4,38 @@ use std::fs::File;
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, OnceLock};
 
-use crate::schedule::Schedule;
-use crate::sinks::Sinks;
-use jiff::Timestamp;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{self, FileError};
-use sylvite_store::{Expiry, Journal, Seq, StoreError};
+use sylvite_common::map;
+use sylvite_store::{Journal, StoreError, set_aside};
 use sylvite_transport::classic::ClassicError;
 use sylvite_transport::keys::KeyError;
-use sylvite_transport::link::{LinkError, Time};
-use sylvite_transport::local::MASTER_SOCKET;
-use tokio::net::UnixListener;
+use sylvite_transport::link::LinkError;
+use sylvite_transport::local::{Reply, Socket};
 
-use crate::access::Access;
-use crate::audit::Trail;
-use crate::below::Door;
-use crate::core::Core;
-use crate::keys::{Gate, KeyWatcher};
-use crate::local;
-use crate::master::Master;
-use crate::pools::Inventories;
-use crate::rollouts::Rollouts;
-
-/// How much longer than `keep_jobs_seconds` a master keeps what the master above, or a sink, has not taken.
-const KEEP_UNACKNOWLEDGED: Duration = Duration::from_secs(7 * 86_400);
+use crate::cluster::Fellow;
+use crate::entrances::Entrances;
+use crate::events;
+use crate::term::{Start, Term};
 
 /// A master that is listening.
 pub struct Server {
-    master: Arc<Master>,
-    door: Door,
-    socket: UnixListener,
-    watcher: KeyWatcher,
-    inventories: Inventories,
-    schedule: Schedule,
-    reactor: tokio::task::JoinHandle<()>,
-    trail: Trail,
+    mode: Mode,
     _lock: File,
+}
+
+enum Mode {
+    Alone(Alone, Term),
+    InCluster(Fellow),
+}
+
+/// A master on SQLite.
+#[derive(Clone)]
+struct Alone {
+    config: Arc<MasterConfig>,
+    entrances: Arc<OnceLock<Entrances>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -57,12 +50,14 @@ pub enum ServerError {
     Inventory(String),
     #[error("cannot read the rollouts in the store: {0}")]
     Rollouts(String),
-    #[error("the store has transactions from a newer release of Sylvite")]
-    NewerTransactions,
+    #[error("the store has {0} from a newer release of Sylvite")]
+    Newer(&'static str),
+    #[error("{0}")]
+    Cluster(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
     #[error("cannot keep the audit trail: {0}")]
     Audit(String),
-    #[error("the store has the runs of a schedule from a newer release of Sylvite")]
-    NewerSchedule,
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
@@ -76,87 +71,88 @@ pub enum ServerError {
 }
 
 impl Server {
-    /// Needs a multi-thread runtime.
     pub async fn start(config: MasterConfig) -> Result<Self, ServerError> {
-        let (config, node) = (Arc::new(config.clone()), config.node);
-        let state = node.cachedir.join("sylvite");
-        files::make_private_dir(&state)?;
-        let lock = files::try_lock(&state.join("master.lock"))?.ok_or(ServerError::Running(node.cachedir))?;
-        let journal = Arc::new(Journal::open(&state.join("master.db"))?);
-
-        // Watching starts before the keys are read, so that no change falls between the two.
-        let gate = Gate::new(config.clone())?;
-        let watcher =
-            KeyWatcher::new(&node.pki_dir).map_err(|cause| ServerError::Watch { dir: node.pki_dir, cause })?;
-        let (inventories, devices) = Inventories::read(&config).map_err(ServerError::Inventory)?;
-        let sinks = Sinks::restore(&config, &journal)?;
-        let rollouts = Rollouts::restore(&journal)?;
-        let schedule = Schedule::restore(&config, &journal)?;
-        let (audit, trail) = Trail::open(&config, &journal)?;
-        let access = Access::restore(&config, &journal, audit)?;
-        let core = Core::restore(config.clone(), journal.clone(), gate.scan()?, devices)?;
-        let master = Arc::new(Master::new(config.clone(), journal, gate, access, sinks, rollouts, core));
-        master.transactions.restore(&master.journal)?;
-
-        // Before any minion can be heard.
-        let reactor = tokio::spawn(master.clone().react(master.journal.head()));
-
-        let socket = local::open(&config)?;
-        let door = Door::open(master.clone(), sylvite_transport::raise_open_files(config.max_open_files))?;
+        let lock = lock(&config)?.ok_or_else(|| ServerError::Running(config.node.cachedir.clone()))?;
         if config.order_masters && config.syndics.is_none() {
             tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
         }
-        Ok(Self { master, door, socket, watcher, inventories, schedule, reactor, trail, _lock: lock })
+        let mode = match (config.store.clone(), Arc::new(config)) {
+            (Some(store), config) => Mode::InCluster(Fellow::join(config, store).await?),
+            (None, config) => {
+                let alone = Alone { config, entrances: Arc::default() };
+                alone.begin().await.map(|term| Mode::Alone(alone, term))?
+            }
+        };
+        Ok(Self { mode, _lock: lock })
     }
 
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let Self { master, door, socket, watcher, inventories, schedule, reactor, trail, _lock } = self;
-        let (last_call, is_called) = tokio::sync::oneshot::channel::<()>();
-        let trail = tokio::spawn(trail.keep(master.clone(), async { drop(is_called.await) }));
-        master.rollouts.take_up(&master);
-        master.transactions.take_up(&master);
-        let schedule = tokio::spawn(schedule.run(master.clone()));
-        let tasks = [
-            reactor,
-            tokio::spawn(local::serve(master.clone(), socket)),
-            tokio::spawn(watcher.run(master.clone())),
-            tokio::spawn(inventories.run(master.clone())),
-            tokio::spawn(master.clone().update_gitfs_regularly()),
-            tokio::spawn(master.clone().feed_sinks()),
-            tokio::spawn(tidy(master.clone())),
-        ];
-        stop.await;
-        schedule.abort();
-        master.rollouts.stop();
-        master.transactions.stop();
-        crate::runners::stop(&master).await;
-        drop(door);
-        tasks.iter().for_each(|task| task.abort());
-        drop(last_call);
-        _ = trail.await;
-        // A socket that is left behind only refuses connections, and the next start replaces it.
-        _ = std::fs::remove_file(master.config.node.sock_dir.join(MASTER_SOCKET));
-        Ok(tokio::task::block_in_place(|| master.journal.close())?)
+        match self.mode {
+            Mode::Alone(alone, term) => alone.run(term, stop).await,
+            Mode::InCluster(fellow) => fellow.run(stop).await,
+        }
     }
 }
 
-/// Forgets old jobs, in memory and on disk.
-async fn tidy(master: Arc<Master>) {
-    let keep = master.config.keep_jobs;
-    let every = keep.map_or(Duration::MAX, |keep| keep / 10).clamp(Duration::from_millis(250), Duration::from_secs(30));
-    let ago = |span: Duration| Timestamp::now().checked_sub(span).unwrap_or(Timestamp::UNIX_EPOCH);
-    loop {
-        let (cursor, running) = master.with(|core| {
-            core.forget_closed(Time::now());
-            (core.cursor, core.open_jids())
-        });
-        if let Some(keep) = keep {
-            let (before, unread_before) = (ago(keep), ago(keep.saturating_add(KEEP_UNACKNOWLEDGED)));
-            let read_upto =
-                master.sinks.cursors().into_values().chain(cursor).fold(master.access.audit.cursor(), Seq::min);
-            master.journal.expire(Expiry { before, read_upto, unread_before, running });
+impl Alone {
+    async fn run(self, mut term: Term, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
+        let mut stop = std::pin::pin!(stop);
+        loop {
+            let stream = tokio::select! {
+                () = &mut stop => return term.stop().await,
+                Some(stream) = term.pauses.recv() => stream,
+            };
+            tracing::warn!("the master lets go of its store, for a restore");
+            // What it could not commit is about to be replaced.
+            _ = term.stop().await;
+            let mut socket = Socket::new(tokio::net::UnixStream::from_std(stream)?);
+            _ = socket.send(&Reply::Done).await;
+            tokio::select! {
+                () = &mut stop => return Ok(()),
+                () = socket.closed() => term = self.begin().await?,
+            }
         }
-        tokio::time::sleep(every).await;
     }
+
+    /// A database that is damaged is set aside, and the fleet goes on without its past.
+    async fn begin(&self) -> Result<Term, ServerError> {
+        let Self { config, entrances } = self.clone();
+        blocking(move || {
+            let path = database(&config);
+            let start = |news| {
+                let (config, entrances) = (config.clone(), entrances.clone());
+                Term::start(Start { config, journal: Journal::open(&path)?, entrances, mirror: None, news })
+            };
+            match start(None) {
+                Err(ServerError::Store(error)) if error.is_corrupt() => {
+                    let aside = set_aside(&path, "damaged")?.display().to_string();
+                    tracing::error!("{error}. It is set aside as {aside}, and the master starts with an empty one; `sylvite restore` puts a backup in its place");
+                    start(Some(events::now("sylvite/store/damaged", map! { "reason" => error.to_string(), "path" => aside })))
+                }
+                started => started,
+            }
+        })
+        .await
+    }
+}
+
+pub(crate) fn state_dir(config: &MasterConfig) -> PathBuf {
+    config.node.cachedir.join("sylvite")
+}
+
+pub(crate) fn database(config: &MasterConfig) -> PathBuf {
+    state_dir(config).join("master.db")
+}
+
+/// `None` if a master is running with these folders.
+pub(crate) fn lock(config: &MasterConfig) -> Result<Option<File>, FileError> {
+    files::make_private_dir(&state_dir(config))?;
+    files::try_lock(&state_dir(config).join("master.lock"))
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, ServerError> + Send + 'static,
+) -> Result<T, ServerError> {
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
 }

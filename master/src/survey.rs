@@ -32,6 +32,9 @@ pub(crate) async fn answer(master: &Arc<Master>, question: Question, within: Dur
             }
             Err(_) => Vec::new(),
         }),
+        Question::Prove { challenge, ids } => {
+            Answer::Proofs(crate::moves::gather(master, challenge, ids, within).await)
+        }
         Question::WaitingKeys => Answer::Keys(list_keys(master, &[KeyState::Pending], within).await),
         Question::ChangeKeys { action, mut keys } => {
             keys.retain(|key| key.state == KeyState::Pending);
@@ -69,7 +72,7 @@ pub(crate) async fn matches(
 pub(crate) async fn tree(master: &Master, within: Duration) -> Tree {
     // What is on disk is acknowledged along with the question, so a region's backlog is what really waits.
     _ = tokio::time::timeout(within / 8, master.journal.commit(master.journal.head())).await;
-    let (mut tree, cursor) = master.with(|core| (from_census(core), core.cursor));
+    let (mut tree, cursor) = master.with(|core| (from_census(core), core.cursor()));
     let questions = tree.branches.iter().map(|branch| (branch.syndic.clone(), Question::Tree));
     let mut answers = ask(master, questions.collect(), within).await;
     for branch in &mut tree.branches {
@@ -174,10 +177,19 @@ type Answers = BTreeMap<MinionId, Option<(Answer, Option<Duration>)>>;
 
 /// Asks all at once. Each tier gives the next less time, so that it can report which of its own branches was silent.
 async fn ask(master: &Master, questions: Vec<(MinionId, Question)>, within: Duration) -> Answers {
+    ask_as(master, Role::Syndic, questions, within).await
+}
+
+pub(crate) async fn ask_as(
+    master: &Master,
+    role: Role,
+    questions: Vec<(MinionId, Question)>,
+    within: Duration,
+) -> Answers {
     let deadline = Instant::now() + within;
     let send = |(syndic, question)| {
         let (reply, answer) = oneshot::channel();
-        master.with(|core| core.ask(&syndic, Ask { question, within: within.mul_f32(0.8), reply }));
+        master.with(|core| core.ask(&syndic, role, Ask { question, within: within.mul_f32(0.8), reply }));
         (syndic, answer)
     };
     let mut answers = Answers::new();

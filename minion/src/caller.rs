@@ -51,7 +51,7 @@ impl Caller {
     /// no master, it compiles the pillar here.
     pub async fn connect(&mut self) -> Result<(), MinionError> {
         if self.home.config.local {
-            self.home.set_pillar(self.home.compile_pillar(None).await.unwrap_or_default());
+            self.home.set_pillar(self.home.compile_pillar(None, None).await.unwrap_or_default());
             return Ok(());
         }
         let MinionConfig { node, upstream, id, .. } = &*self.home.config;

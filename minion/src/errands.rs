@@ -28,19 +28,19 @@ impl Home {
         Alone { config: self.config.clone(), grains: self.grains(), pillar: self.pillar() }
     }
 
-    pub(crate) async fn run_errand(&self, errand: Errand) -> Result<Value, Rebuff> {
+    pub(crate) async fn run_errand(&self, master: Option<usize>, errand: Errand) -> Result<Value, Rebuff> {
         if self.config.local {
             return self.alone().ask(errand).await;
         }
         let (reply, answer) = oneshot::channel();
-        self.tell(Notice::WantErrand(Box::new(errand), reply));
+        self.ask_of(master, Notice::WantErrand(Box::new(errand), reply));
         Ok(answer.await.map_err(|_| "there is no link to the master".to_owned())??.unpack())
     }
 }
 
 impl Fleet for Place {
     fn ask(&self, errand: Errand) -> BoxFuture<'_, Result<Value, Rebuff>> {
-        Box::pin(self.running.home.run_errand(errand))
+        Box::pin(self.running.home.run_errand(self.running.master(), errand))
     }
 }
 

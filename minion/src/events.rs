@@ -23,7 +23,7 @@ impl Home {
         }
         check_minions_tag(&self.config.id, &event.tag)?;
         if !self.is_agent() {
-            self.run_errand(Errand::Event(event.clone())).await.map_err(|why| why.to_string())?;
+            self.run_errand(None, Errand::Event(event.clone())).await.map_err(|why| why.to_string())?;
             return if self.config.reactor.rules.is_empty() { Ok(()) } else { self.fire_event(event).await };
         }
         self.hear(&event);

@@ -9,17 +9,21 @@ use sylvite_common::config::{Backend, MinionConfig};
 use sylvite_files::{Cache, Gitfs, Remote, Roots, Stack};
 
 use crate::home::{Home, lock};
+use crate::requests::Above;
 
 /// The agents of a proxy share a folder. With a cache each, every one that waits for a file would take a thread.
 static CACHES: Mutex<BTreeMap<PathBuf, Arc<Cache>>> = Mutex::new(BTreeMap::new());
 
-pub(crate) fn for_job(home: &Arc<Home>) -> Arc<dyn Files> {
+pub(crate) fn for_job(home: &Arc<Home>, master: Option<usize>) -> Arc<dyn Files> {
     let config = &home.config;
     if config.local {
         return local(config);
     }
     let new = || Arc::new(Cache::new(&config.node.cachedir, config.files.cache_size));
-    Arc::new(Remote::new(home.clone(), lock(&CACHES).entry(config.node.cachedir.clone()).or_insert_with(new).clone()))
+    Arc::new(Remote::new(
+        Arc::new(Above(home.clone(), master)),
+        lock(&CACHES).entry(config.node.cachedir.clone()).or_insert_with(new).clone(),
+    ))
 }
 
 /// Each job that uses `gitfs` fetches its remotes, since no master does.

@@ -55,6 +55,10 @@ pub(crate) enum Notice {
     /// The reply is dropped if there is no link. With `true`, the minion will hold the pillar.
     WantPillar(bool, Option<Box<Environments>>, oneshot::Sender<Map>),
     WantFile(Box<FileRequest>, oneshot::Sender<FileAnswer>),
+    /// One of those three, from a job of this master's.
+    For(usize, Box<Notice>),
+    /// What a master that the minion has left says to a return.
+    Receipt(usize, Box<sylvite_transport::link::Down>),
     /// The pillar has come over the link of this number, so jobs may follow.
     Ready(u64),
     Output(Arc<Running>),
@@ -126,6 +130,13 @@ impl Home {
         _ = self.notices.send(notice);
     }
 
+    pub(crate) fn ask_of(&self, master: Option<usize>, request: Notice) {
+        self.tell(match master {
+            Some(master) => Notice::For(master, Box::new(request)),
+            None => request,
+        });
+    }
+
     /// A job of the minion's own, which no master has sent.
     pub(crate) fn own_job(&self, calls: Vec<Call>) -> Job {
         let id = &self.config.id;
@@ -171,7 +182,7 @@ impl Home {
     pub async fn refresh_pillar(self: &Arc<Self>) -> Result<(), String> {
         let _turn = self.refreshing.lock().await;
         for _ in 0..2 {
-            let pillar = self.compile_pillar(None).await?;
+            let pillar = self.compile_pillar(None, None).await?;
             self.set_pillar(pillar.clone());
             if self.body.needs_modules(&pillar)
                 && let Err(why) = Box::pin(ProxyModule::sync(&Place::without_job(self))).await
@@ -192,7 +203,11 @@ impl Home {
     }
 
     /// With no wish, it is for the minion to hold. `salt-call` has just been given its pillar, and does not ask again.
-    pub(crate) async fn compile_pillar(&self, wish: Option<PillarWish>) -> Result<Arc<Map>, String> {
+    pub(crate) async fn compile_pillar(
+        &self,
+        master: Option<usize>,
+        wish: Option<PillarWish>,
+    ) -> Result<Arc<Map>, String> {
         let (hold, PillarWish { from, overrides }) = (wish.is_none(), wish.unwrap_or_default());
         let own = self.environments();
         let from = Environments {
@@ -206,7 +221,7 @@ impl Home {
         } else {
             let (reply, pillar) = oneshot::channel();
             let from = (from != Environments::default()).then(|| from.into());
-            self.tell(Notice::WantPillar(hold && self.is_agent, from, reply));
+            self.ask_of(master, Notice::WantPillar(hold && self.is_agent, from, reply));
             pillar.await.map_err(|_| "there is no link to the master, which has the pillar")?
         };
         self.config.pillar.merging.merge(&mut pillar, overrides);

@@ -74,7 +74,7 @@ impl Capabilities for Place {
     }
 
     fn files(&self) -> Option<&dyn Files> {
-        Some(&**self.files.get_or_init(|| crate::files::for_job(&self.running.home)))
+        Some(&**self.files.get_or_init(|| crate::files::for_job(&self.running.home, self.running.master())))
     }
 
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {
@@ -138,7 +138,7 @@ impl Pillar for Place {
     }
 
     fn compile(&self, wish: PillarWish) -> BoxFuture<'_, Result<Arc<Map>, String>> {
-        Box::pin(self.running.home.compile_pillar(Some(wish)))
+        Box::pin(self.running.home.compile_pillar(self.running.master(), Some(wish)))
     }
 
     fn refresh(&self) -> BoxFuture<'_, Result<(), String>> {

@@ -70,16 +70,21 @@ impl Requests {
     }
 }
 
-impl sylvite_files::Upstream for Home {
+/// The master that has sent a job, or any.
+pub(crate) struct Above(pub std::sync::Arc<Home>, pub Option<usize>);
+
+impl sylvite_files::Upstream for Above {
     fn ask(&self, request: FileRequest) -> BoxFuture<'_, Option<FileAnswer>> {
         Box::pin(async {
-            let (_turn, (reply, answer)) = (self.asking.acquire().await, oneshot::channel());
-            self.tell(Notice::WantFile(Box::new(request), reply));
+            let (_turn, (reply, answer)) = (self.0.asking.acquire().await, oneshot::channel());
+            self.0.ask_of(self.1, Notice::WantFile(Box::new(request), reply));
             answer.await.ok()
         })
     }
 
     fn relinked(&self) -> BoxFuture<'_, bool> {
-        Box::pin(async { tokio::time::timeout(PATIENCE, self.is_linked.subscribe().wait_for(|it| *it)).await.is_ok() })
+        Box::pin(async {
+            tokio::time::timeout(PATIENCE, self.0.is_linked.subscribe().wait_for(|it| *it)).await.is_ok()
+        })
     }
 }

@@ -30,7 +30,8 @@ pub(crate) struct Running {
 /// Who has asked for a job, and so what becomes of its return.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Sender {
-    Master,
+    /// With its place in the list, unless that is not known.
+    Master(Option<usize>),
     /// The master hears of the job with its return.
     Itself,
     Unreported,
@@ -48,11 +49,15 @@ struct State {
 
 impl Running {
     pub fn new(job: Job, home: &Arc<Home>) -> Arc<Self> {
-        Self::sent_by(Sender::Master, job, home)
+        Self::sent_by(Sender::Master(None), job, home)
     }
 
     pub fn sent_by(sender: Sender, job: Job, home: &Arc<Home>) -> Arc<Self> {
         Arc::new(Self { job, home: home.clone(), sender, state: Mutex::default(), ended: Notify::new() })
+    }
+
+    pub fn master(&self) -> Option<usize> {
+        if let Sender::Master(master) = self.sender { master } else { None }
     }
 
     /// Runs the calls in order, and gives an outcome for each.

@@ -84,7 +84,7 @@ impl Member<'_> {
 
     fn handle(&mut self, heard: Heard) {
         match heard {
-            Heard::Linked => {
+            Heard::Linked(_) => {
                 self.holding().handle_new_link();
                 self.renew_at = Time::now();
                 self.hand_in_all();

@@ -14,9 +14,12 @@ use sylvite_common::id::Epoch;
 use tokio::sync::watch;
 
 use crate::database::Database;
+use crate::postgres::Postgres;
 use crate::record::filed_under;
+use crate::sqlite::Sqlite;
 use crate::tail::Tail;
-use crate::{Record, Seq, StoreError, writer};
+use crate::writer::Writer;
+use crate::{Cluster, Record, Seq, StoreError, Table};
 
 /// With this much waiting for the disk, links are not read until it has caught up.
 const MAX_UNCOMMITTED: usize = 64 << 20;
@@ -24,9 +27,11 @@ const MAX_UNCOMMITTED: usize = 64 << 20;
 /// An entry can be read as soon as it is appended. A thread commits entries in groups, with secrets masked.
 pub struct Journal {
     shared: Arc<Shared>,
-    reader: Arc<Mutex<Database>>,
+    /// `None` once it is closed.
+    reader: Arc<Mutex<Option<Box<dyn Database>>>>,
     writer: Mutex<Option<JoinHandle<()>>>,
     epoch: Epoch,
+    has_lease: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 pub(crate) struct Shared {
@@ -39,6 +44,8 @@ pub(crate) struct Shared {
 pub(crate) struct Queue {
     pub(crate) tail: Tail,
     pub(crate) state: BTreeMap<(Table, String), Option<Vec<u8>>>,
+    /// Counts the values that were set.
+    pub(crate) changes: u64,
     pub(crate) expiry: Option<Expiry>,
     /// Someone waits for the next commit.
     pub(crate) urgent: bool,
@@ -48,53 +55,17 @@ pub(crate) struct Queue {
 
 pub(crate) struct Disk {
     pub(crate) committed: Seq,
+    pub(crate) changes: u64,
     /// Why the last commit failed. It is tried again until it succeeds.
     pub(crate) failure: Option<String>,
+    /// No commit will succeed any more.
+    pub(crate) is_deposed: bool,
 }
 
-/// Named values that are kept beside the journal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Table {
-    Members,
-    Syndics,
-    Cursors,
-    Proxies,
-    Linked,
-    Rollouts,
-    Transactions,
-    Talkers,
-    Sinks,
-    Schedule,
-    Tokens,
-    Audit,
-}
-
-impl Table {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Members => "member",
-            Self::Syndics => "syndic",
-            Self::Proxies => "proxies",
-            Self::Linked => "linked",
-            Self::Rollouts => "rollout",
-            Self::Transactions => "transaction",
-            Self::Talkers => "talker",
-            Self::Sinks => "sink",
-            Self::Schedule => "schedule",
-            Self::Tokens => "token",
-            Self::Audit => "audit",
-            Self::Cursors => "cursor",
-        }
-    }
-}
-
-/// Which entries to delete.
+/// Which entries to delete: all up to a place, but for those of jobs that go on beyond it or are `running`.
 #[derive(Debug)]
 pub struct Expiry {
-    pub before: Timestamp,
-    /// Entries above this have yet to be read by someone, and stay until they are older than `unread_before` too.
-    pub read_upto: Seq,
-    pub unread_before: Timestamp,
+    pub upto: Seq,
     pub running: Vec<Jid>,
 }
 
@@ -126,7 +97,10 @@ impl Batch<'_> {
     /// Stores a value, or for `None` deletes it.
     pub fn set(&mut self, table: Table, name: &str, value: Option<&impl Serialize>) {
         match value.map(rmp_serde::to_vec_named).transpose() {
-            Ok(body) => _ = self.queue.state.insert((table, name.to_owned()), body),
+            Ok(body) => {
+                self.queue.changes += 1;
+                self.queue.state.insert((table, name.to_owned()), body);
+            }
             Err(error) => tracing::error!("cannot store {} {name}: {error}", table.name()),
         }
     }
@@ -145,24 +119,42 @@ impl Drop for Batch<'_> {
 impl Journal {
     /// Opens or makes the store. The caller sees to it that no other process has it open.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        Self::try_open(path).map_err(|cause| StoreError::Open { path: path.to_owned(), cause: Box::new(cause) })
+        let open = || Self::on(Box::new(Sqlite::open(path)?), Box::new(Sqlite::open(path)?), Box::new(|| true));
+        open().map_err(|cause| StoreError::Open { path: path.to_owned(), cause: Box::new(cause) })
     }
 
-    fn try_open(path: &Path) -> Result<Self, StoreError> {
-        let database = Database::open(path)?;
+    /// For the master that has taken the seat in this term. It blocks.
+    pub fn lead(
+        cluster: &Cluster,
+        term: i64,
+        has_lease: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Result<Self, StoreError> {
+        Self::on(Box::new(Postgres::writer(cluster, term)?), Box::new(Postgres::reader(cluster)), Box::new(has_lease))
+    }
+
+    fn on(
+        database: Box<dyn Database>,
+        reader: Box<dyn Database>,
+        has_lease: Box<dyn Fn() -> bool + Send + Sync>,
+    ) -> Result<Self, StoreError> {
         let (epoch, head) = database.start()?;
         let (tail, state) = (Tail::new(head), BTreeMap::new());
+        let queue = Queue { tail, state, changes: 0, expiry: None, urgent: false, closing: false, writer_idle: false };
         let shared = Arc::new(Shared {
-            queue: Mutex::new(Queue { tail, state, expiry: None, urgent: false, closing: false, writer_idle: false }),
+            queue: Mutex::new(queue),
             wake_writer: Condvar::new(),
             head: watch::Sender::new(head),
-            disk: watch::Sender::new(Disk { committed: head, failure: None }),
+            disk: watch::Sender::new(Disk { committed: head, changes: 0, failure: None, is_deposed: false }),
         });
-        let reader = Arc::new(Mutex::new(Database::open(path)?));
-        let for_writer = shared.clone();
-        let writer = std::thread::Builder::new().name("journal".into());
-        let writer = writer.spawn(move || writer::run(&database, &for_writer))?;
-        Ok(Self { shared, reader, writer: Mutex::new(Some(writer)), epoch })
+        let writer = Writer::new(database, shared.clone());
+        let writer = std::thread::Builder::new().name("journal".into()).spawn(move || writer.run())?;
+        Ok(Self {
+            shared,
+            reader: Arc::new(Mutex::new(Some(reader))),
+            writer: Mutex::new(Some(writer)),
+            epoch,
+            has_lease,
+        })
     }
 
     pub fn epoch(&self) -> Epoch {
@@ -185,8 +177,19 @@ impl Journal {
         self.shared.disk.borrow().committed
     }
 
+    /// False once another master may have taken this one's place.
+    pub fn has_lease(&self) -> bool {
+        (self.has_lease)()
+    }
+
+    /// Ends when a commit has found that another has.
+    pub async fn deposed(&self) {
+        _ = self.shared.disk.subscribe().wait_for(|disk| disk.is_deposed).await;
+    }
+
     /// Fails while the disk takes no writes.
     pub fn check(&self) -> Result<(), StoreError> {
+        self.has_lease().then_some(()).ok_or(StoreError::Deposed)?;
         self.shared.disk.borrow().failure.clone().map_or(Ok(()), |why| Err(StoreError::Failing(why)))
     }
 
@@ -204,6 +207,17 @@ impl Journal {
     pub async fn commit(&self, seq: Seq) -> Result<(), StoreError> {
         self.wait_for_disk(seq, |disk| disk.committed >= seq || disk.failure.is_some()).await;
         if self.committed() >= seq { Ok(()) } else { self.check() }
+    }
+
+    /// Like [`Self::durable`], for every entry and every value up to now.
+    pub async fn flush(&self) {
+        let (head, changes) = {
+            let mut queue = self.shared.queue();
+            queue.urgent |= queue.has_writes();
+            (queue.tail.head, queue.changes)
+        };
+        self.shared.wake_writer.notify_one();
+        _ = self.shared.disk.subscribe().wait_for(|disk| disk.committed >= head && disk.changes >= changes).await;
     }
 
     /// Ends when little enough is waiting for the disk to take more.
@@ -291,17 +305,35 @@ impl Journal {
         Ok(stored + head.saturating_sub(cursor.max(floor)))
     }
 
+    /// How far the entries in the range have to go for the rest to take no more than `bytes`; `None` if all fit.
+    pub async fn overflow(&self, after: Seq, upto: Seq, bytes: u64) -> Result<Option<Seq>, StoreError> {
+        self.with_reader(move |database| database.overflow(after, upto, bytes)).await
+    }
+
     /// Reads a whole table. It blocks, and is meant for the start, before anything is set.
     pub fn each<T: DeserializeOwned>(&self, table: Table, mut take: impl FnMut(&str, T)) -> Result<(), StoreError> {
-        self.reader.lock().unwrap_or_else(PoisonError::into_inner).each_state(table, |name, body| {
-            take(name, rmp_serde::from_slice(body)?);
-            Ok(())
-        })
+        let take = |name: &str, body: &[u8]| Ok(rmp_serde::from_slice(body).map(|value| take(name, value))?);
+        reading(&self.reader, |database| database.each_value(table.name(), take))
+    }
+
+    /// One of [`Table::Notes`]. It blocks.
+    pub fn note(&self, name: &str) -> Result<Option<String>, StoreError> {
+        let mut found = None;
+        self.each(Table::Notes, |it, text: String| found = found.take().or((it == name).then_some(text)))?;
+        Ok(found)
     }
 
     /// Starts deleting, between commits.
     pub fn expire(&self, expiry: Expiry) {
         self.shared.queue().expiry = Some(expiry);
+        self.shared.wake_writer.notify_one();
+    }
+
+    /// Commits nothing more, and does not wait for a commit that is under way.
+    pub fn abandon(&self) {
+        self.shared.disk.send_modify(|disk| disk.is_deposed = true);
+        drop(self.writer.lock().unwrap_or_else(PoisonError::into_inner).take());
+        self.shared.queue().closing = true;
         self.shared.wake_writer.notify_one();
     }
 
@@ -313,15 +345,16 @@ impl Journal {
         if writer.is_some_and(|writer| writer.join().is_err()) {
             return Err(StoreError::Failing("its thread has panicked".into()));
         }
+        let reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner).take();
         self.check()?;
-        self.reader.lock().unwrap_or_else(PoisonError::into_inner).checkpoint()
+        reader.map_or(Ok(()), |it| it.close())
     }
 
     /// What the disk has up to the last commit, then what it does not have yet.
     async fn gather(
         &self,
         wanted: impl Fn(&Entry) -> bool,
-        stored: impl FnOnce(&Database, Seq) -> Result<Vec<Record>, StoreError> + Send + 'static,
+        stored: impl FnOnce(&dyn Database, Seq) -> Result<Vec<Record>, StoreError> + Send + 'static,
     ) -> Result<Vec<Record>, StoreError> {
         let (committed, recent): (Seq, Vec<Arc<Record>>) = {
             let queue = self.shared.queue();
@@ -334,12 +367,25 @@ impl Journal {
 
     async fn with_reader<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Database) -> Result<T, StoreError> + Send + 'static,
+        read: impl FnOnce(&dyn Database) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let reader = self.reader.clone();
-        let task = tokio::task::spawn_blocking(move || read(&reader.lock().unwrap_or_else(PoisonError::into_inner)));
+        let task = tokio::task::spawn_blocking(move || reading(&reader, read));
         task.await.map_err(std::io::Error::other)?
     }
+}
+
+fn reading<T>(
+    reader: &Mutex<Option<Box<dyn Database>>>,
+    read: impl FnOnce(&dyn Database) -> Result<T, StoreError>,
+) -> Result<T, StoreError> {
+    read(
+        reader
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .as_deref()
+            .ok_or_else(|| std::io::Error::other("the store is closed"))?,
+    )
 }
 
 impl Drop for Journal {

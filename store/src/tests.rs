@@ -1,6 +1,5 @@
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
@@ -8,8 +7,9 @@ use sylvite_common::job::{Call, Job, Outcome, Return};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Value};
 
-use crate::database::Database;
-use crate::{Expiry, Journal, Record, Seq, Table};
+use crate::database::{Database, Row};
+use crate::sqlite::Sqlite;
+use crate::{Copying, Expiry, Journal, Place, Record, Seq, Table};
 
 fn jid(number: u32) -> Jid {
     format!("{number:020}").parse().unwrap()
@@ -125,19 +125,62 @@ async fn a_commit_that_fails_is_reported_and_tried_again() {
 }
 
 #[test]
-fn a_job_expires_with_its_last_result_unless_it_runs_or_is_unread() {
+fn a_job_expires_with_its_last_result_unless_it_runs() {
     let dir = tempfile::tempdir().unwrap();
-    let database = Database::open(&dir.path().join("db")).unwrap();
-    let at = |second| Timestamp::UNIX_EPOCH + Duration::from_secs(second);
+    let database: &dyn Database = &Sqlite::open(&dir.path().join("db")).unwrap();
     let answer = |number| returns(number, &["a"], true.into());
-    let rows = [(10, job(1)), (11, answer(1)), (10, job(2)), (10, job(3)), (90, answer(3)), (1, job(4)), (10, job(5))];
-    for (seq, (second, entry)) in (1..).zip(rows) {
-        database.insert(&Record { seq, time: at(second), entry }).unwrap();
-    }
-    let expiry = Expiry { before: at(50), read_upto: 5, unread_before: at(5), running: vec![jid(2)] };
-    assert_eq!(database.expire(&expiry, 100).unwrap(), 3);
+    let entries = [job(1), answer(1), job(2), job(3), job(4), answer(3), job(5)];
+    let rows: Vec<_> = (1..)
+        .zip(entries)
+        .map(|(seq, entry)| Row::new(&Record { seq, time: Timestamp::now(), entry }).unwrap())
+        .collect();
+    database.commit(7, &rows, &[]).unwrap();
+    let last_two = (rows[5].body.len() + rows[6].body.len()) as u64;
+    assert_eq!(
+        [last_two - 1, last_two, 1 << 20].map(|bytes| database.overflow(0, 7, bytes).unwrap()),
+        [Some(6), Some(5), None]
+    );
+
+    assert_eq!(database.expire(&Expiry { upto: 5, running: vec![jid(2)] }, 100).unwrap(), 3);
     let left: Vec<Seq> = database.range(0, Seq::MAX, usize::MAX).unwrap().iter().map(|it| it.seq).collect();
-    assert_eq!(left, [3, 4, 5, 7]);
+    assert_eq!(left, [3, 4, 6, 7]);
+}
+
+#[tokio::test]
+async fn a_commit_that_happened_though_it_reported_failure_doubles_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let (journal, other) = (open(dir.path()), rusqlite::Connection::open(dir.path().join("db")).unwrap());
+    other.execute_batch("CREATE TRIGGER jam BEFORE UPDATE ON meta BEGIN SELECT RAISE(FAIL, 'lost'); END").unwrap();
+    let entry = returns(1, &["a"], true.into());
+    let seq = journal.append(entry.clone());
+    journal.commit(seq).await.unwrap_err();
+    journal.append(returns(1, &["b"], true.into()));
+
+    let Row { seq, count, time, kind, jid, body } = Row::new(&Record { seq, time: Timestamp::now(), entry }).unwrap();
+    other.execute("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?)", (seq, count, time, kind, &jid, body)).unwrap();
+    other.execute_batch("DROP TRIGGER jam").unwrap();
+    journal.flush().await;
+    let stored = journal.of_job(&jid.unwrap().parse().unwrap()).await.unwrap();
+    assert_eq!(stored.iter().map(|it| it.entry.count()).sum::<u64>(), 2);
+}
+
+#[tokio::test]
+async fn a_copy_of_a_store_that_is_open_is_whole() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = open(dir.path());
+    journal.append(job(1));
+    ["a", "b", "c"].iter().for_each(|id| _ = journal.append(returns(1, &[id], Value::Bytes(vec![0; 3 << 20]))));
+    [Table::Cursors, Table::Tokens].iter().for_each(|table| journal.batch().set(*table, "", Some(&7)));
+    journal.flush().await;
+
+    let [from, to] = ["db", "copy"].map(|name| dir.path().join(name));
+    let copying = Copying::start(Place::File(&from), Place::File(&to), false, &[Table::Tokens]).unwrap();
+    assert_eq!(copying.entries, 4);
+    copying.finish().unwrap();
+    let (copy, mut names) = (Journal::open(&to).unwrap(), Vec::new());
+    assert_eq!(copy.of_job(&jid(1)).await.unwrap(), journal.of_job(&jid(1)).await.unwrap());
+    [Table::Cursors, Table::Tokens].iter().for_each(|table| copy.each(*table, |_, _: u8| names.push(*table)).unwrap());
+    assert!(names == [Table::Cursors] && copy.epoch() != journal.epoch());
 }
 
 #[test]
@@ -153,13 +196,15 @@ fn a_newer_or_damaged_store_is_refused_untouched() {
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
     check("it has format 2, from a newer release of Sylvite; this one reads up to 1");
     std::fs::write(&path, [b'x'; 5000]).unwrap();
-    check("file is not a database");
+    check("the database is damaged: file is not a database");
+    std::fs::write(&path, "").unwrap();
+    check("the database is damaged: the file is empty");
 }
 
 #[test]
 fn a_store_that_is_put_back_from_a_copy_reuses_no_number() {
     let dir = tempfile::tempdir().unwrap();
-    drop(Database::open(&dir.path().join("db")).unwrap());
+    drop(Sqlite::open(&dir.path().join("db")).unwrap());
     std::fs::copy(dir.path().join("db"), dir.path().join("copy")).unwrap();
     let last = open(dir.path()).append(job(1));
     assert!(Journal::open(&dir.path().join("copy")).unwrap().head() > last);

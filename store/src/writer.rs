@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use sylvite_common::entry::Entry;
 
-use crate::database::Database;
+use crate::database::{Database, Row};
+use crate::error::Result;
 use crate::journal::{Queue, Shared};
-use crate::{Record, StoreError};
+use crate::{Record, Seq, StoreError};
 
 /// How long a commit that nobody waits for is put off, so that more can join it.
 const LINGER: Duration = Duration::from_millis(50);
 
-const RETRY_AFTER: Duration = Duration::from_secs(1);
+const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Returns of one job that follow each other share a row of up to about this size.
 const ROW_BYTES: usize = 256 << 10;
@@ -20,58 +21,106 @@ const ROW_BYTES: usize = 256 << 10;
 /// Few enough to delete without holding up a commit for long.
 const EXPIRED_ROWS_AT_ONCE: u32 = 500;
 
-pub(crate) fn run(database: &Database, shared: &Shared) {
-    loop {
-        let closing = wait_for_work(shared);
-        let result = commit(database, shared);
-        report(shared, &result);
-        if closing {
-            return;
-        }
-        expire(database, shared);
-        if result.is_err() {
-            drop(shared.wake_writer.wait_timeout_while(shared.queue(), RETRY_AFTER, |queue| !queue.closing));
-        }
-    }
+pub(crate) struct Writer {
+    database: Box<dyn Database>,
+    shared: Arc<Shared>,
+    /// Those of commits that reported failure. They may have happened, so the same rows are written again.
+    rows: Vec<Row>,
 }
 
-/// Returns whether the journal is closing.
-fn wait_for_work(shared: &Shared) -> bool {
-    let is_idle = |queue: &mut Queue| {
-        queue.writer_idle = !(queue.has_writes() || queue.expiry.is_some() || queue.closing);
-        queue.writer_idle
-    };
-    let can_wait = |queue: &mut Queue| !(queue.urgent || queue.expiry.is_some() || queue.closing);
-    let queue = shared.wake_writer.wait_while(shared.queue(), is_idle).unwrap_or_else(PoisonError::into_inner);
-    shared.wake_writer.wait_timeout_while(queue, LINGER, can_wait).unwrap_or_else(PoisonError::into_inner).0.closing
-}
-
-fn commit(database: &Database, shared: &Shared) -> Result<(), StoreError> {
-    let mut queue = shared.queue();
-    queue.urgent = false;
-    if !queue.has_writes() {
-        return Ok(());
+impl Writer {
+    pub fn new(database: Box<dyn Database>, shared: Arc<Shared>) -> Self {
+        Self { database, shared, rows: Vec::new() }
     }
-    let records: Vec<Arc<Record>> = queue.tail.uncommitted().cloned().collect();
-    let (head, state) = (queue.tail.head, std::mem::take(&mut queue.state));
-    drop(queue);
 
-    let result = database.transaction(|database| {
-        database.set_head(head)?;
-        rows(&records).try_for_each(|row| database.insert(&row))?;
-        state.iter().try_for_each(|((table, name), body)| database.set_state(*table, name, body.as_deref()))
-    });
-    let mut queue = shared.queue();
-    if result.is_ok() {
-        queue.tail.handle_commit(head);
-    } else {
-        state.into_iter().for_each(|(key, body)| _ = queue.state.entry(key).or_insert(body));
+    pub fn run(mut self) {
+        loop {
+            let closing = self.wait_for_work();
+            if self.shared.disk.borrow().is_deposed {
+                return;
+            }
+            let is_done = self.commit();
+            if closing {
+                return;
+            }
+            self.expire();
+            if !is_done {
+                drop(
+                    self.shared
+                        .wake_writer
+                        .wait_timeout_while(self.shared.queue(), RETRY_AFTER, |queue| !queue.closing),
+                );
+            }
+        }
     }
-    result
+
+    /// Returns whether the journal is closing.
+    fn wait_for_work(&self) -> bool {
+        let is_idle = |queue: &mut Queue| {
+            queue.writer_idle = !(queue.has_writes() || queue.expiry.is_some() || queue.closing);
+            queue.writer_idle
+        };
+        let can_wait = |queue: &mut Queue| !(queue.urgent || queue.expiry.is_some() || queue.closing);
+        let wake = &self.shared.wake_writer;
+        let queue = wake.wait_while(self.shared.queue(), is_idle).unwrap_or_else(PoisonError::into_inner);
+        wake.wait_timeout_while(queue, LINGER, can_wait).unwrap_or_else(PoisonError::into_inner).0.closing
+    }
+
+    /// Returns whether the disk now has all that was waiting.
+    fn commit(&mut self) -> bool {
+        let mut queue = self.shared.queue();
+        queue.urgent = false;
+        if !queue.has_writes() {
+            return true;
+        }
+        let after = self.rows.last().map_or(queue.tail.committed, |row| row.seq as Seq);
+        let records: Vec<Arc<Record>> = queue.tail.after(after).map(|(record, _)| record.clone()).collect();
+        let (head, changes, state) = (queue.tail.head, queue.changes, std::mem::take(&mut queue.state));
+        drop(queue);
+
+        let result = joined(&records).try_for_each(|it| Row::new(&it).map(|row| self.rows.push(row))).and_then(|()| {
+            let values = state.iter().map(|((table, name), body)| (table.name(), &**name, body.as_deref()));
+            self.database.commit(head, &self.rows, &Vec::from_iter(values))
+        });
+        let mut queue = self.shared.queue();
+        if result.is_ok() {
+            self.rows = Vec::new();
+            queue.tail.handle_commit(head);
+        } else {
+            state.into_iter().for_each(|(key, body)| _ = queue.state.entry(key).or_insert(body));
+        }
+        drop(queue);
+        self.report(&result, head, changes);
+        result.is_ok()
+    }
+
+    fn report(&self, result: &Result<()>, head: Seq, changes: u64) {
+        self.shared.disk.send_modify(|disk| {
+            match (result, &disk.failure) {
+                (Err(error), None) => tracing::error!("the store cannot write, so new jobs are refused: {error}"),
+                (Ok(()), Some(_)) => tracing::warn!("the store can write again"),
+                _ => {}
+            }
+            disk.failure = result.as_ref().err().map(ToString::to_string);
+            disk.is_deposed |= matches!(result, Err(StoreError::Deposed));
+            if result.is_ok() {
+                (disk.committed, disk.changes) = (head, changes);
+            }
+        });
+    }
+
+    fn expire(&self) {
+        let Some(expiry) = self.shared.queue().expiry.take() else { return };
+        match self.database.expire(&expiry, EXPIRED_ROWS_AT_ONCE) {
+            Ok(rows) if rows < EXPIRED_ROWS_AT_ONCE as usize => {}
+            Ok(_) => _ = self.shared.queue().expiry.get_or_insert(expiry),
+            Err(error) => tracing::error!("cannot delete old jobs: {error}"),
+        }
+    }
 }
 
 /// The records as they are stored: masked, and with runs of returns joined.
-fn rows(records: &[Arc<Record>]) -> impl Iterator<Item = Record> {
+fn joined(records: &[Arc<Record>]) -> impl Iterator<Item = Record> {
     let mut records = records.iter().peekable();
     std::iter::from_fn(move || {
         let first = records.next()?;
@@ -88,25 +137,4 @@ fn rows(records: &[Arc<Record>]) -> impl Iterator<Item = Record> {
         }
         Some(Record { seq, time: first.time, entry })
     })
-}
-
-fn report(shared: &Shared, result: &Result<(), StoreError>) {
-    let committed = shared.queue().tail.committed;
-    shared.disk.send_modify(|disk| {
-        match (result, &disk.failure) {
-            (Err(error), None) => tracing::error!("the store cannot write, so new jobs are refused: {error}"),
-            (Ok(()), Some(_)) => tracing::warn!("the store can write again"),
-            _ => {}
-        }
-        (disk.committed, disk.failure) = (committed, result.as_ref().err().map(ToString::to_string));
-    });
-}
-
-fn expire(database: &Database, shared: &Shared) {
-    let Some(expiry) = shared.queue().expiry.take() else { return };
-    match database.expire(&expiry, EXPIRED_ROWS_AT_ONCE) {
-        Ok(rows) if rows < EXPIRED_ROWS_AT_ONCE as usize => {}
-        Ok(_) => _ = shared.queue().expiry.get_or_insert(expiry),
-        Err(error) => tracing::error!("cannot delete old jobs: {error}"),
-    }
 }

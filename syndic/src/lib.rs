@@ -10,10 +10,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use sylvite_common::config::SyndicConfig;
-use sylvite_common::target::Target;
 use sylvite_transport::keys::{KeyError, KeyPair};
 use sylvite_transport::link::{DialError, Dialer, Outbound, Redialer, Role, Terms};
-use sylvite_transport::local::{Client, LocalError, Request};
+use sylvite_transport::local::{Client, LocalError, Reply, Request};
 use sylvite_transport::relay::{Relay, RelayError};
 use tokio::io::Interest;
 use tokio::net::UnixStream;
@@ -24,7 +23,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// A syndic that is ready to dial. It need not have reached either master.
 pub struct Syndic {
     dialer: Dialer,
-    redialer: Redialer,
     /// With `syndic_listen`, the master above dials in here, and the syndic reaches it as through any relay.
     relay: Option<Relay>,
     sock_dir: PathBuf,
@@ -50,47 +48,81 @@ impl Syndic {
             Some(config) => Some(Relay::start(config).await?),
             None => None,
         };
-        Ok(Self { redialer: Redialer::new(dialer.clone()), dialer, relay, sock_dir: node.sock_dir })
+        Ok(Self { dialer, relay, sock_dir: node.sock_dir })
     }
 
-    /// Works until `stop` ends, or fails when the master above has rejected the key. It holds nothing, so it can stop
+    /// Works until `stop` ends, or fails when every master above has rejected the key. It holds nothing, so it can stop
     /// at any moment.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), SyndicError> {
         let mut beside = tokio::task::JoinSet::new();
         self.relay.take().map(|relay| beside.spawn(relay.run(std::future::pending())));
+        let masters: Vec<String> = self.dialer.clone().each().iter().map(Dialer::master).collect();
+        let mut bridges = tokio::task::JoinSet::new();
+        for redialer in Redialer::all(self.dialer.clone()) {
+            bridges.spawn(Bridge { redialer, masters: masters.clone(), sock_dir: self.sock_dir.clone() }.work());
+        }
+        let all_rejected = async {
+            loop {
+                match bridges.join_next().await {
+                    Some(Ok(error)) if bridges.is_empty() => return error,
+                    Some(Ok(error)) => tracing::error!("{error}"),
+                    Some(Err(error)) => std::panic::resume_unwind(error.into_panic()),
+                    None => std::future::pending().await,
+                }
+            }
+        };
         tokio::select! {
             never = self.dialer.clone().follow_regularly() => match never {},
             () = stop => Ok(()),
-            cause = self.work() => Err(SyndicError::NoLink { master: self.redialer.master(), cause }),
+            error = all_rejected => Err(error),
         }
     }
+}
 
-    async fn work(&mut self) -> DialError {
+/// Joins this host's master to one above.
+struct Bridge {
+    redialer: Redialer,
+    masters: Vec<String>,
+    sock_dir: PathBuf,
+}
+
+impl Bridge {
+    async fn work(mut self) -> SyndicError {
         loop {
             self.find_own_master().await;
             let (stream, terms) = match self.redialer.next().await {
                 Ok(link) => link,
-                Err(rejected) => return rejected,
+                Err(cause) => return SyndicError::NoLink { master: self.redialer.master(), cause },
             };
             let why = self.relay(stream, terms).await.unwrap_or_else(|error| error.to_string());
             tracing::warn!("lost the link to the master {}: {why}", self.redialer.master());
+            self.redialer.handle_lost(true);
         }
     }
 
     /// Waits for an answer, since a master that hangs still takes connections, and dialling would show it as up.
+    ///
+    /// In a cluster, only the syndic beside the leader dials: deadlines are stated on the clock of the syndic's host.
     async fn find_own_master(&self) {
-        let (mut told, question) = (false, Request::Preview(Target::List(Vec::new())));
-        while let Err(error) = async { Client::request(&self.sock_dir, &question).await?.next().await }.await {
-            if !std::mem::replace(&mut told, true) {
-                tracing::warn!("waiting for this host's master: {error}");
+        let mut told = String::new();
+        loop {
+            let (why, wait) =
+                match async { Client::request(&self.sock_dir, &Request::Leader).await?.next().await }.await {
+                    Ok(Reply::Leader(Some(leader))) => (format!("it follows {leader}"), LOOK_EVERY * 5),
+                    Ok(_) => return,
+                    Err(error) => (error.to_string(), LOOK_EVERY),
+                };
+            if std::mem::replace(&mut told, why) != told {
+                tracing::warn!("waiting for this host's master: {told}");
             }
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(wait).await;
         }
     }
 
     /// Returns why it ended.
     async fn relay(&self, above: Outbound, terms: Terms) -> Result<String, LocalError> {
-        let mut client = Client::request(&self.sock_dir, &Request::Uplink(terms)).await?;
+        let request = Request::Uplink { terms, masters: self.masters.clone(), place: self.redialer.place() };
+        let mut client = Client::request(&self.sock_dir, &request).await?;
         client.next().await?;
         let own = client.into_socket().into_stream();
         let (own_closed, (mut from_own, mut to_own)) = (closed(&own)?, own.into_split());

@@ -36,6 +36,7 @@ struct State {
     mode: Mode,
     traffic: Traffic,
     freeze_at: Option<usize>,
+    bytes_per_second: Option<usize>,
     sockets: Vec<TcpStream>,
 }
 
@@ -71,6 +72,11 @@ impl Relay {
     /// Freezes it, once, when this many bytes in all have come down.
     pub fn freeze_at(&self, down: usize) {
         self.shared.lock().freeze_at = Some(down);
+    }
+
+    /// In each direction.
+    pub fn slow_to(&self, bytes_per_second: usize) {
+        self.shared.lock().bytes_per_second = Some(bytes_per_second);
     }
 
     pub fn heal(&self) {
@@ -149,7 +155,8 @@ impl Shared {
             if state.freeze_at.is_some_and(|bytes| state.traffic.down >= bytes) {
                 (state.mode, state.freeze_at) = (Mode::Frozen, None);
             }
-            drop(self.changed.wait_while(state, |state| state.mode == Mode::Frozen));
+            let rate = self.changed.wait_while(state, |state| state.mode == Mode::Frozen).unwrap().bytes_per_second;
+            rate.inspect(|rate| thread::sleep(Duration::from_secs_f64(count as f64 / *rate as f64)));
             if count == 0 || to.write_all(&buffer[..count]).is_err() {
                 _ = to.shutdown(Shutdown::Both);
                 return;

@@ -86,7 +86,7 @@ async fn race(upstream: &Upstream, host: &str, port: u16) -> io::Result<TcpStrea
     }
 }
 
-pub(crate) fn keep_alive(socket: &TcpStream) -> io::Result<()> {
+pub fn keep_alive(socket: &TcpStream) -> io::Result<()> {
     let every = Duration::from_secs(KEEPALIVE_SECONDS.into());
     let probes = TcpKeepalive::new().with_time(every).with_interval(every).with_retries(KEEPALIVE_PROBES.into());
     SockRef::from(socket).set_tcp_keepalive(&probes)?;

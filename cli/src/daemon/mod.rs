@@ -28,7 +28,7 @@ use tokio::runtime::Builder;
 use crate::failure::Exit;
 use crate::flags::{ConfigDir, Invocation, LACKING_EVERYWHERE, LogFlags};
 
-/// More threads than this gain a master little.
+/// More threads than this gain a proxy or a relay little.
 const MAX_DEFAULT_THREADS: usize = 8;
 
 /// Runs until SIGTERM or SIGINT.
@@ -65,8 +65,8 @@ struct ProxyFlags {
 pub fn master(invocation: Invocation) -> Exit {
     let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
     let Loaded { config, warnings } = MasterConfig::load(&flags.config.path())?;
-    let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(config.worker_threads.unwrap_or_else(cores));
+    // The master's work has a runtime of its own.
+    let runtime = small_runtime();
     Launch { name, flags, node: config.node.clone(), warnings, runtime }.run(Server::start(config), Server::run)
 }
 

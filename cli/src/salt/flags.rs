@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use sylvite_common::config::MasterConfig;
 use sylvite_common::function::{parse_args, parse_value};
+use sylvite_common::id::Epoch;
 use sylvite_common::job::Call;
 use sylvite_common::target::Target;
-use sylvite_transport::local::{Batch, BatchSize, Publish};
+use sylvite_transport::local::{Batch, BatchSize, Holding, Publish};
 
 use crate::failure::{Failure, code};
 use crate::flags::{ConfigDir, Lacking, LogFlags, NoParse, seconds, sudo_user};
@@ -82,6 +83,12 @@ pub struct Flags {
     #[arg(long, help_heading = "Batches")]
     failhard: bool,
 
+    /// Hold the job for minions that cannot be reached, for this long: 90s, 15m, 24h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = span, conflicts_with_all = ["batch", "subset", "batch_safe_limit"], help_heading = "Held jobs")]
+    deliver_within: Option<Duration>,
+    /// Take the place of your held jobs that were sent with the same NAME
+    #[arg(long, value_name = "NAME", requires = "deliver_within", help_heading = "Held jobs")]
+    replace: Option<String>,
     #[command(flatten)]
     pub show: Show,
     #[command(flatten)]
@@ -197,6 +204,8 @@ impl Flags {
             batch: self.pacing(),
             metadata: self.metadata.as_deref().map(parse_value),
             sudo_user: sudo_user(),
+            hold: self.deliver_within.map(|within| Holding { within, name: self.replace.clone() }),
+            series: self.pacing().map(|_| Epoch::random()),
             ..Publish::new(self.target()?, self.calls()?, timeout)
         })
     }
@@ -227,6 +236,14 @@ impl Flags {
             }
         }
     }
+}
+
+/// A number with a unit, or seconds.
+fn span(text: &str) -> Result<Duration, String> {
+    let units = [("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0), ("", 1.0)];
+    let seconds = units.into_iter().find_map(|(unit, size)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * size));
+    let span = seconds.and_then(|it| Duration::try_from_secs_f64(it).ok()).filter(|it| !it.is_zero());
+    span.ok_or_else(|| "it must be a time such as 90s, 15m, 24h or 7d".into())
 }
 
 fn incomplete(why: &str) -> Failure {

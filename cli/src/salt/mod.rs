@@ -4,6 +4,7 @@ mod flags;
 mod follow;
 mod gathered;
 mod meter;
+mod resume;
 mod tally;
 mod view;
 
@@ -62,7 +63,7 @@ async fn run(line: &Line, publish: Publish, mut view: View) -> Exit {
     // Without a reader the job's exit code still counts, and a batch must go on. Only a follower has no reason to stay.
     let leaves_with_reader = publish.follow && publish.batch.is_none();
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut client = line.request(&Request::Publish(publish)).await?;
+    let mut client = resume::Replies::start(line, publish).await?;
     let mut meter = Meter::new(view.streams());
     let end = loop {
         let progress = tokio::select! {

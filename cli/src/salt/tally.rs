@@ -7,6 +7,7 @@ use sylvite_common::job::Silence;
 pub struct Tally {
     pub expected: usize,
     pub dropped: usize,
+    pub held: usize,
     /// The highest that is not 0, where a missing minion counts as 1.
     pub retcode: i32,
     returned: usize,
@@ -25,8 +26,11 @@ impl Tally {
     }
 
     pub fn missing(&mut self, id: &MinionId, why: &Silence) {
-        if why.never_reached() { &mut self.not_connected } else { &mut self.not_responding }.push(id.clone());
-        self.retcode = self.retcode.max(1);
+        let is_held = *why == Silence::Held;
+        self.held += usize::from(is_held);
+        if why.never_reached() || is_held { &mut self.not_connected } else { &mut self.not_responding }
+            .push(id.clone());
+        self.retcode = self.retcode.max((!is_held).into());
     }
 
     pub fn targeted(&self) -> usize {

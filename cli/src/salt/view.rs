@@ -162,6 +162,12 @@ impl View {
             return Ok(no_return());
         }
         self.show_gathered();
+        if let Some(jid) = self.jids.first().filter(|_| self.tally.held > 0) {
+            let count = text::count(self.tally.held, "minion");
+            note(format_args!(
+                "The job is held for {count}. To see their returns later:\nsalt-run jobs.lookup_jid {jid}"
+            ));
+        }
         if self.show.summary && self.mode != Mode::Detached {
             self.printer.remark(&self.tally.summary(self.show.verbose));
         }

@@ -57,7 +57,7 @@ fn url(value: &Value) -> Result<Egress, String> {
         "socks5" | "socks5h" => EgressKind::Socks5,
         _ => return Err(FORM.into()),
     };
-    match upstream::master(&rest.trim_end_matches('/').into()) {
+    match super::masters::address(&rest.trim_end_matches('/').into()) {
         Ok((host, Some(port))) => Ok(Egress { kind, host, port, login: None }),
         _ => Err(FORM.into()),
     }

@@ -46,14 +46,17 @@ impl FileServerConfig {
             options.error(&[name], why);
         }
         let is_master = options.role == Role::Master;
-        let mebibytes = |value: &Value| parse::integer(value, 0..=1u64 << 30).map(|it| it << 20);
         let takes_pushes = is_master && options.flag("file_recv", false);
         let config = Self {
             backends: backends(options),
             roots: roots::read(options, "file_roots", &under(&node.root_dir, "/srv/salt")),
             gitfs: GitfsConfig::read(options),
-            cache_size: options.get("file_cache_size", mebibytes).unwrap_or(if is_master { 10 << 30 } else { 1 << 30 }),
-            max_pushed: takes_pushes.then(|| options.get("file_recv_max_size", mebibytes).unwrap_or(100 << 20)),
+            cache_size: options.get("file_cache_size", parse::mebibytes).unwrap_or(if is_master {
+                10 << 30
+            } else {
+                1 << 30
+            }),
+            max_pushed: takes_pushes.then(|| options.get("file_recv_max_size", parse::mebibytes).unwrap_or(100 << 20)),
             pillar_from_above: is_master && options.flag("pillar_from_above", false),
         };
         let needs_above = [

@@ -54,6 +54,12 @@ pub struct MasterConfig {
     pub timeout: Duration,
     /// None is for ever.
     pub keep_jobs: Option<Duration>,
+    /// How many bytes it keeps beyond that for the master above and for sinks.
+    pub spool_size: u64,
+    /// `None` for SQLite.
+    pub store: Option<super::StoreConfig>,
+    /// How many nodes it lets in each second; `None` for as many as it has time for.
+    pub handshake_rate: Option<u32>,
     pub unique_jid: bool,
     pub worker_threads: Option<usize>,
     pub max_open_files: u64,
@@ -112,6 +118,9 @@ impl MasterConfig {
             schedule: super::schedule::entries(options),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),
             keep_jobs: keep_jobs(options),
+            spool_size: options.get("spool_size", parse::mebibytes).unwrap_or(4 << 30),
+            store: super::StoreConfig::read(options, &node, link),
+            handshake_rate: options.get_if_on("handshake_rate", |value| parse::integer(value, 1..=1_000_000)),
             unique_jid: options.flag("unique_jid", false),
             worker_threads: options.get("worker_threads", |value| parse::integer(value, 1..=4096)),
             max_open_files: open_files.unwrap_or(100_000),

@@ -4,12 +4,12 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::masters::MasterType;
 use super::node::under;
 use super::options::Options;
 use super::parse::{self, MINUTES};
 use super::{
     ConfigError, FileServerConfig, Loaded, NodeConfig, Role, Roots, UncachedId, Upstream, classify, identity, roots,
-    upstream,
 };
 use crate::{Map, MinionId, Value};
 
@@ -58,10 +58,10 @@ impl MinionConfig {
 
     pub(super) fn read(options: &mut Options, host_name: impl FnOnce() -> String) -> Option<Self> {
         let mut node = NodeConfig::read(options);
-        let (host, ret_port) = options.get_if_on("master", upstream::master).unwrap_or(("salt".into(), None));
-        let upstream = Upstream::read(options, host, ret_port);
+        let master_type = MasterType::read(options);
         let grains = options.get_if_on("grains", grains).unwrap_or_default();
-        let local = is_local(options);
+        let is_remote = options.get("file_client", |value| parse::choice(value, &[("remote", true), ("local", false)]));
+        let local = master_type == MasterType::Disabled || is_remote == Some(false);
         let pillar_roots = roots::read(options, "pillar_roots", &under(&node.root_dir, "/srv/pillar"));
         let files = FileServerConfig::read(options, &node);
         let refresh = options.get_if_on("grains_refresh_every", |value| MINUTES.any(value));
@@ -71,7 +71,10 @@ impl MinionConfig {
         for name in ["disable_modules", "whitelist_modules"] {
             options.get_if_on(name, modules);
         }
-        let (id, uncached_id) = identity::read(options, &mut node, host_name)?;
+        let identity = identity::read(options, &mut node, host_name);
+        let (masters, several) = master_type.masters(options, identity.as_ref().map(|it| &it.0));
+        let upstream = Upstream::read(options).for_each(options, ["link_port", "master"], masters, several);
+        let (id, uncached_id) = identity?;
         Some(Self {
             node,
             upstream,
@@ -113,12 +116,4 @@ fn grains(value: &Value) -> Result<Map, String> {
 fn mine_interval(options: &mut Options) -> Option<Duration> {
     let interval = options.get("mine_interval", |value| MINUTES.within(value, 0.001..=5_000_000.0));
     options.flag("mine_enabled", true).then(|| interval.unwrap_or(Duration::from_secs(3600)))
-}
-
-fn is_local(options: &mut Options) -> bool {
-    // With one master, `failover` and `distributed` have nothing to choose from.
-    let master_types = [("str", false), ("failover", false), ("distributed", false), ("disable", true)];
-    let disabled = options.get("master_type", |value| parse::choice(value, &master_types));
-    let local = options.get("file_client", |value| parse::choice(value, &[("remote", false), ("local", true)]));
-    disabled == Some(true) || local == Some(true)
 }

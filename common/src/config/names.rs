@@ -50,7 +50,8 @@ pub(super) const HONOURED: Names = Names {
         permissive_acl publisher_acl publisher_acl_blacklist rest_cherrypy sharedsecret sudo_acl token_expire
         token_expire_user_override token_file
         auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
-        dark dial_relays dial_syndics minion_key_rotation
+        dark dial_relays dial_syndics handshake_rate minion_key_rotation
+        spool_size store store_address store_ca_file store_lease store_password_file
         drop_messages_signature_fail event_return event_return_blacklist event_return_whitelist event_sinks file_recv
         file_recv_max_size gather_job_timeout id
         interface keep_jobs keep_jobs_seconds master_pubkey_signature
@@ -64,7 +65,8 @@ pub(super) const HONOURED: Names = Names {
         cmd_blacklist_glob cmd_whitelist_glob disable_modules disabled_requisites docker-registries docker.url enable_fqdns_grains
         enable_gpu_grains enable_legacy_startup_events encryption_algorithm file_client grains grains_deep_merge
         grains_dirs grains_refresh_every hosts.file http_connect_timeout http_max_body http_request_timeout id
-        iptables.save_filters master master_finger master_port master_type mine_enabled mine_functions mine_interval
+        iptables.save_filters link_metered master_failback master_failback_interval master_shuffle random_master
+        master master_finger master_port master_type mine_enabled mine_functions mine_interval
         minion_id_caching minion_id_lowercase minion_id_remove_domain minion_sign_messages mysql.charset mysql.db
         mysql.default_file mysql.host mysql.pass mysql.port mysql.unix_socket mysql.user no_proxy pillarenv_from_saltenv
         postgres.bins_dir postgres.host postgres.maintenance_db postgres.pass postgres.port postgres.timeout
@@ -93,7 +95,7 @@ pub(super) const NEEDLESS: Names = Names {
         event_return_queue event_return_queue_max_seconds key_cache loop_interval maintenance_* master_async_mworker
         master_mworker_max_inflight memcache_* minion_sign_messages mworker_* ping_on_rotate pub_hwm pub_server_*
         publish_drain_timeout publish_timeout req_server_niceness request_server_* serial signing_algorithm
-        syndic_event_forward_timeout syndic_forward_all_events syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
+        syndic_event_forward_timeout syndic_failover syndic_forward_all_events syndic_jid_forward_cache_hwm tcp_master_* worker_pools*",
     minion: "acceptance_wait_time* auth_retries auth_safemode auth_timeout auth_tries file_recv file_recv_max_size
         grains_cache* master_alive_interval master_tries master_uri_format minion_jid_queue_hwm modules_max_memory
         multiprocessing ping_interval random_reauth_delay request_channel_* resolve_dns_fallback restart_on_error
@@ -134,12 +136,12 @@ pub(super) const UNSUPPORTED: Names = Names {
         pass_dir pass_gnupghome pass_strict_fetch pass_variable_prefix pillar_version presence_events
         preserve_minion_cache queue_dirs regen_thin remote_minions_port rest_timeout
         rest_tornado rest_wsgi roster roster_defaults roster_file runner_returns search signing_key_pass
-        sqlite_queue_dir state_max_parallel syndic_failover syndic_mode syndic_sock_dir test thin_*",
+        sqlite_queue_dir state_max_parallel syndic_mode syndic_sock_dir test thin_*",
     minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode
         cache_jobs cmd_safe enable_zip_modules global_state_conditions grains_refresh_pre_exec id_function
-        master_failback master_failback_interval master_shuffle metaproxy mine_return_job minion_memory_headroom
+        metaproxy mine_return_job minion_memory_headroom
         minion_memory_max minion_restart_command multifunc_ordered pass_to_ext_pillars password permissive_pki_access
-        pillar process_count_max proxy proxy_* pub_ret random_master random_startup_delay render_dirs
+        pillar process_count_max proxy proxy_* pub_ret random_startup_delay render_dirs
         resource_pillar_key return returner_dirs saltpip_* snapper_*
         source_interface_name source_publish_port source_ret_port start_event_grains unique_jid
         update_restart_services update_url use_master_when_local use_superseded username",

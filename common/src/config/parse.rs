@@ -60,6 +60,11 @@ where
     number.ok_or_else(|| expected(format_args!("a whole number from {} to {}", range.start(), range.end()), value))
 }
 
+/// In bytes.
+pub(super) fn mebibytes(value: &Value) -> Result<u64, String> {
+    integer(value, 0..=1u64 << 30).map(|it| it << 20)
+}
+
 pub(super) fn port(value: &Value) -> Result<u16, String> {
     integer(value, 1..=u16::MAX).map_err(|_| expected("a port from 1 to 65535", value))
 }

@@ -13,6 +13,8 @@ pub struct Scope {
     pub minions: Vec<Glob>,
     /// The paths within `pillar_roots` that it may fetch.
     pub pillar: Vec<Glob>,
+    /// Syndics with the same one are twins: either may speak for a minion that the other holds.
+    pub region: Option<String>,
 }
 
 impl Scope {
@@ -22,17 +24,22 @@ impl Scope {
 
     fn read(value: &Value) -> Result<Self, String> {
         let patterns = match value {
-            Value::Map(map) => match map.keys().find(|key| !matches!(key.as_str(), Some("minions" | "pillar"))) {
-                Some(key) => return Err(format!("unknown key {}; expected `minions` or `pillar`", key.py_repr())),
-                None => map.get("minions").unwrap_or(&Value::Null),
-            },
+            Value::Map(map) => {
+                match map.keys().find(|key| !matches!(key.as_str(), Some("minions" | "pillar" | "region"))) {
+                    Some(key) => {
+                        return Err(format!("unknown key {}; expected `minions`, `pillar` or `region`", key.py_repr()));
+                    }
+                    None => map.get("minions").unwrap_or(&Value::Null),
+                }
+            }
             shorthand => shorthand,
         };
         if *patterns == Value::Null {
             return Err("expected the patterns of the minion ids that it may speak for, such as ['east-*']".into());
         }
         let globs = |value| parse::texts(value).map(|texts| texts.iter().map(|it| Glob::new(it)).collect());
-        Ok(Self { minions: globs(patterns)?, pillar: value.get("pillar").map(globs).transpose()?.unwrap_or_default() })
+        let pillar = value.get("pillar").map(globs).transpose()?.unwrap_or_default();
+        Ok(Self { minions: globs(patterns)?, pillar, region: value.get("region").map(parse::text).transpose()? })
     }
 }
 

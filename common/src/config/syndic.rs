@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
+use super::masters::{self, Several};
 use super::node::{log_path, under};
 use super::options::Options;
 use super::{
@@ -77,6 +78,7 @@ impl Both {
         let relay = RelayConfig::of_syndic(options, node, upstream.finger.as_ref())?;
         upstream.require_link(options, "syndic_listen");
         (upstream.host, upstream.port) = (relay.own_host().to_string(), relay.address.port());
+        upstream.others.clear();
         (upstream.egress, upstream.source_address, upstream.ipv6) = (None, None, None);
         Some(relay)
     }
@@ -87,13 +89,12 @@ impl Both {
         if !options.is_on("syndic_master") && !is_dialled {
             options.error(&["syndic_master"], "it is not set, and a syndic needs the address of the master above it");
         }
-        let (host, inline_port) = options.get_if_on("syndic_master", upstream::master).unwrap_or_default();
-        let mut upstream = Upstream::read(&mut self.minion, host, None);
+        let above = options.get_if_on("syndic_master", masters::list).unwrap_or_default();
+        let mut upstream = Upstream::read(&mut self.minion);
         if upstream.egress.is_none() {
             upstream.read_egress(&mut self.master);
         }
         let ret_port = self.holding("syndic_master_port").get("syndic_master_port", parse::port);
-        let ret_port = inline_port.or(ret_port);
         if let (Some(classic), Some(port)) = (&mut upstream.classic, ret_port) {
             classic.ret_port = port;
         }
@@ -104,10 +105,13 @@ impl Both {
         };
         let finger = self.holding("syndic_finger").get_if_on("syndic_finger", upstream::finger);
         let heartbeat = self.holding("link_heartbeat").get("link_heartbeat", upstream::heartbeat);
-        Upstream {
-            finger: finger.or(upstream.finger),
-            heartbeat: heartbeat.unwrap_or(Duration::from_secs(5)),
-            ..upstream
-        }
+        (upstream.finger, upstream.heartbeat) =
+            (finger.or(upstream.finger), heartbeat.unwrap_or(Duration::from_secs(5)));
+        upstream.for_each(
+            self.holding("syndic_link_port"),
+            ["syndic_link_port", "syndic_master"],
+            above,
+            Several::AllAtOnce,
+        )
     }
 }

@@ -166,7 +166,8 @@ fn the_master_has_many_spellings() {
         let upstream = minion(text).upstream;
         assert_eq!((upstream.host.as_str(), upstream.port), (host, port), "{text}");
     }
-    check("minion", "master: [a, b]", "error minion:1: `master`: several masters are not supported");
+    check("minion", "master: [a, b, a]", "error minion:1: `master`: a is listed twice");
+    check("master", "store: mysql://db/x", "error master:1: `store`: expected `sqlite`, or a URL");
     check("minion", "master: tcp://m:1", "error minion:1: `master`: expected a host name");
     check("minion", "master_port: 65535", "error minion:1: `master_port`: the link takes the next port");
     check("minion", "master_finger: ab:cd", "error minion:1: `master_finger`: expected a whole fingerprint");

@@ -1,11 +1,12 @@
 //! How a minion or a syndic reaches the master above it.
 
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::classic::{ClassicUpstream, KeyVerifying, LinkMode};
 use super::egress::Egress;
+use super::masters::{self, Address, Several};
 use super::options::Options;
 use super::parse::{self, MILLISECONDS, SECONDS};
 use crate::Value;
@@ -33,21 +34,27 @@ pub struct Upstream {
     pub recon_randomize: bool,
     pub rejected_retry: bool,
     pub heartbeat: Duration,
+    /// Every byte costs money.
+    pub is_metered: bool,
+    /// The rest of the list, if this is the first of several masters.
+    pub others: Vec<Upstream>,
+    pub several: Several,
 }
 
 impl Upstream {
-    /// A minion's settings, given the host and `ret_port` that its `master` option names.
-    pub(super) fn read(options: &mut Options, host: String, ret_port: Option<u16>) -> Self {
-        let source = if ret_port.is_some() { "master" } else { "master_port" };
-        let ret_port = ret_port.or_else(|| options.get("master_port", parse::port)).unwrap_or(4506);
-        let (port, link) = (link_port(options, "link_port", source, ret_port), LinkMode::read(options));
+    /// A minion's settings, for a master that is yet to be named.
+    pub(super) fn read(options: &mut Options) -> Self {
+        let ret_port = options.get("master_port", parse::port).unwrap_or(4506);
+        let (port, link) = (link_port(options, "link_port", "master_port", ret_port), LinkMode::read(options));
+        let is_metered = options.flag("link_metered", false);
+        let (usual_heartbeat, longest_wait) = if is_metered { (600, 600) } else { (10, 10) };
         let mut delay = |name, seconds| {
             let written = options.get(name, |value| MILLISECONDS.within(value, 0.0..=86_400_000.0));
             written.unwrap_or(Duration::from_secs(seconds))
         };
-        let (recon_default, recon_max) = (delay("recon_default", 1), delay("recon_max", 10));
+        let (recon_default, recon_max) = (delay("recon_default", 1), delay("recon_max", longest_wait));
         let mut upstream = Self {
-            host,
+            host: String::new(),
             port,
             recon_default,
             recon_max,
@@ -60,15 +67,43 @@ impl Upstream {
             source_address: options.get_if_on("source_address", parse::address),
             recon_randomize: options.flag("recon_randomize", true),
             rejected_retry: options.flag("rejected_retry", false),
-            heartbeat: options.get("link_heartbeat", heartbeat).unwrap_or(Duration::from_secs(10)),
+            heartbeat: options.get("link_heartbeat", heartbeat).unwrap_or(Duration::from_secs(usual_heartbeat)),
+            is_metered,
+            others: Vec::new(),
+            several: Several::default(),
         };
         upstream.read_egress(options);
         upstream
     }
 
+    /// The same settings for each of these masters. `names` are the options of the link port and of the list.
+    pub(super) fn for_each(
+        self,
+        options: &mut Options,
+        names: [&str; 2],
+        masters: Vec<Address>,
+        several: Several,
+    ) -> Self {
+        let mut all = masters.into_iter().map(|(host, ret_port)| {
+            let mut one = Self { host, ..self.clone() };
+            if let Some(ret_port) = ret_port {
+                one.classic.iter_mut().for_each(|classic| classic.ret_port = ret_port);
+                one.port = link_port(options, names[0], names[1], ret_port);
+            }
+            one
+        });
+        let first = all.next().unwrap_or_else(|| self.clone());
+        Self { others: all.collect(), several, ..first }
+    }
+
+    /// Each master of the list, alone.
+    pub fn each(&self) -> impl Iterator<Item = Self> {
+        std::iter::once(Self { others: Vec::new(), ..self.clone() }).chain(self.others.iter().cloned())
+    }
+
     /// The link alone, at `HOST` or `HOST:LINK_PORT`.
     pub fn at(address: &Value) -> Result<Self, String> {
-        let (host, port) = master(address)?;
+        let (host, port) = masters::address(address)?;
         Ok(Self {
             host,
             port: port.unwrap_or(LINK_PORT),
@@ -84,6 +119,9 @@ impl Upstream {
             recon_randomize: true,
             rejected_retry: false,
             heartbeat: Duration::from_secs(5),
+            is_metered: false,
+            others: Vec::new(),
+            several: Several::default(),
         })
     }
 
@@ -120,32 +158,6 @@ pub(super) fn finger(value: &Value) -> Result<String, String> {
     let finger = value.as_str().map(str::trim).filter(|text| text.split(':').all(is_byte) && text.len() >= 47);
     let what = "a whole fingerprint, as `salt-key -F` prints it";
     finger.map(str::to_ascii_lowercase).ok_or_else(|| parse::expected(what, value))
-}
-
-/// Reads `host`, `host:port`, `::1` or `[::1]:port`, alone or as a list of one.
-pub(super) fn master(value: &Value) -> Result<(String, Option<u16>), String> {
-    let value = match value.as_list() {
-        Some([only]) => only,
-        Some([_, _, ..]) => return Err("several masters are not supported; name one".into()),
-        _ => value,
-    };
-    let address = value.as_str().and_then(|text| split_port(text.trim()));
-    let (host, port) =
-        address.ok_or_else(|| parse::expected("a host name or address, with an optional :port", value))?;
-    Ok((host.to_owned(), port.map(|port| parse::port(&port.into())).transpose()?))
-}
-
-fn split_port(text: &str) -> Option<(&str, Option<&str>)> {
-    let is_ipv6 = |host: &str| host.split('%').next().is_some_and(|address| address.parse::<Ipv6Addr>().is_ok());
-    if let Some((host, rest)) = text.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        let port = if rest.is_empty() { None } else { Some(rest.strip_prefix(':')?) };
-        return is_ipv6(host).then_some((host, port));
-    } else if is_ipv6(text) {
-        return Some((text, None));
-    }
-    let (host, port) = text.split_once(':').map_or((text, None), |(host, port)| (host, Some(port)));
-    let is_name = !host.is_empty() && host.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '-' | '_'));
-    (is_name && !port.is_some_and(|port| port.contains([':', '/']))).then_some((host, port))
 }
 
 /// The master as logs name it.

@@ -8,12 +8,14 @@ use sylvite_common::entry::{Entry, Origin};
 use sylvite_store::{Record, Seq};
 use sylvite_transport::link::Delivery;
 
+use crate::core::Share;
+
 /// How much may be unacknowledged, of ordinary batches and of large returns. Neither kind holds up the other until its
 /// own window is full.
 const WINDOW: [usize; 2] = [8 << 20, 256 << 20];
 
 /// Returns larger than this travel alone, and batches may pass them.
-const LARGE: usize = 512 << 10;
+pub(super) const LARGE: usize = 512 << 10;
 
 pub(super) struct Feed {
     /// Everything up to here has been sent, or had no need to be.
@@ -55,11 +57,11 @@ impl Feed {
     }
 
     /// Takes the next records, which end at `read`. Returns the deliveries, each with whether others may pass it.
-    pub fn handle_records(&mut self, records: &[Arc<Record>], read: Seq) -> Vec<(Delivery, bool)> {
+    pub fn handle_records(&mut self, records: &[Arc<Record>], read: Seq, share: &Share) -> Vec<(Delivery, bool)> {
         let is_large = |record: &Record| matches!(record.entry, Entry::Returns { .. }) && record.entry.size() > LARGE;
         let mut deliveries = Vec::new();
         for run in records.chunk_by(|a, b| !is_large(a) && !is_large(b)) {
-            let (Some(last), entries) = (run.last(), batch(run, &self.events)) else { continue };
+            let (Some(last), entries) = (run.last(), batch(run, &self.events, share)) else { continue };
             let before = std::mem::replace(&mut self.read, last.seq);
             if entries.is_empty() {
                 continue;
@@ -76,7 +78,7 @@ impl Feed {
 }
 
 /// The entries that the master above lacks, with neighbouring returns of one job joined.
-fn batch(records: &[Arc<Record>], events: &TagFilter) -> Vec<Entry> {
+fn batch(records: &[Arc<Record>], events: &TagFilter, share: &Share) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::new();
     for record in records {
         match (entries.last_mut(), &record.entry) {
@@ -84,7 +86,7 @@ fn batch(records: &[Arc<Record>], events: &TagFilter) -> Vec<Entry> {
             (Some(Entry::Returns { jid, returns }), Entry::Returns { jid: next, returns: more }) if jid == next => {
                 returns.extend_from_slice(more);
             }
-            (_, Entry::Event { event, .. }) if !events.passes(&event.tag) => {}
+            (_, Entry::Event { event, .. }) if !events.passes(&event.tag) || !share.has(record.seq) => {}
             (_, Entry::Event { event, minion, .. }) => {
                 entries.push(Entry::Event { event: event.clone(), minion: minion.clone(), serial: record.seq });
             }
@@ -112,7 +114,7 @@ mod tests {
     fn the_cursor_waits_for_a_large_return_that_others_have_passed() {
         let mut feed = Feed::new(0, TagFilter::default());
         let records = [returned(1, 1), returned(2, 1), returned(3, 9 << 20), returned(4, 1)];
-        let sent = feed.handle_records(&records, 4);
+        let sent = feed.handle_records(&records, 4, &Share::default());
         let shape: Vec<_> = sent.iter().map(|(it, loose)| (it.seq, it.entries[0].count(), *loose)).collect();
         assert_eq!(shape, [(2, 2, false), (3, 1, true), (4, 1, false)]);
         assert!(feed.has_room());
@@ -129,7 +131,7 @@ mod tests {
         let mut feed = Feed::new(0, TagFilter::default());
         for seq in 1..=32 {
             assert!(feed.has_room());
-            feed.handle_records(&[returned(seq, WINDOW[0] / 32)], seq);
+            feed.handle_records(&[returned(seq, WINDOW[0] / 32)], seq, &Share::default());
         }
         assert!(!feed.has_room());
         feed.handle_ack(1);

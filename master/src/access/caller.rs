@@ -7,7 +7,7 @@ use sylvite_auth::Refusal;
 use sylvite_common::job::Via;
 use sylvite_common::rules::{Holder, Page, is_reserved};
 use sylvite_common::{Map, map};
-use sylvite_transport::local::{Denial, Pass, Proof, Session};
+use sylvite_transport::local::{Account, Denial, Pass, Proof, Session};
 
 use super::Rights;
 use super::throttle::Try;
@@ -21,14 +21,6 @@ const MAX_PASSWORD: usize = 4096;
 
 /// Ten years.
 const MAX_LIFETIME: Duration = Duration::from_secs(315_360_000);
-
-/// The account at the other end of the socket, by the kernel's word.
-#[derive(Clone)]
-pub(crate) struct Account {
-    pub name: String,
-    /// Root, or the master's own user.
-    pub is_operator: bool,
-}
 
 /// Only this module can make one, and every request needs one.
 pub(crate) struct Caller {

@@ -11,7 +11,7 @@ mod tokens;
 mod verdict;
 
 pub use breadth::check_rules;
-pub(crate) use caller::{Account, Caller};
+pub(crate) use caller::Caller;
 pub(crate) use rights::Rights;
 pub(crate) use sight::Sight;
 use sylvite_auth::Logins;

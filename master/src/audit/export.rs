@@ -56,7 +56,8 @@ async fn feed(
             Ok((next, batch)) => {
                 master.hand_over(&name, &mut receiver, &batch).await;
                 reader = next;
-                master.journal.batch().set(Table::Audit, &name, Some(&Head { n: reader.after, hash: String::new() }));
+                let row = super::trail::own_rows(&master.config) + &name;
+                master.journal.batch().set(Table::Audit, &row, Some(&Head { n: reader.after, hash: String::new() }));
             }
             Err(why) => {
                 tracing::error!("the sink {name} cannot read the audit trail: {why}");

@@ -24,6 +24,9 @@ const MAX_WAITING: usize = 16_384;
 /// The row that has the trail's head. The others have those of its sinks.
 const HEAD: &str = "head";
 
+/// The note of how far the trails of a cluster have the journal.
+const CURSOR: &str = "audit cursor";
+
 pub(crate) struct Trail(Option<(Keeper, mpsc::Receiver<Note>, BTreeMap<String, Head>)>);
 
 struct Keeper {
@@ -35,6 +38,12 @@ struct Keeper {
     counting_since: Instant,
     /// What the disk has.
     synced: watch::Sender<Head>,
+    own: String,
+}
+
+/// What the names of this master's rows start with. In a cluster, each keeps a trail of the terms in which it led.
+pub(super) fn own_rows(config: &MasterConfig) -> String {
+    config.store.as_ref().map(|_| format!("{} ", crate::cluster::Member::of(config))).unwrap_or_default()
 }
 
 impl Trail {
@@ -42,18 +51,22 @@ impl Trail {
         let (failure, counts, spent, lost) = Default::default();
         let shared = Arc::new(Shared { cursor: Seq::MAX.into(), failure, counts, spent, lost });
         let mut audit = Audit { notes: None, shared: shared.clone(), seen: Mutex::default() };
+        let own = own_rows(config);
         let Some(config) = &config.access.audit else { return Ok((audit, Self(None))) };
         let mut rows = BTreeMap::new();
-        journal.each(Table::Audit, |name, head: Head| _ = rows.insert(name.to_owned(), head))?;
+        journal.each(Table::Audit, |name, head: Head| {
+            rows.extend(name.strip_prefix(&own).map(|name| (name.to_owned(), head)))
+        })?;
         let chain = Chain::open(config, rows.remove(HEAD).unwrap_or_default());
         let chain = chain.map_err(|why| ServerError::Audit(format!("{}: {why}", config.dir.display())))?;
 
-        let read = chain.cursor.unwrap_or(Seq::MAX).min(journal.head());
+        let others = journal.note(CURSOR)?.and_then(|it| it.parse().ok());
+        let read = chain.cursor.max(others).unwrap_or(Seq::MAX).min(journal.head());
         shared.cursor.store(read, Ordering::Relaxed);
         let start = Fact { seq: Some(read), ..Fact::now("start", map! { "version" => sylvite_common::VERSION }) };
         let (synced, (sender, notes)) = (watch::Sender::new(chain.head.clone()), mpsc::channel(MAX_WAITING));
         let chain = Arc::new(chain.into());
-        let keeper = Keeper { chain, shared, facts: vec![start], read, counting_since: Instant::now(), synced };
+        let keeper = Keeper { chain, shared, facts: vec![start], read, counting_since: Instant::now(), synced, own };
         audit.notes = Some(sender);
         Ok((audit, Self(Some((keeper, notes, rows)))))
     }
@@ -116,7 +129,11 @@ impl Keeper {
         }
         let head = self.write(true).await?;
         if *self.synced.borrow() != head {
-            journal.batch().set(Table::Audit, HEAD, Some(&head));
+            let mut batch = journal.batch();
+            batch.set(Table::Audit, &format!("{}{HEAD}", self.own), Some(&head));
+            if !self.own.is_empty() {
+                batch.set(Table::Notes, CURSOR, Some(&self.read.to_string()));
+            }
             self.synced.send_replace(head.clone());
         }
         self.shared.cursor.store(self.read, Ordering::Relaxed);

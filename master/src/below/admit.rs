@@ -5,7 +5,7 @@ use std::time::Duration;
 use sylvite_common::MinionId;
 use sylvite_transport::keys::{Office, PublicKey, Succession};
 use sylvite_transport::link::{
-    Greeting, Hello, Inbound, LinkError, Role, Terms, Time, read_long_greeting, write_greeting,
+    Greeting, Hello, Inbound, LinkError, Refusal, Role, Terms, Time, read_long_greeting, write_greeting,
 };
 use tokio::io::AsyncReadExt;
 
@@ -34,7 +34,10 @@ pub(super) struct Judged {
 
 /// Returns `None` for a hello that has had its last answer.
 pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Option<Judged>, LinkError> {
-    let (id, terms) = match stranger.hello.negotiate() {
+    if stranger.hello.passes.is_some() {
+        return take_passed(porter, stranger).await.map(|()| None);
+    }
+    let (id, mut terms) = match stranger.hello.negotiate() {
         Ok(agreed) => agreed,
         Err(refusal) => {
             porter.master.gate.complain(format_args!("refused {}: {refusal}", stranger.from));
@@ -42,6 +45,7 @@ pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Opt
         }
     };
     let (master, from) = (&porter.master, stranger.from.to_string());
+    terms.store = (stranger.hello.role == Role::Syndic).then(|| master.journal.epoch());
     if stranger.hello.has_rotated && master.with(|core| core.has_other_key(&id, &stranger.key)) {
         stranger.greet(Greeting::Prove).await?;
         let succession: Succession = read_long_greeting(&mut stranger.stream).await?;
@@ -53,6 +57,21 @@ pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Opt
     }
     let decision = master.decide(&id, &stranger.key, &from).await;
     Ok(Some(Judged { stranger: Box::new(stranger), id, terms, decision }))
+}
+
+/// A command at another master of the cluster, which is known by having this one's key.
+async fn take_passed(porter: &Porter, mut stranger: Stranger) -> Result<(), LinkError> {
+    let master = &porter.master;
+    let is_fellow = master.config.store.is_some() && stranger.key == *master.gate.own().keys.elder.pair.public();
+    let Some(account) = stranger.hello.passes.take().filter(|_| is_fellow) else {
+        master.gate.complain(format_args!("refused {}, which is no master of this cluster", stranger.from));
+        return stranger
+            .greet(Greeting::Refused(Refusal::new("it takes commands only from the masters of its cluster")))
+            .await;
+    };
+    stranger.greet(Greeting::Granted).await?;
+    porter.inside.spawn(crate::local::serve_passed(master.clone(), stranger.stream, *account));
+    Ok(())
 }
 
 /// Starts the session, now or when the key is accepted.
@@ -103,7 +122,7 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
         }
         Err(refusal) => {
             let (id, role, from) = (who.id(), stranger.hello.role, &stranger.from);
-            if !refusal.other_role {
+            if !refusal.other_role && !refusal.twice {
                 master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
             }
             stranger.greet(Greeting::Refused(refusal)).await

@@ -18,6 +18,7 @@ use super::admit::{self, Stranger};
 use super::lines;
 use crate::ServerError;
 use crate::classic::Classic;
+use crate::entrances::{Entrances, Port};
 use crate::master::Master;
 
 /// For the TLS handshake and the hello together.
@@ -27,7 +28,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_HANDSHAKES: u64 = 1024;
 const MAX_WAITING: u64 = 4096;
 
-/// Closes the ports, and every connection that is not a link, when dropped.
+/// Takes no more connections, and closes every one that is not a link, when dropped.
 pub(crate) struct Door(Option<Runtime>);
 
 pub(super) struct Porter {
@@ -48,21 +49,15 @@ pub(super) struct Origin {
 }
 
 impl Door {
-    pub fn open(master: Arc<Master>, open_files: u64) -> Result<Self, ServerError> {
+    pub fn open(master: Arc<Master>, entrances: &Entrances) -> Result<Self, ServerError> {
         let (config, inside) = (master.config.clone(), Handle::current());
+        let open_files = entrances.open_files;
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 8));
         let mut builder = Builder::new_multi_thread();
         let runtime = builder.worker_threads(threads).max_blocking_threads(2 * threads + 2).thread_name("door");
         let runtime = runtime.enable_all().build().map_err(LinkError::Io)?;
         let (handle, door) = (runtime.handle().clone(), Self(Some(runtime)));
         let _there = handle.enter();
-        let listen = |port, option| {
-            let address = SocketAddr::new(config.interface, port);
-            let listener = net::listen(address).map_err(|cause| ServerError::Listen { address, option, cause })?;
-            tracing::info!("the master listens on {address}");
-            Ok::<_, ServerError>(listener)
-        };
-        // The link port comes first, so that no node finds only the others open.
         if config.link != LinkMode::Off {
             let porter = Arc::new(Porter {
                 master: master.clone(),
@@ -70,16 +65,17 @@ impl Door {
                 waiting: Semaphore::new(MAX_WAITING.min(open_files / 4) as usize),
                 slots: Mutex::new(Slots::new(MAX_HANDSHAKES.min(open_files / 8) as usize)),
             });
-            if !config.dark.is_on {
-                tokio::spawn(porter.clone().accept(listen(config.link_port, "link_port")?));
+            if let Some(listener) = entrances.port(Port::Link)? {
+                tokio::spawn(porter.clone().accept(listener));
             }
             for (kind, places) in [("relay", &config.dark.relays), ("syndic", &config.dark.syndics)] {
                 places.iter().for_each(|place| _ = tokio::spawn(lines::keep(porter.clone(), kind, place.clone())));
             }
         }
-        if let Some(classic) = &config.classic {
-            let publications = listen(classic.publish_port, "publish_port")?;
-            let (requests, files) = (listen(classic.ret_port, "ret_port")?, (open_files / 2) as usize);
+        if let (Some(classic), Some(publications), Some(requests)) =
+            (&config.classic, entrances.port(Port::Publish)?, entrances.port(Port::Ret)?)
+        {
+            let files = (open_files / 2) as usize;
             Classic::start(master, classic.clone(), Ports { requests, publications, files }, threads)?;
         }
         Ok(door)

@@ -8,6 +8,7 @@ use super::throttle::Throttle;
 use crate::errands::Errands;
 use bytes::Bytes;
 use sylvite_common::capability::BoxFuture;
+use sylvite_common::entry::Entry;
 use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
 use sylvite_transport::link::{Receipts, Role, Side, Terms, Time, Up};
 use tokio::sync::{mpsc, oneshot};
@@ -54,6 +55,7 @@ struct Served<'a> {
     peer: &'a Peer,
     link: Link<Inbound>,
     receipts: Receipts,
+    has_other_masters: bool,
     /// Until the node's start has been announced.
     hello: Option<Hello>,
     asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
@@ -75,6 +77,7 @@ impl<'a> Served<'a> {
             peer: &session.peer,
             link: Link::new(stream, terms, Side::Upper { theirs: hello.clock, ours: heard }),
             receipts: Receipts::default(),
+            has_other_masters: hello.has_others,
             hello: Some(hello),
             asked: HashMap::new(),
             questions: 0,
@@ -162,6 +165,12 @@ impl<'a> Served<'a> {
     }
 
     async fn take(&mut self, Delivery { seq, entries, urgent }: Delivery) -> Result<(), LinkError> {
+        if let [Entry::Returns { jid, .. }] = &entries[..]
+            && self.has_other_masters
+            && !self.master.recall(jid).await?
+        {
+            return self.link.send(&Down::Disown(seq));
+        }
         self.master.wait_for_room().await?;
         for entry in entries {
             self.master.take_entry(self.peer, entry).await?;

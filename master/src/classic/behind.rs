@@ -84,7 +84,7 @@ impl Classic {
             return Ok(());
         }
         let added = returns.iter().map(|it| it.id.clone()).collect();
-        let expect = Up::Expect { jid: jid.clone(), added, dropped: Vec::new(), settled: false };
+        let expect = Up::Expect { jid: jid.clone(), added, dropped: Vec::new(), settled: false, is_first: false };
         self.master.with(|core| core.handle_report(peer, expect))?;
         // A Salt master's jids are as plain as this one's.
         let own_jid = || if jid.suffix().is_some() { jid.clone() } else { jid.with_suffix_of(syndic) };
@@ -183,7 +183,11 @@ impl Classic {
             dropped.retain(|id| is_disowned(core, id));
             dropped.iter().filter(|_| is_by_id).for_each(|id| _ = core.census.apply(syndic, Change::Gone(id.clone())));
             let added = ids.iter().cloned().collect();
-            core.handle_report(&peer, Up::Expect { jid: job.jid.clone(), added, dropped, settled: true }).ok()
+            core.handle_report(
+                &peer,
+                Up::Expect { jid: job.jid.clone(), added, dropped, settled: true, is_first: false },
+            )
+            .ok()
         });
     }
 }

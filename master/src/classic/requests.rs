@@ -169,17 +169,12 @@ fn refused(who: &Verified, error: &LinkError) -> ClassicError {
 fn job_in(load: &Value, jid: Jid) -> Arc<Job> {
     let asked = load.get("load").filter(|it| it.is_truthy()).unwrap_or(load);
     let calls = loads::calls(load.get("fun"), asked.get("fun_args").or(asked.get("arg")));
+    let (target, calls) =
+        (loads::target(asked).unwrap_or(Target::List(Vec::new())), calls.unwrap_or_else(|| vec![Call::new("")]));
     Arc::new(Job {
-        jid,
-        target: loads::target(asked).unwrap_or(Target::List(Vec::new())),
-        calls: calls.unwrap_or_else(|| vec![Call::new("")]),
-        user: text_of(asked, "user").unwrap_or_default().to_owned(),
-        follow: false,
         metadata: asked.get("metadata").cloned(),
-        cause: None,
         schedule: text_of(load, "schedule").map(Box::from),
-        via: None,
-        limits: None,
+        ..Job::new(jid, target, calls, text_of(asked, "user").unwrap_or_default())
     })
 }
 

@@ -104,8 +104,8 @@ impl Teller {
     }
 
     /// The first list. A caller learns it from the launch.
-    pub fn expect(&mut self, ids: Vec<MinionId>, settled: bool) {
-        self.tell_above(Amendment { added: ids, dropped: Vec::new() }, settled);
+    pub fn expect(&mut self, ids: Vec<MinionId>, settled: bool, is_held: bool) {
+        self.tell_above(Amendment { added: ids, dropped: Vec::new() }, settled, is_held);
     }
 
     pub fn amend(&mut self, region: Sender<'_>, change: Amendment, settled: bool) {
@@ -114,7 +114,7 @@ impl Teller {
             self.tell((!added.is_empty()).then(|| Progress::Expected { region: region.cloned(), ids: added }));
             self.tell((!dropped.is_empty()).then_some(Progress::Dropped(dropped)));
         } else if change != Amendment::default() || settled != self.told_settled {
-            self.tell_above(change, settled);
+            self.tell_above(change, settled, false);
         }
     }
 
@@ -146,7 +146,7 @@ impl Teller {
     }
 
     pub fn missing(&self, ids: &[MinionId], why: &Silence) {
-        self.tell(Some(Progress::Missing { ids: ids.to_vec(), why: why.clone() }));
+        self.tell((!ids.is_empty()).then(|| Progress::Missing { ids: ids.to_vec(), why: why.clone() }));
     }
 
     pub fn done(&self) {
@@ -159,10 +159,10 @@ impl Teller {
         }
     }
 
-    fn tell_above(&mut self, Amendment { added, dropped }: Amendment, settled: bool) {
+    fn tell_above(&mut self, Amendment { added, dropped }: Amendment, settled: bool, is_first: bool) {
         if let Audience::Above(sink) = &self.audience {
             self.told_settled = settled;
-            sink.send(Up::Expect { jid: self.jid.clone(), added, dropped, settled });
+            sink.send(Up::Expect { jid: self.jid.clone(), added, dropped, settled, is_first });
         }
     }
 

@@ -13,6 +13,7 @@ use sylvite_store::Record;
 use sylvite_topology::{Tracker, Verdict};
 use sylvite_transport::link::{LinkError, Role, Time, encode_job};
 
+use super::holds::Way;
 use super::{Core, Peer};
 
 /// How long a closed job stays in memory. It must be far longer than reading a job from the journal takes.
@@ -21,6 +22,7 @@ const KEEP_CLOSED: Duration = Duration::from_secs(60);
 pub(super) struct Closed {
     calls: usize,
     origin: Origin,
+    was_held: bool,
     tracker: Tracker,
     until: Time,
 }
@@ -43,6 +45,11 @@ impl Core {
             }
             (Role::Syndic, Entry::Job(entry)) => self.take_job(peer.id(), entry),
             (Role::Syndic, Entry::Missing { jid, ids, why }) => self.take_missing(peer.id(), &jid, ids, why),
+            (Role::Syndic, Entry::Dropped { jid, ids }) if self.is_late_word_on_hold(&jid) => {
+                let ids = self.held_behind(peer.id(), &jid, ids);
+                self.let_go(&jid, &ids);
+                (!ids.is_empty()).then(|| self.journal.append(Entry::Dropped { jid, ids }));
+            }
             (Role::Syndic, Entry::Dropped { jid, ids }) => {
                 self.keep_theirs(peer.id(), &jid, ids, |jid, ids| Entry::Dropped { jid, ids });
             }
@@ -65,10 +72,17 @@ impl Core {
         for it in returns {
             let is_own = match peer.role() {
                 Role::Minion | Role::Caller => it.id == *peer.id(),
-                Role::Syndic => tracker.went_through(peer.id(), &it.id) || self.census.may_speak_for(peer.id(), &it.id),
+                Role::Syndic => {
+                    tracker.went_through(peer.id(), &it.id)
+                        || self.census.may_speak_for(peer.id(), &it.id)
+                        || self.census.was_behind(peer.id(), &it.id)
+                }
                 // For a job that finished as the device's lease ended.
                 Role::Proxy => self.pools.of_proxy(peer.id()).is_some_and(|pool| pool.may_hold(peer.id(), &it.id)),
             };
+            if is_own && self.census.is_way_to(peer.sender(), &it.id) {
+                tracker.reroute(&it.id, peer.sender());
+            }
             match if is_own { tracker.handle_return(peer.sender(), &it.id) } else { Verdict::NotSent } {
                 Verdict::Awaited => awaited.push(fitted(it, calls)),
                 Verdict::Late => late.push(fitted(it, calls)),
@@ -79,6 +93,8 @@ impl Core {
         if let Some(id) = refused {
             tracing::warn!("refused a return of {id} from {}, who was not sent job {jid} for that id", peer.id());
         }
+        // First, since a crash in between brings the return again, and could not bring this.
+        self.let_go(jid, awaited.iter().chain(&late).map(|it| &it.id));
         if !late.is_empty() {
             self.journal.append(Entry::Returns { jid: jid.clone(), returns: late });
         }
@@ -123,7 +139,26 @@ impl Core {
         }
     }
 
+    fn is_late_word_on_hold(&self, jid: &Jid) -> bool {
+        self.closed.get(jid).is_some_and(|closed| closed.was_held && closed.origin != Origin::Below)
+    }
+
+    fn held_behind(&self, syndic: &MinionId, jid: &Jid, mut ids: Vec<MinionId>) -> Vec<MinionId> {
+        let tracker = self.open.get(jid).map(|it| &it.tracker).or(self.closed.get(jid).map(|it| &it.tracker));
+        let is_sent_there =
+            |id: &MinionId| self.shelf.progress(jid, id).is_some_and(|it| it.sent == Some(Way::Syndic(syndic.clone())));
+        ids.retain(|id| {
+            is_sent_there(id)
+                || (self.census.is_way_to(Some(syndic), id) && tracker.is_some_and(|it| it.may_return(id)))
+        });
+        ids
+    }
+
     fn take_missing(&mut self, syndic: &MinionId, jid: &Jid, ids: Vec<MinionId>, why: Silence) {
+        let was_held = self.is_late_word_on_hold(jid) || self.open.get(jid).is_some_and(|open| open.job.hold.is_some());
+        if was_held && why != Silence::Held {
+            return self.end_hold(jid, Some(syndic), self.held_behind(syndic, jid, ids), why);
+        }
         if let Some(open) = self.open.get_mut(jid) {
             let ids = open.tracker.handle_missing(Some(syndic), ids, &why);
             open.report_missing(&self.journal, ids, why);
@@ -140,7 +175,9 @@ impl Core {
         mut ids: Vec<MinionId>,
         entry: impl FnOnce(Jid, Vec<MinionId>) -> Entry,
     ) {
-        let is_theirs = |closed: &Closed| closed.origin == Origin::Below && closed.tracker.was_sent_to(syndic);
+        let has_told =
+            |closed: &Closed| closed.tracker.syndics().any(|it| it == syndic || self.census.are_twins(it, syndic));
+        let is_theirs = |closed: &Closed| closed.origin == Origin::Below && has_told(closed);
         ids.retain(|id| self.census.may_speak_for(syndic, id));
         if self.closed.get(jid).is_some_and(is_theirs) && !ids.is_empty() {
             self.journal.append(entry(jid.clone(), ids));
@@ -158,7 +195,13 @@ impl Core {
     }
 
     pub(super) fn keep_closed(&mut self, job: &Job, origin: Origin, tracker: Tracker) {
-        let closed = Closed { calls: job.calls.len(), origin, tracker, until: Time::now() + KEEP_CLOSED };
+        let closed = Closed {
+            calls: job.calls.len(),
+            origin,
+            was_held: job.hold.is_some(),
+            tracker,
+            until: Time::now() + KEEP_CLOSED,
+        };
         self.closed.insert(job.jid.clone(), closed);
     }
 

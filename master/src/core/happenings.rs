@@ -44,11 +44,13 @@ impl Talker {
 }
 
 impl Core {
-    /// The serials of another journal say nothing about this one's.
+    /// The serials of another journal say nothing about this one's. Twins on one cluster have the same.
     pub(super) fn handle_journal(&mut self, syndic: &MinionId, epoch: Epoch) {
-        if let Some(mark) = self.marks.get_mut(syndic).filter(|mark| mark.journal != Some(epoch)) {
-            *mark = Mark { journal: Some(epoch), serial: 0 };
-        }
+        let is_alike = |(id, mark): &(&MinionId, &Mark)| {
+            mark.journal == Some(epoch) && (*id == syndic || self.census.are_twins(id, syndic))
+        };
+        let serial = self.marks.iter().filter(is_alike).map(|(_, mark)| mark.serial).max().unwrap_or(0);
+        self.marks.get_mut(syndic).into_iter().for_each(|mark| *mark = Mark { journal: Some(epoch), serial });
     }
 
     /// A region that has crashed may pass on again what its minion then gave it again.
@@ -64,7 +66,7 @@ impl Core {
         let (entry, mut batch) = (events::from_below(&self.census, syndic, event, minion), self.journal.batch());
         batch.set(Table::Syndics, syndic.as_str(), Some(mark));
         if let Some(Entry::Event { event, minion: Some(id), .. }) = &entry
-            && self.census.holds(Some(syndic), id)
+            && self.census.is_way_to(Some(syndic), id)
             && !self.talkers.entry(id.clone()).or_default().is_news(id, event, &mut batch)
         {
             return;

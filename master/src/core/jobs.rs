@@ -1,19 +1,22 @@
 //! A job from its record to its last answer.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Job, Silence};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, MinionId};
+use sylvite_common::{Jid, MinionId, map};
 use sylvite_store::{Journal, Seq};
 use sylvite_topology::{Amendment, Route, Selection, Sender, Tracker};
-use sylvite_transport::link::{Dispatch, Time, encode_job};
+use sylvite_transport::link::{Dispatch, Role, Time, encode_job};
 use tokio::sync::oneshot;
 
 use super::audience::Teller;
+use super::holds::Kept;
 use super::{Audience, Core, Order};
+use crate::events;
 
 const MAX_OPEN_JOBS: usize = 100_000;
 
@@ -34,7 +37,7 @@ pub(crate) struct Launched {
     pub route: Arc<Route>,
     /// Where the journal has the job.
     pub seq: Seq,
-    pub is_held: bool,
+    pub waits_for_disk: bool,
 }
 
 pub(super) struct Open {
@@ -42,12 +45,20 @@ pub(super) struct Open {
     pub origin: Origin,
     pub tracker: Tracker,
     pub teller: Teller,
+    /// The minions for which it is held, whatever becomes of their links.
+    pub held: HashSet<MinionId>,
     /// Dropping them stops the job's timers.
     pub alive: Vec<oneshot::Sender<()>>,
 }
 
-pub(super) struct Held {
-    seq: Seq,
+/// What is sent when the disk has it.
+pub(super) enum Unstored {
+    New(Unsent),
+    ToMinions(Jid, Vec<MinionId>, Arc<(Dispatch, Bytes)>),
+    ToSyndic(MinionId, Order),
+}
+
+pub(super) struct Unsent {
     job: Arc<Job>,
     route: Arc<Route>,
     dispatch: Dispatch,
@@ -64,8 +75,9 @@ impl Open {
     }
 
     /// Records minions that the tracker has given up on.
-    pub fn report_missing(&mut self, journal: &Journal, ids: Vec<MinionId>, why: Silence) {
-        if !ids.is_empty() {
+    pub fn report_missing(&mut self, journal: &Journal, mut ids: Vec<MinionId>, why: Silence) {
+        let held = ids.extract_if(.., |id| self.held.contains(id)).collect();
+        for (ids, why) in [(ids, why), (held, Silence::Held)].into_iter().filter(|it| !it.0.is_empty()) {
             self.teller.missing(&ids, &why);
             journal.append(Entry::Missing { jid: self.job.jid.clone(), ids, why });
         }
@@ -82,11 +94,14 @@ impl Core {
         if self.knows_job(&job.jid) {
             return Err(format!("job {} has been here before", job.jid));
         }
-        let route = Arc::new(self.census.route(selection));
-        let (tracker, minions) = (Tracker::new(&route), route.ids());
+        let mut route = self.census.route(selection);
+        let held = if job.hold.is_some() { self.hold(&job, &mut route)? } else { BTreeMap::new() };
+        let route = Arc::new(route);
+        let (mut tracker, minions) = (Tracker::new(&route), route.ids());
+        held.iter().filter(|(_, it)| it.sent.is_none()).for_each(|(id, _)| tracker.keep_place(id));
         let mut teller = Teller::new(job.jid.clone(), audience);
         if teller.is_for_above() {
-            teller.expect(minions.clone(), tracker.is_settled());
+            teller.expect(minions.clone(), tracker.is_settled(), job.hold.is_some());
         }
         if minions.is_empty() && !route.is_open_ended {
             return Ok(None);
@@ -95,36 +110,67 @@ impl Core {
         let syndics = route.reachable_branches().map(|branch| branch.syndic.clone()).collect();
         let seq = self.journal.append(Entry::Job(JobEntry { job: job.clone(), origin, minions, syndics }));
         let (alive, done) = oneshot::channel();
-        let mut open = Open { job: job.clone(), origin, tracker, teller, alive: vec![alive] };
+        let mut open = Open {
+            job: job.clone(),
+            origin,
+            tracker,
+            teller,
+            held: held.keys().cloned().collect(),
+            alive: vec![alive],
+        };
+        self.shelf.add(Kept { job: job.clone(), path: selection.above.to_vec(), seq, until: deadline, minions: held });
         route.unreachable().for_each(|(why, ids)| open.report_missing(&self.journal, ids.to_vec(), why));
         self.open.insert(job.jid.clone(), open);
 
         // After a crash, the master takes a return only for a job that it finds on disk. So a job with effects is sent
         // when the disk has it, and only one that may as well be asked again goes at once.
-        let is_held = !job.calls.iter().all(|call| sylvite_modules::registry().is_read_only(&call.fun));
+        let is_read_only = job.calls.iter().all(|call| sylvite_modules::registry().is_read_only(&call.fun));
+        let waits_for_disk = !is_read_only || job.hold.is_some();
         let dispatch = Dispatch { deadline, path: selection.above.to_vec(), only: None };
-        let held = Held { seq, job: job.clone(), route: route.clone(), dispatch, body };
-        if is_held {
-            self.held.push_back(held)
-        } else {
-            self.send(held)
+        let unsent = Unsent { job: job.clone(), route: route.clone(), dispatch, body };
+        let seq = if job.hold.is_some() { self.announce_hold(&job.jid) } else { seq };
+        match waits_for_disk {
+            true => self.unstored.push_back((seq, self.sessions.serial, Unstored::New(unsent))),
+            false => self.send(unsent),
         }
         self.review(&job.jid);
-        Ok(Some((Launched { route, seq, is_held }, done)))
+        Ok(Some((Launched { route, seq, waits_for_disk }, done)))
     }
 
-    /// Sends, in order, the jobs that the disk now has.
+    /// Once the disk has this event, it has the shelf too.
+    fn announce_hold(&self, jid: &Jid) -> Seq {
+        self.holds_changed.notify_one();
+        self.journal.append(events::own(events::now(format!("sylvite/held/{jid}/new"), map! { "jid" => jid })))
+    }
+
+    /// Sends, in order, what the disk now has. A link that is newer than a word is told afresh.
     pub fn release_jobs(&mut self) {
         let committed = self.journal.committed();
-        while let Some(held) = self.held.pop_front_if(|held| held.seq <= committed) {
-            let jid = held.job.jid.clone();
-            self.send(held);
-            self.review(&jid);
+        while let Some((_, serial, word)) = self.unstored.pop_front_if(|it| it.0 <= committed) {
+            match word {
+                Unstored::New(unsent) => {
+                    let jid = unsent.job.jid.clone();
+                    self.send(unsent);
+                    self.review(&jid);
+                }
+                Unstored::ToMinions(jid, ids, parcel) => {
+                    for id in ids
+                        .iter()
+                        .filter(|id| self.is_held_for(&jid, id) && self.sessions.is_as_old(id, Role::Minion, serial))
+                    {
+                        self.sessions.order_minion(id, Order::Job(parcel.clone()));
+                    }
+                }
+                Unstored::ToSyndic(id, order) if self.sessions.is_as_old(&id, Role::Syndic, serial) => {
+                    _ = self.sessions.order_syndic(&id, order)
+                }
+                Unstored::ToSyndic(..) => {}
+            }
         }
     }
 
     /// Leaves out whoever was given up on while the job was held.
-    fn send(&mut self, Held { job, route, dispatch, body, .. }: Held) {
+    fn send(&mut self, Unsent { job, route, dispatch, body }: Unsent) {
         let Some(Open { tracker, .. }) = self.open.get(&job.jid) else { return };
         let (mut minions, mut branches, deadline) = (Vec::new(), Vec::new(), dispatch.deadline);
         for branch in route.reachable_branches().filter(|branch| tracker.awaits_syndic(&branch.syndic)) {
@@ -154,12 +200,14 @@ impl Core {
     }
 
     pub(super) fn handle_minion_lost(&mut self, id: &MinionId) {
+        self.handle_holder_lost(id);
         self.give_up(&Silence::Lost, |tracker| {
             tracker.awaits(None, id).then(|| tracker.handle_missing(None, vec![id.clone()], &Silence::Lost))
         });
     }
 
     pub(super) fn handle_syndic_lost(&mut self, syndic: &MinionId) {
+        self.handle_holding_branch_lost(syndic);
         self.give_up(&Silence::SyndicLost(syndic.clone()), |tracker| Some(tracker.close_branch(syndic)));
     }
 
@@ -184,7 +232,7 @@ impl Core {
         }
         let Some(Open { job, origin, tracker, teller, .. }) = self.open.remove(jid) else { return };
         teller.done();
-        self.hurry_uplink();
+        self.hurry_uplinks();
         if !tracker.all_returned() {
             self.keep_closed(&job, origin, tracker);
         }
@@ -194,12 +242,17 @@ impl Core {
         self.open.contains_key(jid) || self.closed.contains_key(jid)
     }
 
+    pub fn is_running(&self, jid: &Jid) -> bool {
+        self.open.contains_key(jid)
+    }
+
+    /// Those that are running or held.
     pub fn open_jids(&self) -> Vec<Jid> {
-        self.open.keys().cloned().collect()
+        self.open.keys().chain(self.shelf.jobs.keys()).cloned().collect()
     }
 }
 
-fn body_for_minions(job: &Job) -> Option<Bytes> {
+pub(super) fn body_for_minions(job: &Job) -> Option<Bytes> {
     let is_long = matches!(&job.target, Target::List(ids) if ids.len() > MAX_LIST_FOR_MINIONS);
     is_long.then(|| encode_job(&Job { target: Target::Glob("*".into()), ..job.clone() }).ok()).flatten()
 }

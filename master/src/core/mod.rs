@@ -4,8 +4,10 @@
 
 mod audience;
 mod broadcast;
+mod cursors;
 mod deliveries;
 mod happenings;
+mod holds;
 mod jobs;
 mod linked;
 mod pools;
@@ -21,6 +23,8 @@ use std::sync::Arc;
 
 pub(crate) use audience::{Audience, Inbox, Note, Sink, mailbox};
 pub(crate) use broadcast::{Announced, Bulletin};
+pub(crate) use cursors::Share;
+pub(crate) use holds::{Kept, Way};
 pub(crate) use jobs::{Launch, Launched};
 pub(crate) use reports::unpack_grains;
 use serde::{Deserialize, Serialize};
@@ -31,6 +35,8 @@ use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Seq, Table};
 use sylvite_topology::Census;
 use sylvite_transport::keys::PublicKey;
+use tokio::sync::Notify;
+pub(crate) use uplink::Upper;
 
 pub(crate) struct Core {
     config: Arc<MasterConfig>,
@@ -46,14 +52,16 @@ pub(crate) struct Core {
     pools: pools::Pools,
 
     open: HashMap<Jid, jobs::Open>,
-    /// Jobs that wait for the disk before they are sent.
-    held: VecDeque<jobs::Held>,
+    /// What waits for the disk, each with its place in the journal and the newest session at the time.
+    unstored: VecDeque<(Seq, u64, jobs::Unstored)>,
+    shelf: holds::Shelf,
+    pub holds_changed: Arc<Notify>,
+    /// Rings when minions are to prove where they are.
+    pub doubts_arose: Arc<Notify>,
     /// Jobs that nobody waits for and that may still get returns. The journal has the rest.
     closed: HashMap<Jid, deliveries::Closed>,
 
-    uplink: Option<uplink::Uplink>,
-    /// How far the master above has acknowledged the journal, if there has ever been one.
-    pub cursor: Option<Seq>,
+    uplinks: uplink::Uplinks,
     /// Names this run of this master among those above and below it.
     name: Epoch,
 }
@@ -66,20 +74,24 @@ struct Mark {
 }
 
 impl Core {
-    /// Hands what has changed in the census to the disk, and wakes the link above for it.
-    pub fn save_census(&mut self) {
+    /// Follows every step: hands what has changed in the census to the disk, and wakes the tasks that have work.
+    pub fn pass_on(&mut self) {
         if self.census.has_unsaved() {
             let mut batch = self.journal.batch();
             self.census.take_unsaved().for_each(|(id, saved)| batch.set(Table::Members, id.as_str(), saved.as_ref()));
         }
-        if self.census.has_untold() {
-            self.hurry_uplink();
+        self.hurry_census();
+        if !self.shelf.stirred.is_empty() {
+            self.holds_changed.notify_one();
+        }
+        if self.census.has_doubts() {
+            self.doubts_arose.notify_one();
         }
     }
 
     /// A top master's jids are plain. Any other's end in a name of its store, so no two tiers make the same.
     pub fn new_jid(&self) -> Jid {
-        let needs_suffix = self.config.unique_jid || self.cursor.is_some();
+        let needs_suffix = self.config.unique_jid || self.cursor().is_some();
         Jid::generate(needs_suffix.then(|| self.jid_suffix()).as_deref())
     }
 

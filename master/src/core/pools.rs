@@ -88,7 +88,8 @@ impl Core {
 
     /// A new assignment goes out before the lease that is for it.
     pub(super) fn handle_renewal(&mut self, proxy: &MinionId, renewal: Renewal, asked: Time) {
-        let Some(pool) = self.pools.of_proxy_mut(proxy) else { return };
+        // The master that takes over waits only for the leases that were given until then.
+        let Some(pool) = self.pools.of_proxy_mut(proxy).filter(|_| self.journal.has_lease()) else { return };
         let is_renewed = pool.handle_renewal(proxy, renewal, now());
         self.move_devices();
         if let Some(pool) = self.pools.of_proxy(proxy).filter(|_| is_renewed) {

@@ -13,7 +13,7 @@ impl Core {
     /// Answers for every minion that it was for, so that its sender learns why.
     pub fn refuse_job(&mut self, job: Arc<Job>, selection: Selection<'_>, audience: Audience, why: &str) {
         let (jid, minions) = (job.jid.clone(), self.census.route(selection).ids());
-        Teller::new(jid.clone(), audience).expect(minions.clone(), true);
+        Teller::new(jid.clone(), audience).expect(minions.clone(), true, job.hold.is_some());
         if minions.is_empty() || self.knows_job(&jid) {
             return;
         }
@@ -31,6 +31,6 @@ impl Core {
             batch.append(Entry::Returns { jid: jid.clone(), returns });
         }
         drop(batch);
-        self.hurry_uplink();
+        self.hurry_uplinks();
     }
 }

@@ -2,7 +2,7 @@
 
 use sylvite_common::job::Output;
 use sylvite_common::{Jid, Map, MinionId, Packed};
-use sylvite_topology::{Amendment, Change, Refusal, Sighting};
+use sylvite_topology::{Amendment, Change, KeyMark, Refusal, Sighting};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
 use super::{Core, Peer};
@@ -19,6 +19,7 @@ impl Core {
             (Role::Minion, Up::Grains(grains)) => {
                 let taken = self.census.minion_up(id, unpack_grains(&grains)?);
                 taken.map_err(|_| LinkError::Protocol("its id is held by a syndic"))?;
+                self.shelf.stir(id);
             }
             (Role::Minion, Up::Started(jid)) => _ = self.open.get_mut(&jid).map(|it| it.tracker.handle_started(id)),
             (Role::Minion, Up::Declined(jid)) => self.handle_declined(id, &jid),
@@ -27,8 +28,14 @@ impl Core {
             (Role::Proxy, Up::Renew { renewal, asked }) => self.handle_renewal(id, renewal, asked),
             (Role::Syndic, Up::Journal(epoch)) => self.handle_journal(id, epoch),
             (Role::Syndic, Up::Census(changes)) => changes.into_iter().try_for_each(|it| self.handle_change(id, it))?,
-            (Role::Syndic, Up::CensusComplete) => self.census.branch_listed(id),
-            (Role::Syndic, Up::Expect { jid, added, dropped, settled }) => {
+            (Role::Syndic, Up::CensusComplete) => {
+                self.census.branch_listed(id);
+                self.shelf.stir_all();
+            }
+            (Role::Syndic, Up::Expect { jid, added, dropped, settled, is_first }) => {
+                if is_first {
+                    self.handle_held_matches(id, &jid, &added);
+                }
                 self.handle_expect(id, &jid, Amendment { added, dropped }, settled);
             }
             _ => return Err(LinkError::Protocol("it sent a message that its role may not")),
@@ -50,6 +57,12 @@ impl Core {
     }
 
     fn handle_declined(&mut self, id: &MinionId, jid: &Jid) {
+        if self.shelf.progress(jid, id).is_some_and(|it| it.sent == Some(super::holds::Way::Own)) {
+            self.let_go(jid, [id]);
+            if !self.open.get(jid).is_some_and(|open| open.tracker.awaits(None, id)) {
+                self.journal.append(sylvite_common::entry::Entry::Dropped { jid: jid.clone(), ids: vec![id.clone()] });
+            }
+        }
         if let Some(open) = self.open.get_mut(jid)
             && open.tracker.handle_declined(None, id)
         {
@@ -70,13 +83,22 @@ impl Core {
     }
 
     fn handle_change(&mut self, syndic: &MinionId, change: Change) -> Result<(), LinkError> {
-        if let Change::Member { grains, mine, .. } = &change {
+        if let Change::Member { id, grains, mine, .. } = &change {
+            self.shelf.stir(id);
             grains.iter().chain(mine).try_for_each(check_size)?;
         }
         if let Some((id, why)) = self.census.apply(syndic, change) {
             self.report_refusal(syndic, &id, &why);
         }
         Ok(())
+    }
+
+    /// `key` is the one that has signed for the minion through this syndic, if any has.
+    pub fn handle_proof(&mut self, syndic: &MinionId, id: &MinionId, key: Option<KeyMark>) {
+        if let Some(why) = self.census.handle_proof(syndic, id, key) {
+            self.report_refusal(syndic, id, &why);
+        }
+        self.shelf.stir(id);
     }
 
     pub fn handle_sighting(&mut self, syndic: &MinionId, id: &MinionId, sighting: Sighting) {
@@ -94,7 +116,9 @@ impl Core {
         let Some(open) = self.open.get_mut(jid) else { return };
         change.added.retain(|id| open.tracker.went_through(syndic, id) || self.census.holds(Some(syndic), id));
         let change = open.tracker.handle_expect(syndic, change, settled);
+        let dropped = change.dropped.clone();
         open.amend(&self.journal, Some(syndic), change);
+        self.let_go(jid, &dropped);
         self.review(jid);
     }
 }

@@ -10,8 +10,9 @@ use sylvite_store::{Journal, Seq, Table};
 use sylvite_topology::Saved;
 use sylvite_transport::keys::PublicKey;
 
+use super::cursors::Cursors;
+use super::holds::Shelf;
 use super::pools::Pools;
-use super::uplink::CURSOR;
 use super::{Core, Mark};
 use crate::ServerError;
 use crate::pools::Inventory;
@@ -36,10 +37,12 @@ impl Core {
             marks: Default::default(),
             talkers: Default::default(),
             open: Default::default(),
-            held: Default::default(),
+            unstored: Default::default(),
+            shelf: Shelf::restore(journal.clone())?,
+            holds_changed: Default::default(),
+            doubts_arose: Default::default(),
             closed: Default::default(),
-            uplink: None,
-            cursor: None,
+            uplinks: Default::default(),
             name: Epoch(fastrand::u64(..)),
         };
         for (pool, inventory) in inventories {
@@ -60,14 +63,30 @@ impl Core {
         for (id, key) in std::mem::take(&mut core.keys) {
             core.handle_key(&id, Some(key));
         }
-        journal.each(Table::Cursors, |name, cursor: Seq| {
-            core.cursor = core.cursor.or((name == CURSOR).then_some(cursor))
-        })?;
-        if core.config.is_region && core.cursor.is_none() {
-            core.set_cursor(journal.head());
-        }
-        core.save_census();
+        core.restore_cursors()?;
+        core.pass_on();
         Ok(core)
+    }
+
+    fn restore_cursors(&mut self) -> Result<(), ServerError> {
+        /// One number is the cursor of a region with one master above.
+        #[derive(serde::Deserialize)]
+        #[serde(untagged)]
+        enum Stored {
+            One(Seq),
+            Each(Cursors),
+        }
+        let mut found = None;
+        self.journal.each(Table::Cursors, |_, stored| found = Some(stored))?;
+        self.uplinks.read = self.journal.head();
+        self.uplinks.cursors = match found {
+            Some(Stored::Each(cursors)) => cursors,
+            Some(Stored::One(cursor)) => Cursors::starting_at(cursor),
+            None if self.config.is_region => Cursors::starting_at(self.journal.head()),
+            None => return Ok(()),
+        };
+        self.save_cursors();
+        Ok(())
     }
 
     fn restore_syndic(&mut self, name: &str, mark: Mark) {

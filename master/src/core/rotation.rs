@@ -19,6 +19,9 @@ impl Core {
 
     /// The same host has a new key, so its daemons keep their links. `salt-call` dials again by itself.
     pub fn handle_successor(&mut self, id: &MinionId, key: PublicKey) {
+        if self.census.holds(None, id) {
+            _ = self.census.minion_keyed(id, key.mark());
+        }
         self.keys.insert(id.clone(), Some(key));
         self.drop_callers(id);
         [Role::Minion, Role::Syndic].into_iter().for_each(|role| self.detach_broadcast(id, role));

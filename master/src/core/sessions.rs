@@ -8,9 +8,9 @@ use bytes::Bytes;
 use sylvite_common::MinionId;
 use sylvite_common::config::Scope;
 use sylvite_store::Table;
-use sylvite_topology::Sender;
+use sylvite_topology::{KeyMark, Sender};
 use sylvite_transport::keys::PublicKey;
-use sylvite_transport::link::{Answer, Dispatch, Down, Hello, Question, Refusal, Role};
+use sylvite_transport::link::{Answer, Dispatch, Down, Hello, Question, Refusal, Role, Sibling};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Bulletin, Core, Mark};
@@ -49,7 +49,8 @@ pub(super) struct Sessions {
     syndics: HashMap<MinionId, Session>,
     proxies: HashMap<MinionId, Session>,
     callers: HashMap<MinionId, Vec<Session>>,
-    serial: u64,
+    /// That of the newest.
+    pub serial: u64,
 }
 
 struct Session {
@@ -60,6 +61,7 @@ struct Session {
     mailbox: Option<mpsc::UnboundedSender<Order>>,
     /// Its peer can follow this master to a new key.
     follows: bool,
+    sibling: Option<Box<Sibling>>,
 }
 
 impl Session {
@@ -92,6 +94,11 @@ impl Sessions {
             Role::Caller => self.callers.get(&peer.id).is_some_and(|callers| callers.iter().any(is_it)),
             role => self.of_daemon(&peer.id, role).is_some_and(is_it),
         }
+    }
+
+    /// Whether the daemon has a session that is no newer than this one.
+    pub fn is_as_old(&self, id: &MinionId, role: Role, serial: u64) -> bool {
+        self.of_daemon(id, role).is_some_and(|session| session.serial <= serial)
     }
 
     /// Returns false for one that only the broadcast reaches.
@@ -149,6 +156,7 @@ impl Core {
         let Some(key) = key else {
             self.keys.remove(id);
             self.forget_talker(id);
+            self.withdraw_all(id);
             self.census.key_removed(id);
             if self.pools.has_device(id) {
                 self.census.minion_seen(id);
@@ -181,7 +189,7 @@ impl Core {
     /// Starts the session of a link. It takes the place of any other of the same id and role.
     pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, mpsc::UnboundedReceiver<Order>), Refusal> {
         let (mailbox, orders) = mpsc::unbounded_channel();
-        let peer = self.start_session(who, hello.role, hello.device.as_ref(), Some(mailbox), hello.follows)?;
+        let peer = self.start_session(who, hello.role, Some((hello, mailbox)))?;
         self.remember_link(who.id(), hello.role);
         Ok((peer, orders))
     }
@@ -193,7 +201,7 @@ impl Core {
         if has_link || (role != Role::Caller && !self.may_broadcast_to(who.id(), role)) {
             return Err(Refusal::new(format!("it has met this master by link as a {role}")));
         }
-        self.broadcast_peer(who.id(), role).map_or_else(|| self.start_session(who, role, None, None, false), Ok)
+        self.broadcast_peer(who.id(), role).map_or_else(|| self.start_session(who, role, None), Ok)
     }
 
     pub fn check_broadcast(&self, who: &Verified) -> Result<(), Refusal> {
@@ -214,17 +222,24 @@ impl Core {
         &mut self,
         who: &Verified,
         role: Role,
-        device: Option<&MinionId>,
-        mailbox: Option<mpsc::UnboundedSender<Order>>,
-        follows: bool,
+        link: Option<(&Hello, mpsc::UnboundedSender<Order>)>,
     ) -> Result<Peer, Refusal> {
-        let id = self.speaks_for(who, role, device)?;
+        let (hello, mailbox) = link.unzip();
+        let id = self.speaks_for(who, role, hello.and_then(|it| it.device.as_ref()))?;
+        let (follows, sibling) = hello.map_or((false, None), |it| (it.follows, it.sibling.clone()));
+        let known = self.sessions.of_daemon(id, role).and_then(|it| it.sibling.as_ref());
+        if sibling.as_ref().zip(known).is_some_and(|(new, known)| new.would_double(known)) {
+            return Err(Refusal { twice: true, ..Refusal::new("it has a link of this daemon's already") });
+        }
+        if role == Role::Minion && hello.is_some() && id == who.id() {
+            self.census.minion_keyed(id, who.key().mark()).map_err(Refusal::new)?;
+        }
         self.sessions.serial += 1;
-        let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox, follows };
+        let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox, follows, sibling };
         match role {
             Role::Minion => self.attach_minion(id, session)?,
             Role::Syndic => self.attach_syndic(id, session)?,
-            Role::Caller => self.attach_caller(id, session)?,
+            Role::Caller => self.attach_caller(id, who.key().mark(), session)?,
             Role::Proxy => self.attach_proxy(id, session)?,
         }
         Ok(Peer { id: id.clone(), role, serial: self.sessions.serial })
@@ -300,9 +315,9 @@ impl Core {
         }
     }
 
-    fn attach_caller(&mut self, id: &MinionId, session: Session) -> Result<(), Refusal> {
-        // A syndic's own host may be a minion of its region.
-        if !self.census.holds(Some(id), id) {
+    fn attach_caller(&mut self, id: &MinionId, key: KeyMark, session: Session) -> Result<(), Refusal> {
+        // A syndic's own host may be a minion of its region, and one that has moved may bring returns.
+        if !self.census.holds(Some(id), id) && !self.census.has_key(id, key) {
             self.census.check_holder(None, id).map_err(Refusal::new)?;
         }
         let callers = self.sessions.callers.entry(id.clone()).or_default();
@@ -345,9 +360,9 @@ impl Core {
         }
     }
 
-    /// The reply is dropped if the syndic is not connected.
-    pub fn ask(&self, syndic: &MinionId, ask: Ask) {
-        self.sessions.order_syndic(syndic, Order::Ask(Box::new(ask)));
+    /// The reply is dropped if the syndic or the minion is not connected.
+    pub fn ask(&self, id: &MinionId, role: Role, ask: Ask) {
+        self.sessions.of_daemon(id, role).map(|session| session.order(Order::Ask(Box::new(ask))));
     }
 
     fn drop_proxy(&mut self, id: &MinionId) {

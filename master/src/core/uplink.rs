@@ -1,4 +1,4 @@
-//! The core's side of the link to the master above.
+//! The core's side of the links to the masters above.
 
 use std::sync::Arc;
 
@@ -9,65 +9,130 @@ use sylvite_transport::link::{Down, LinkError};
 use tokio::sync::Notify;
 
 use super::Core;
+use super::cursors::{Cursors, Share};
 
-/// The name under which the syndic's place in the journal is stored.
-pub(super) const CURSOR: &str = "syndic";
+/// The name under which the cursors are stored.
+const CURSORS: &str = "syndic";
 
-pub(super) struct Uplink {
-    /// Wakes the link's task to send what it has now, and is how that task is known.
+#[derive(Default)]
+pub(super) struct Uplinks {
+    links: Vec<Uplink>,
+    pub cursors: Cursors,
+    /// No link has looked at the journal beyond this.
+    pub read: Seq,
+    serial: u64,
+}
+
+struct Uplink {
+    number: u64,
+    /// Wakes the link's task to send what it has now.
     hurry: Arc<Notify>,
+    reader: u64,
+    place: usize,
     above: Vec<Epoch>,
 }
 
+/// The master above at the other end of a new link.
+pub(crate) struct Upper {
+    /// All that the syndic has, and which of them it is.
+    pub masters: Vec<String>,
+    pub place: usize,
+    pub store: Option<Epoch>,
+}
+
 impl Core {
-    /// Takes the place of any other uplink. Returns where in the journal to go on from.
-    pub fn attach_uplink(&mut self, hurry: &Arc<Notify>, above: Vec<Epoch>) -> Result<Seq, LinkError> {
+    /// Takes the place of any other link to the same store. Returns its number, and where in the journal to go on from.
+    pub fn attach_uplink(
+        &mut self,
+        hurry: &Arc<Notify>,
+        upper: &Upper,
+        above: Vec<Epoch>,
+    ) -> Result<(u64, Seq), LinkError> {
         self.check_lineage(&above)?;
-        self.hurry_uplink();
-        self.uplink = Some(Uplink { hurry: hurry.clone(), above });
-        self.sessions.tell_syndics(&Down::Above(self.lineage()));
-        self.census.start_telling();
-        let cursor = self.cursor.unwrap_or(self.journal.head());
-        self.set_cursor(cursor);
-        Ok(cursor)
+        let address = upper.masters.get(upper.place).ok_or(LinkError::Protocol("it named no master"))?;
+        let (reader, cursor) = self.uplinks.cursors.meet(address, &upper.masters, upper.store, self.journal.head());
+        self.hurry_uplinks();
+        let old = self.uplinks.links.extract_if(.., |it| it.reader == reader || it.place == upper.place);
+        old.for_each(|it| self.census.stop_telling(it.number));
+
+        self.uplinks.serial += 1;
+        let number = self.uplinks.serial;
+        self.uplinks.links.push(Uplink { number, hurry: hurry.clone(), reader, place: upper.place, above });
+        self.census.start_telling(number);
+        self.handle_uplinks_changed();
+        Ok((number, cursor))
     }
 
-    pub fn handle_above(&mut self, above: Vec<Epoch>) -> Result<(), LinkError> {
+    pub fn handle_above(&mut self, number: u64, above: Vec<Epoch>) -> Result<(), LinkError> {
         self.check_lineage(&above)?;
-        if let Some(uplink) = self.uplink.as_mut().filter(|uplink| uplink.above != above) {
+        if let Some(uplink) = self.uplinks.links.iter_mut().find(|it| it.number == number && it.above != above) {
             uplink.above = above;
             self.sessions.tell_syndics(&Down::Above(self.lineage()));
         }
         Ok(())
     }
 
-    pub fn is_uplink(&self, hurry: &Arc<Notify>) -> bool {
-        self.uplink.as_ref().is_some_and(|uplink| Arc::ptr_eq(&uplink.hurry, hurry))
+    pub fn is_uplink(&self, number: u64) -> bool {
+        self.reader_of(number).is_some()
     }
 
-    pub fn detach_uplink(&mut self, hurry: &Arc<Notify>) {
-        if self.is_uplink(hurry) {
-            self.uplink = None;
-            self.census.stop_telling();
-            self.sessions.tell_syndics(&Down::Above(self.lineage()));
+    pub fn detach_uplink(&mut self, number: u64) {
+        if self.is_uplink(number) {
+            self.uplinks.links.retain(|it| it.number != number);
+            self.census.stop_telling(number);
+            self.handle_uplinks_changed();
         }
     }
 
-    pub fn set_cursor(&mut self, cursor: Seq) {
-        if self.cursor.replace(cursor) != Some(cursor) {
-            self.journal.batch().set(Table::Cursors, CURSOR, Some(&cursor));
+    /// The link is about to read the journal up to `head`.
+    pub fn share_of(&mut self, number: u64, head: Seq) -> Option<Share> {
+        self.uplinks.read = self.uplinks.read.max(head);
+        Some(self.uplinks.cursors.share(self.reader_of(number)?))
+    }
+
+    pub fn set_cursor(&mut self, number: u64, cursor: Seq) {
+        if self.reader_of(number).is_some_and(|reader| self.uplinks.cursors.advance(reader, cursor)) {
+            self.save_cursors();
         }
     }
 
-    pub(super) fn hurry_uplink(&self) {
-        if let Some(uplink) = &self.uplink {
-            uplink.hurry.notify_one();
-        }
+    /// How far every master above has acknowledged the journal, if there has ever been one.
+    pub fn cursor(&self) -> Option<Seq> {
+        self.uplinks.cursors.lowest()
+    }
+
+    pub(super) fn save_cursors(&self) {
+        self.journal.batch().set(Table::Cursors, CURSORS, Some(&self.uplinks.cursors));
+    }
+
+    pub(super) fn hurry_uplinks(&self) {
+        self.uplinks.links.iter().for_each(|it| it.hurry.notify_one());
+    }
+
+    pub(super) fn hurry_census(&self) {
+        self.uplinks.links.iter().filter(|it| self.census.has_untold(it.number)).for_each(|it| it.hurry.notify_one());
     }
 
     /// The masters from the top down to this one.
     pub(super) fn lineage(&self) -> Vec<Epoch> {
-        self.uplink.iter().flat_map(|uplink| &uplink.above).copied().chain([self.name]).collect()
+        let mut names = Vec::new();
+        for name in self.uplinks.links.iter().flat_map(|it| &it.above).chain([&self.name]) {
+            names.extend((!names.contains(name)).then_some(*name));
+        }
+        names
+    }
+
+    fn reader_of(&self, number: u64) -> Option<u64> {
+        self.uplinks.links.iter().find(|it| it.number == number).map(|it| it.reader)
+    }
+
+    /// Events go to the first master that is there.
+    fn handle_uplinks_changed(&mut self) {
+        if let Some(first) = self.uplinks.links.iter().min_by_key(|it| it.place) {
+            self.uplinks.cursors.give_turn(first.reader, self.uplinks.read);
+        }
+        self.save_cursors();
+        self.sessions.tell_syndics(&Down::Above(self.lineage()));
     }
 
     fn check_lineage(&self, above: &[Epoch]) -> Result<(), LinkError> {

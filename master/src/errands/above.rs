@@ -8,10 +8,12 @@ use sylvite_common::{MinionId, Packed, Value};
 use sylvite_transport::link::Up;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::above::Ranked;
+
 type Reply = oneshot::Sender<Result<Packed, Rebuff>>;
 
 #[derive(Default)]
-pub(crate) struct Upward(Mutex<Option<mpsc::UnboundedSender<(MinionId, Errand, Reply)>>>);
+pub(crate) struct Upward(Mutex<Ranked<(MinionId, Errand, Reply)>>);
 
 /// One link's end. When it is dropped, all who wait hear that the link is lost.
 pub(crate) struct Forwarded {
@@ -21,16 +23,15 @@ pub(crate) struct Forwarded {
 }
 
 impl Upward {
-    pub fn attach(&self) -> Forwarded {
-        let (sender, errands) = mpsc::unbounded_channel();
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+    pub fn attach(&self, place: usize) -> Forwarded {
+        let errands = self.0.lock().unwrap_or_else(PoisonError::into_inner).attach(place);
         Forwarded { errands, number: 0, waiting: HashMap::new() }
     }
 
     /// `None` if it is certain that nothing was done above: there is no link, or no rule there allows it.
     pub async fn ask(&self, by: &MinionId, errand: Errand) -> Option<Result<Value, Rebuff>> {
         let (reply, answer) = oneshot::channel();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?.send((by.clone(), errand, reply)).ok()?;
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).first()?.send((by.clone(), errand, reply)).ok()?;
         match answer.await {
             Ok(Err(Rebuff::Forbidden(_))) => None,
             Ok(answer) => Some(answer.map(|packed| packed.unpack())),

@@ -9,13 +9,15 @@ use sylvite_files::{MAX_REQUESTS, Upstream};
 use sylvite_transport::link::Up;
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
+use crate::above::Ranked;
+
 /// How long a transfer that has begun waits for a lost link to come back.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 type Request = (Box<FileRequest>, oneshot::Sender<FileAnswer>);
 
 pub(crate) struct Line {
-    link: watch::Sender<Option<mpsc::UnboundedSender<Request>>>,
+    link: watch::Sender<Ranked<Request>>,
     turns: Semaphore,
 }
 
@@ -28,14 +30,14 @@ pub(crate) struct Asked {
 
 impl Default for Line {
     fn default() -> Self {
-        Self { link: watch::Sender::new(None), turns: Semaphore::new(MAX_REQUESTS) }
+        Self { link: watch::Sender::default(), turns: Semaphore::new(MAX_REQUESTS) }
     }
 }
 
 impl Line {
-    pub fn attach(&self) -> Asked {
-        let (sender, requests) = mpsc::unbounded_channel();
-        self.link.send_replace(Some(sender));
+    pub fn attach(&self, place: usize) -> Asked {
+        let mut requests = mpsc::unbounded_channel().1;
+        self.link.send_modify(|links| requests = links.attach(place));
         Asked { requests, number: 0, waiting: HashMap::new() }
     }
 }
@@ -44,7 +46,7 @@ impl Upstream for Line {
     fn ask(&self, request: FileRequest) -> BoxFuture<'_, Option<FileAnswer>> {
         Box::pin(async {
             let (_turn, (reply, answer)) = (self.turns.acquire().await, oneshot::channel());
-            self.link.borrow().as_ref()?.send((Box::new(request), reply)).ok()?;
+            self.link.borrow().first()?.send((Box::new(request), reply)).ok()?;
             answer.await.ok()
         })
     }
@@ -52,7 +54,7 @@ impl Upstream for Line {
     fn relinked(&self) -> BoxFuture<'_, bool> {
         Box::pin(async {
             let mut link = self.link.subscribe();
-            let is_up = link.wait_for(|link| link.as_ref().is_some_and(|it| !it.is_closed()));
+            let is_up = link.wait_for(|link| link.first().is_some());
             tokio::time::timeout(PATIENCE, is_up).await.is_ok()
         })
     }

@@ -16,6 +16,8 @@ use super::folder::Folders;
 pub struct KeyAdmin {
     pki_dir: PathBuf,
     sock_dir: PathBuf,
+    /// The store would undo a change to the files.
+    is_in_cluster: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -30,7 +32,11 @@ pub enum KeyAdminError {
 
 impl KeyAdmin {
     pub fn new(config: &MasterConfig) -> Self {
-        Self { pki_dir: config.node.pki_dir.clone(), sock_dir: config.node.sock_dir.clone() }
+        Self {
+            pki_dir: config.node.pki_dir.clone(),
+            sock_dir: config.node.sock_dir.clone(),
+            is_in_cluster: config.store.is_some(),
+        }
     }
 
     /// Every key of this master, and those that wait in a region.
@@ -80,7 +86,7 @@ impl KeyAdmin {
     /// `None` if the master is not running.
     async fn ask(&self, request: &Request) -> Result<Option<KeyReport>, LocalError> {
         match Client::request(&self.sock_dir, request).await {
-            Err(LocalError::NotRunning(_)) => Ok(None),
+            Err(LocalError::NotRunning(_)) if !self.is_in_cluster || matches!(request, Request::ListKeys) => Ok(None),
             client => match client?.next().await? {
                 Reply::Keys(report) => Ok(Some(report)),
                 _ => Err(LocalError::Garbled("the reply holds no keys".into())),

@@ -165,12 +165,14 @@ impl Master {
     }
 
     pub(super) fn reconcile(&self, folders: &Folders, id: &MinionId) {
+        self.share_keys(id);
         let accepted = self.gate.reread(folders, id);
         self.with(|core| core.handle_key(id, accepted));
         self.gate.wake(id);
     }
 
     /// `None` if the runtime is shutting down. Work whose caller has gone by the time its turn comes is skipped.
+    /// In a cluster, it ends when the store has the changes.
     pub(super) async fn with_folders<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self, &Folders) -> T + Send + 'static,
@@ -180,7 +182,11 @@ impl Master {
             let folders = lock(&master.gate.folders);
             (!reply.is_closed()).then(|| reply.send(work(&master, &folders)))
         });
-        result.await.ok()
+        let result = result.await.ok();
+        if self.mirror.is_some() {
+            self.journal.flush().await;
+        }
+        result
     }
 }
 

@@ -55,6 +55,10 @@ impl Master {
         let own = Own::new(keys.map_err(|error| error.to_string())?).map_err(|error| error.to_string())?;
         let finger = own.keys.newest.pair.public().finger();
         self.gate.own.send_replace(own);
+        if self.mirror.is_some() {
+            tracing::warn!("the other masters cannot take this one's place until they have its files `master*`");
+            self.journal.batch().set(sylvite_store::Table::Notes, crate::cluster::MASTER_KEY, Some(&finger));
+        }
         let data = map! { "result" => true, "act" => act, "id" => "master.pub", "by" => by, "finger" => finger };
         self.fire(events::now("salt/key", data));
         Ok(())

@@ -49,6 +49,9 @@ impl Master {
                 let done =
                     self.with_folders(move |master, folders| master.enrol(folders, &own.0, &own.1, &voucher, &own.2));
                 let done = done.await.unwrap_or(Err(Denial::Told("it is stopping")));
+                if done.is_ok() {
+                    self.share_folder(crate::cluster::Folder::Enrolment).await;
+                }
                 done.map_err(|denial| self.refuse("enroll", id, from, Some(token), denial))
             }
             Petition::Confirm => Err(Refusal::new("this key is not accepted there")),
@@ -81,6 +84,7 @@ impl Master {
         }
         folders.write(KeyState::Accepted, id, &shown.key)?;
         self.fire(events::key_changed_by(id, "rotate", "old key", Some(from)));
+        self.share_keys(id);
         self.with(|core| core.handle_successor(id, shown.key));
         tracing::info!("{id} has a new key, from {from}");
         Ok(())

@@ -129,6 +129,8 @@ impl Master {
         work: impl FnOnce(&Tokens) -> Result<T> + Send + 'static,
     ) -> std::result::Result<T, String> {
         let done = self.with_folders(|master, _| work(&Tokens::of(&master.config)).map_err(|error| error.to_string()));
-        done.await.unwrap_or_else(|| Err("the master is stopping".into()))
+        let done = done.await.unwrap_or_else(|| Err("the master is stopping".into()));
+        self.share_folder(crate::cluster::Folder::Enrolment).await;
+        done
     }
 }

@@ -7,14 +7,14 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use nix::unistd::{Uid, User};
-use sylvite_common::config::MasterConfig;
-use sylvite_common::files::{self, FileError};
-use sylvite_transport::link::MAX_JOB;
-use sylvite_transport::local::{self, LocalError, MASTER_SOCKET, Reply, Request, Socket};
-use tokio::net::UnixListener;
+use sylvite_transport::link::{Inbound, MAX_JOB};
+use sylvite_transport::local::{Account, LocalError, Reply, Request, Socket};
+use tokio::net::{UnixListener, UnixStream};
 
-use crate::ServerError;
-use crate::access::{Account, Caller};
+use crate::above;
+use crate::access::Caller;
+use crate::cluster::Member;
+use crate::core::Upper;
 use crate::master::Master;
 
 /// For the other accounts of this host: how many connections one may have, and all together.
@@ -26,15 +26,24 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// How much it may send before it is known to have any rule.
 const MAX_PASS: usize = 64 << 10;
 
-/// With rules for other accounts, any of them may connect.
-pub(crate) fn open(config: &MasterConfig) -> Result<UnixListener, ServerError> {
-    let dir = &config.node.sock_dir;
-    files::make_private_dir(dir)?;
-    let listen = if config.access.has_guests() { local::listen_to_all } else { local::listen };
-    Ok(listen(dir, MASTER_SOCKET).map_err(FileError::on("listen in", dir))?)
+pub(crate) async fn serve(master: Arc<Master>, listener: UnixListener) {
+    accept(listener, move |stream, account| converse(master.clone(), Socket::new(stream), account, false)).await;
 }
 
-pub(crate) async fn serve(master: Arc<Master>, listener: UnixListener) {
+/// Serves a command that another master of the cluster passes on.
+pub(crate) async fn serve_passed(master: Arc<Master>, mut stream: Inbound, account: Account) -> std::io::Result<()> {
+    stream.get_mut().0.move_here()?;
+    stream.get_ref().0.keep_alive();
+    let (mut near, far) = UnixStream::pair()?;
+    tokio::spawn(converse(master, Socket::new(far), account, true));
+    crate::cluster::pipe(&mut stream, &mut near).await
+}
+
+/// Hands each connection, with its account, to a task of its own.
+pub(crate) async fn accept<F: Future<Output = ()> + Send + 'static>(
+    listener: UnixListener,
+    take: impl Fn(UnixStream, Account) -> F + Clone + Send + 'static,
+) {
     let (own, mut guests) = (Uid::effective(), HashMap::new());
     loop {
         let stream = match listener.accept().await {
@@ -46,15 +55,15 @@ pub(crate) async fn serve(master: Arc<Master>, listener: UnixListener) {
             }
         };
         let Ok(uid) = stream.peer_cred().map(|it| Uid::from_raw(it.uid())) else { continue };
-        let (master, socket) = (master.clone(), Socket::new(stream));
+        let take = take.clone();
         if uid == own || uid.is_root() {
             let name = if uid == own { own_name() } else { "root".into() };
-            tokio::spawn(converse(master, socket, Account { name, is_operator: true }));
+            tokio::spawn(take(stream, Account { name, is_operator: true }));
         } else if let Some(seat) = take_seat(&mut guests, uid) {
             tokio::spawn(async move {
                 // The name may come from a directory that is slow.
                 let Ok(name) = tokio::task::spawn_blocking(move || name_of(uid)).await else { return };
-                converse(master, socket, Account { name, is_operator: false }).await;
+                take(stream, Account { name, is_operator: false }).await;
                 drop(seat);
             });
         }
@@ -78,13 +87,30 @@ fn take_seat(guests: &mut HashMap<Uid, Arc<()>>, uid: Uid) -> Option<Arc<()>> {
     (taken(seats) < MAX_CONNECTIONS[0] && all < MAX_CONNECTIONS[1]).then(|| seats.clone())
 }
 
-async fn converse(master: Arc<Master>, mut socket: Socket, account: Account) {
+/// `is_passed` for a connection that was made at another master of the cluster.
+async fn converse(master: Arc<Master>, mut socket: Socket, account: Account, is_passed: bool) {
+    let is_operator = |caller: &Caller, request| caller.permit_operator(&master, request).is_ok();
     let result = match hear(&master, &mut socket, account).await {
-        Ok((caller, Request::Uplink(terms))) if caller.permit_operator(&master, "uplink").is_ok() => {
+        Ok((caller, Request::Uplink { terms, masters, place })) if !is_passed && is_operator(&caller, "uplink") => {
             match socket.send(&Reply::Subscribed).await {
-                Ok(()) => return crate::above::serve(master, socket.into_stream(), terms).await,
+                Ok(()) => {
+                    return above::serve(
+                        master,
+                        socket.into_stream(),
+                        terms,
+                        Upper { masters, place, store: terms.store },
+                    )
+                    .await;
+                }
                 failure => failure,
             }
+        }
+        Ok((caller, Request::Pause)) if master.config.store.is_none() && is_operator(&caller, "pause") => {
+            _ = socket.into_stream().into_std().map(|stream| master.pauses.try_send(stream));
+            return;
+        }
+        Ok((caller, Request::Leader)) if is_operator(&caller, "leader") => {
+            socket.send(&Reply::Leader(is_passed.then(|| Member::of(&master.config).to_string()))).await
         }
         Ok((caller, request)) => requests::handle(&master, &mut socket, &caller, request).await,
         Err(error) => Err(error),

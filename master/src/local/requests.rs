@@ -6,7 +6,7 @@ use std::time::Duration;
 use sylvite_common::glob::Glob;
 use sylvite_common::job::Call;
 use sylvite_common::rules::Kind;
-use sylvite_common::{Map, MinionId, Value, map};
+use sylvite_common::{Jid, Map, MinionId, Value, map};
 use sylvite_modules::orchestration::Desk;
 use sylvite_transport::local::LocalError::{self, Refused};
 use sylvite_transport::local::{Denial, KeyState, Progress, Publish, Reply, Request, Socket};
@@ -28,7 +28,10 @@ pub(super) async fn handle(
     request: Request,
 ) -> Result<(), LocalError> {
     let reply = match request {
-        Request::Publish(request) => return follow(master, socket, who, request).await,
+        Request::Publish(request) => return follow(master, socket, who, request, None).await,
+        Request::Resume { publish, jids, left } => {
+            return follow(master, socket, who, publish, Some((jids, left))).await;
+        }
         Request::Events { after } => return listen(master, socket, who, after).await,
         Request::Preview(target) => Reply::Minions(who.preview(master, &target).await?),
         Request::Run { call, timeout, sudo_user } => {
@@ -67,7 +70,7 @@ pub(super) async fn handle(
         Request::Logout => who.log_out(master).await?.map(|()| Reply::Done).map_err(Refused)?,
         Request::Hook { path, data } => hook(master, who, &path, data).await?,
         Request::Refused { what, why } => who.note_refusal(master, &what, &why).map(|()| Reply::Done)?,
-        Request::Uplink(_) | Request::As(_) => {
+        Request::Uplink { .. } | Request::As(_) | Request::Pause | Request::Leader => {
             return Err(Denial::Forbidden("that may not be asked here".into()).into());
         }
     };
@@ -111,9 +114,20 @@ fn forget_links(master: &Master, globs: &[String]) -> Vec<MinionId> {
     })
 }
 
-async fn follow(master: &Arc<Master>, socket: &mut Socket, who: &Caller, request: Publish) -> Result<(), LocalError> {
+/// `earlier` has the jobs that the request has led to before, and the minions that are yet to be accounted for.
+async fn follow(
+    master: &Arc<Master>,
+    socket: &mut Socket,
+    who: &Caller,
+    request: Publish,
+    earlier: Option<(Vec<Jid>, Vec<MinionId>)>,
+) -> Result<(), LocalError> {
     let (asker, only) = who.permit_job(master, &request).await?;
-    let mut run = Run::start_within(master, asker, request, only).await.map_err(Refused)?;
+    let run = match earlier {
+        None => Run::start_within(master, asker, request, only).await,
+        Some((jids, left)) => Run::resume(master, asker, request, only, jids, left).await,
+    };
+    let mut run = run.map_err(Refused)?;
     let mut revoked = std::pin::pin!(who.revoked(master));
     loop {
         let progress = tokio::select! {

@@ -2,6 +2,7 @@
 
 mod asking;
 mod batch;
+mod resume;
 mod watch;
 
 use std::collections::{HashMap, VecDeque};
@@ -11,9 +12,9 @@ use std::time::Duration;
 pub(crate) use asking::{Asking, Said};
 use batch::Pacer;
 use sylvite_common::entry::Origin;
-use sylvite_common::job::{Job, Silence};
+use sylvite_common::job::{Hold, Job, Silence};
 use sylvite_common::target::{Matcher, Target};
-use sylvite_common::{Jid, MinionId};
+use sylvite_common::{Jid, MinionId, Value};
 use sylvite_modules::orchestration::{Answer, Answers};
 use sylvite_topology::{Route, Selection};
 use sylvite_transport::link::{Time, encode_job};
@@ -25,6 +26,9 @@ use crate::master::{Asker, Master};
 use crate::{audit, survey};
 
 const TIMEOUTS: std::ops::RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30 * 86_400);
+
+const MAX_HOLD: Duration = Duration::from_secs(30 * 86_400);
+const MAX_HOLD_NAME: usize = 200;
 
 /// A job, or a batch of them, as its caller sees it. Dropping it stops a batch, and leaves running jobs alone.
 pub(crate) struct Run {
@@ -39,6 +43,7 @@ enum Rest {
     Nothing,
     Job(Watch),
     Batch(Box<Pacer>),
+    Resumed(Box<resume::Resumed>),
 }
 
 /// A request that has been checked.
@@ -87,6 +92,15 @@ impl Run {
         let Some((jid, launched)) = order.launch(only, order.request.wait.then_some(sink))? else { return Ok(()) };
         let unknown = self.expect(order, &launched.route);
         self.first.insert(self.first.len() - usize::from(unknown), Progress::Published(jid));
+        if order.request.hold.is_some() {
+            // Its caller is about to be told that it is held.
+            order
+                .master
+                .journal
+                .commit(launched.seq)
+                .await
+                .map_err(|error| format!("the job may not be held: {error}"))?;
+        }
         if order.request.wait {
             self.rest = Rest::Job(Watch::new(order.master.journal.clone(), inbox));
             return Ok(());
@@ -126,6 +140,14 @@ impl Run {
                 (None, Rest::Nothing) => return Ok(Progress::Done),
                 (None, Rest::Job(watch)) => watch.next().await?,
                 (None, Rest::Batch(pacer)) => pacer.next().await?,
+                (None, Rest::Resumed(resumed)) => match resumed.next().await? {
+                    Some(progress) => progress,
+                    None => {
+                        let Rest::Resumed(resumed) = std::mem::replace(&mut self.rest, Rest::Nothing) else { continue };
+                        self.go_on_after(*resumed);
+                        continue;
+                    }
+                },
             };
             match &progress {
                 Progress::Expected { ids, .. } => self.unclaimed.retain(|id| !ids.contains(id)),
@@ -197,7 +219,21 @@ fn check(master: &Master, who: &Asker, request: &Publish) -> Result<(), String> 
     if request.batch.is_some() && !request.wait {
         return Err("a batch is paced while its caller waits, so it cannot be asynchronous".into());
     }
-    Ok(())
+    let Some(hold) = &request.hold else { return Ok(()) };
+    let has_secret = |value: &Value| value.masked() != *value;
+    Err(match hold {
+        _ if request.batch.is_some() || request.subset.is_some() => {
+            "a job for a batch or a subset cannot be held".into()
+        }
+        _ if hold.within > MAX_HOLD => format!("a job is held for at most {} days", MAX_HOLD.as_secs() / 86_400),
+        _ if hold.name.as_ref().is_some_and(|it| it.len() > MAX_HOLD_NAME) => {
+            format!("the name of a held job has at most {MAX_HOLD_NAME} bytes")
+        }
+        _ if request.calls.iter().any(|call| has_secret(&call.arg())) => {
+            "a job with a secret cannot be held, since it would be stored".into()
+        }
+        _ => return Ok(()),
+    })
 }
 
 impl Order {
@@ -220,15 +256,18 @@ impl Order {
         only: Option<&[MinionId]>,
         sink: Option<Sink<Note>>,
     ) -> Result<Option<(Jid, Launched)>, String> {
-        let Publish { target, calls, timeout, follow, metadata, .. } = self.request.clone();
+        let Publish { target, calls, timeout, follow, metadata, hold, series, .. } = self.request.clone();
+        let timeout = timeout.clamp(*TIMEOUTS.start(), *TIMEOUTS.end());
+        let deadline = Time::now() + hold.as_ref().map_or(timeout, |it| it.within);
+        let hold = hold.map(|it| Box::new(Hold { timeout, name: it.name }));
         let Asker { user, cause, via, .. } = self.who.clone();
-        let job = Job { follow, metadata, cause, via, ..Job::new(jid.clone(), target, calls, user) };
+        let job = Job { follow, metadata, cause, via, hold, series, ..Job::new(jid.clone(), target, calls, user) };
         let body = encode_job(&job).map_err(|error| error.to_string())?;
         let launched = self.master.launch(Launch {
             job: Arc::new(job),
             body,
             selection: self.selection(only),
-            deadline: Time::now() + timeout.clamp(*TIMEOUTS.start(), *TIMEOUTS.end()),
+            deadline,
             origin: Origin::Here,
             audience: sink.map_or(Audience::Nobody, Audience::Caller),
         })?;

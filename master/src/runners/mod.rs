@@ -4,6 +4,7 @@ mod access;
 mod basics;
 mod cache;
 mod fileserver;
+mod held;
 mod jobs;
 mod manage;
 mod net;
@@ -50,6 +51,7 @@ static RUNNERS: Registry = Registry::new(&[
     basics::FUNCTIONS,
     cache::FUNCTIONS,
     fileserver::FUNCTIONS,
+    held::FUNCTIONS,
     jobs::FUNCTIONS,
     manage::FUNCTIONS,
     net::FUNCTIONS,

@@ -76,7 +76,7 @@ impl Transactions {
         let (mut newest, mut found) = (FORMAT, BTreeMap::<String, Row>::new());
         journal.each(Table::Transactions, |_, Heading { format }| newest = newest.max(format))?;
         if newest > FORMAT {
-            return Err(ServerError::NewerTransactions);
+            return Err(ServerError::Newer("transactions"));
         }
         journal.each(Table::Transactions, |name, Row { terms, course, diffs, .. }| {
             let whole = found.entry(name.split('/').next().unwrap_or_default().to_owned()).or_default();

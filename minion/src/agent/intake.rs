@@ -12,7 +12,7 @@ use sylvite_transport::link::{Dispatch, Time, Up, decode_job};
 use super::Agent;
 use crate::disk::Refused;
 use crate::home::Notice;
-use crate::run::Running;
+use crate::run::{Running, Sender};
 
 const MAX_RUNNING: usize = 512;
 
@@ -24,7 +24,7 @@ const RECENT: usize = 16;
 
 impl Agent {
     /// A job that is neither started nor answered here is accounted for by the master when its time is up.
-    pub(super) fn take_job(&mut self, dispatch: &Dispatch, body: &[u8]) {
+    pub(super) fn take_job(&mut self, master: usize, dispatch: &Dispatch, body: &[u8]) {
         let job = match decode_job(body) {
             Ok(job) => job,
             Err(error) => return tracing::error!("cannot read a job: {error}"),
@@ -35,19 +35,23 @@ impl Agent {
         let (grains, pillar, id) = (self.home.grains(), self.home.pillar(), self.home.config.id.as_str());
         let subject = Subject { id, grains: &grains, pillar: Some(&pillar), path: &dispatch.path };
         match job.target.compile().map(|it| it.matches(&subject)) {
-            Ok(false) => self.wire.send(&Up::Declined(job.jid)),
-            Err(error) => self.refuse(&job, &format!("its target cannot be checked here: {error}")),
+            Ok(false) => self.lines.send(Some(master), &Up::Declined(job.jid)),
+            Err(error) => self.refuse(master, &job, &format!("its target cannot be checked here: {error}")),
             Ok(true) if !self.accepts(&job, &subject) => {
                 let why = format!("`accept_jobs` on this minion does not let {} run it", job.user);
                 tracing::warn!("job {} is not run: {why}", job.jid);
-                self.refuse(&job, &why);
+                self.refuse(master, &job, &why);
             }
-            Ok(true) if self.stopping => self.refuse(&job, "the minion is stopping, or moving to another proxy"),
-            Ok(true) if self.is_full_for(&job) => self.refuse(&job, "too many others are running"),
-            Ok(true) if job.calls.iter().all(|call| self.home.is_read_only(&call.fun)) => {
-                self.start_read_only(job);
+            // It comes again with the next link.
+            Ok(true) if self.stopping && job.hold.is_some() => {}
+            Ok(true) if self.stopping => {
+                self.refuse(master, &job, "the minion is stopping, or moving to another proxy")
             }
-            Ok(true) => self.start_recorded(job),
+            Ok(true) if self.is_full_for(&job) => self.refuse(master, &job, "too many others are running"),
+            Ok(true) if job.hold.is_none() && job.calls.iter().all(|call| self.home.is_read_only(&call.fun)) => {
+                self.start_read_only(master, job);
+            }
+            Ok(true) => self.start_recorded(master, job),
         }
     }
 
@@ -56,7 +60,10 @@ impl Agent {
             Some("it came after its deadline")
         } else if self.outbox.is_full() {
             Some("too many returns wait for the master")
-        } else if self.recent.contains(&job.jid) || self.home.running().contains_key(&job.jid) {
+        } else if self.recent.contains(&job.jid)
+            || self.kept.ledger.has(&job.jid)
+            || self.home.running().contains_key(&job.jid)
+        {
             Some("it has been here before")
         } else {
             None
@@ -80,31 +87,31 @@ impl Agent {
         self.home.running().len() >= MAX_RUNNING + if is_rescue { RESCUE } else { 0 }
     }
 
-    fn refuse(&mut self, job: &Job, why: &str) {
-        self.fail(&job.jid, job.calls.len(), &not_run(why));
+    fn refuse(&mut self, master: usize, job: &Job, why: &str) {
+        self.deliver(Some(master), &job.jid, vec![Outcome::failure(1, not_run(why)); job.calls.len()]);
     }
 
     /// Most such jobs end without ever waiting, and then cost neither a task nor a second message.
-    fn start_read_only(&mut self, job: Job) {
+    fn start_read_only(&mut self, master: usize, job: Job) {
         if self.recent.len() == RECENT {
             self.recent.pop_front();
         }
         self.recent.push_back(job.jid.clone());
-        let running = Running::new(job, &self.home);
+        let running = Running::sent_by(Sender::Master(Some(master)), job, &self.home);
         let mut run = Box::pin(running.clone().run());
         match run.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(outcomes) => self.deliver(&running.job.jid, outcomes),
+            Poll::Ready(outcomes) => self.deliver(Some(master), &running.job.jid, outcomes),
             Poll::Pending => self.spawn(running, run),
         }
     }
 
-    fn start_recorded(&mut self, job: Job) {
+    fn start_recorded(&mut self, master: usize, job: Job) {
         let record = match self.kept.ledger.begin(&job.jid, job.calls.len()) {
             Ok(record) => record,
             Err(Refused::Repeat) => return tracing::warn!("job {} is not run: it has been here before", job.jid),
-            Err(Refused::Full) => return self.refuse(&job, "too many others are unfinished"),
+            Err(Refused::Full) => return self.refuse(master, &job, "too many others are unfinished"),
         };
-        let running = Running::new(job, &self.home);
+        let running = Running::sent_by(Sender::Master(Some(master)), job, &self.home);
         let job = running.clone();
         let run = async move {
             let recorded = tokio::task::spawn_blocking(|| record.commit().map_err(|error| error.to_string())).await;
@@ -119,7 +126,7 @@ impl Agent {
     fn spawn(&mut self, running: Arc<Running>, run: BoxFuture<'static, Vec<Outcome>>) {
         let Job { jid, user, .. } = &running.job;
         tracing::info!("running job {jid} ({}) for {user}", running.job.fun().py_str());
-        self.wire.send(&Up::Started(jid.clone()));
+        self.lines.send(running.master(), &Up::Started(jid.clone()));
         self.home.running().insert(jid.clone(), running.clone());
         tokio::spawn(async move {
             let outcomes = run.await;

@@ -1,7 +1,11 @@
-//! One identity's loop: keep a link, take jobs from it, and hand their returns back.
+//! One identity's loop: keep its links, take jobs from them, and hand their returns back.
 
+mod asking;
+mod courier;
 mod intake;
+mod lines;
 mod post;
+mod returns;
 mod sequel;
 
 use std::collections::VecDeque;
@@ -9,19 +13,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::chores::Chores;
-use sylvite_common::capability::{Errand, Rebuff};
 use sylvite_common::config::MinionConfig;
-use sylvite_common::entry::{Entry, JobEntry, Origin};
-use sylvite_common::job::{Outcome, Return};
+use sylvite_common::job::Outcome;
 use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_transport::keys::KeyPair;
-use sylvite_transport::link::{Dialer, Down, Heard, Outbox, Redialer, Role, Time, Up, Wire, encode_job};
+use sylvite_transport::link::{Answer, Dialer, Down, Heard, Outbox, Question, Redialer, Role, Time, Up};
 use tokio::sync::mpsc;
 
+use crate::chores::Chores;
 use crate::disk::{INTERRUPTED, Kept};
 use crate::home::{Home, Notice};
-use crate::requests::Requests;
 use crate::run::{Running, Sender};
 use crate::{Body, MinionError};
 
@@ -34,12 +35,11 @@ const MAX_QUEUED_OUTPUT: usize = 256 << 10;
 pub struct Agent {
     home: Arc<Home>,
     notices: mpsc::UnboundedReceiver<Notice>,
-    wire: Wire,
+    key: KeyPair,
+    lines: lines::Lines,
     /// Counts links.
     serial: u64,
-    /// The link that is up, until the minion is ready for jobs on it.
-    settling: Option<u64>,
-    requests: Requests,
+    courier: Option<Box<courier::Courier>>,
     outbox: Outbox,
     post: post::Post,
     chores: Chores,
@@ -69,26 +69,31 @@ impl Agent {
     ) -> Result<Self, MinionError> {
         let Identity { key, proxy, dir } = identity;
         let marks_dir = proxy.is_none().then(|| dir.clone());
-        let mut dialer =
-            Dialer::new(&config.node, &config.upstream, proxy.as_ref().unwrap_or(&config.id), Role::Minion, key);
+        let mut dialer = Dialer::new(
+            &config.node,
+            &config.upstream,
+            proxy.as_ref().unwrap_or(&config.id),
+            Role::Minion,
+            key.clone(),
+        );
         (dialer.legacy_events, dialer.device) = (config.enable_legacy_startup_events, proxy.map(|_| config.id.clone()));
         let (kept, mut outbox) = (Kept::load(&dir)?, Outbox::default());
         for (entry, is_spooled) in kept.undelivered(&config.id)? {
-            if is_spooled { outbox.push_spooled(entry) } else { outbox.push(entry, Time::now()) }
+            if is_spooled { outbox.push_spooled(entry) } else { outbox.push(entry, None, Time::now()) }
         }
         let (sender, notices) = mpsc::unbounded_channel();
         let (home, post) = (Home::new(config.clone(), body, core_grains, sender, true)?, post::Post::load(&dir)?);
         home.agenda.restore(&config, marks_dir)?;
         home.event_room.forget_permits(post.postbox.weight());
         Ok(Self {
-            wire: Wire::new((!config.local).then(|| Redialer::new(dialer))),
+            key,
+            lines: lines::Lines::new(if config.local { Vec::new() } else { Redialer::all(dialer) }),
             home,
             post,
             chores: Chores::default(),
             notices,
             serial: 0,
-            settling: None,
-            requests: Requests::default(),
+            courier: None,
             outbox,
             kept,
             recent: VecDeque::new(),
@@ -115,7 +120,7 @@ impl Agent {
         self.resume();
         self.chores.review(&self.home, false);
         if self.home.config.local {
-            self.settle();
+            self.settle(0);
         }
         let result = self.work_until(stop, |_| false).await;
         Box::pin(self.stop(patience)).await;
@@ -130,20 +135,20 @@ impl Agent {
         let unfinished = std::mem::take(&mut *self.home.running());
         for (jid, job) in unfinished {
             job.abandon();
-            if job.sender != Sender::Master || !self.kept.has_sequel(&jid) {
+            if !matches!(job.sender, Sender::Master(_)) || !self.kept.has_sequel(&jid) {
                 self.report(&job, vec![Outcome::failure(1, INTERRUPTED); job.job.calls.len()]);
             }
         }
         self.outbox.hurry();
         self.take_notices();
         let is_settled =
-            |agent: &Self| (agent.outbox.is_empty() && agent.post.postbox.weight() == 0) || !agent.wire.is_up();
+            |agent: &Self| (agent.outbox.is_empty() && agent.post.postbox.weight() == 0) || !agent.lines.is_up();
         _ = self.work_until(tokio::time::sleep(GRACE), is_settled).await;
-        self.outbox.handle_disconnect(Time::now());
+        self.outbox.spool_now(Time::now());
         self.write_spool().await;
         self.save_events().await;
         self.notices.close();
-        self.requests = Requests::default();
+        self.lines.up().for_each(|line| line.requests = Default::default());
         while self.notices.try_recv().is_ok() {}
     }
 
@@ -151,11 +156,7 @@ impl Agent {
         let mut end = std::pin::pin!(end);
         while !done(self) {
             self.send_events();
-            while self.wire.is_up()
-                && let Some(delivery) = self.outbox.poll_transmit()
-            {
-                self.wire.send_loose(&delivery);
-            }
+            self.send_returns();
             let (late, unsaved) = (self.outbox.poll_timeout(), self.post.postbox.poll_timeout());
             tokio::select! {
                 biased;
@@ -164,7 +165,14 @@ impl Agent {
                     self.handle_notice(notice);
                     self.take_notices();
                 }
-                heard = self.wire.next() => self.handle_heard(heard.map_err(|cause| MinionError::no_link(&self.home.config, cause))?),
+                heard = self.lines.next() => {
+                    let (master, heard) = heard.map_err(|cause| MinionError::no_link(&self.home.config, cause))?;
+                    self.handle_heard(master, heard);
+                }
+                () = courier::returned(&mut self.courier) => {
+                    self.take_notices();
+                    self.send_courier(true);
+                }
                 () = async { tokio::time::sleep(late.unwrap_or_default().remaining()).await }, if late.is_some() => {
                     Box::pin(self.write_spool()).await;
                 }
@@ -183,33 +191,45 @@ impl Agent {
         }
     }
 
-    fn handle_heard(&mut self, heard: Heard) {
+    fn handle_heard(&mut self, master: usize, heard: Heard) {
         match heard {
-            Heard::Linked => {
-                self.requests.handle_link(true, &self.home);
-                self.settle();
+            Heard::Linked(_) => {
+                self.home.is_linked.send_replace(true);
+                self.settle(master);
             }
-            Heard::Lost => {
-                self.outbox.handle_disconnect(Time::now());
-                self.post.postbox.handle_disconnect();
-                self.requests.handle_link(false, &self.home);
-                self.send_backed_up();
-            }
+            Heard::Lost => self.handle_lost(master),
             Heard::Drained => self.send_backed_up(),
-            Heard::Message(Down::Job(dispatch), body) => self.take_job(&dispatch, &body),
-            Heard::Message(Down::Ack(seqs), _) => seqs.into_iter().for_each(|seq| self.handle_ack(seq)),
+            Heard::Message(Down::Job(dispatch), body) => self.take_job(master, &dispatch, &body),
+            Heard::Message(receipt @ (Down::Ack(_) | Down::Disown(_)), _) => self.handle_receipt(master, receipt),
+            Heard::Message(Down::Ask { number, question: Question::Prove { challenge, .. }, .. }, _) => {
+                let proof =
+                    challenge.answer(&self.home.config.id, &self.key).inspect_err(|error| tracing::error!("{error}"));
+                self.lines.send(Some(master), &Up::Answer { number, answer: Answer::Proofs(Vec::from_iter(proof)) });
+            }
             Heard::Message(message, _) => {
-                if !self.requests.handle_message(message) {
+                if !self.lines.to(master).is_some_and(|line| line.requests.handle_message(message)) {
                     tracing::warn!("the master sent a message that is not for a minion");
                 }
             }
         }
     }
 
+    fn handle_lost(&mut self, master: usize) {
+        self.outbox.handle_disconnect(master, Time::now());
+        self.post.handle_lost(master);
+        self.home.is_linked.send_replace(self.lines.is_up());
+        self.send_backed_up();
+        // Their pillar may have been on its way from this one.
+        let unready: Vec<usize> =
+            self.lines.up().filter(|it| it.settling.is_some()).filter_map(|it| it.master).collect();
+        unready.into_iter().for_each(|master| self.settle(master));
+    }
+
     /// Fetches the pillar on each new link, so that no job runs without it and the master knows what to match on.
-    fn settle(&mut self) {
+    fn settle(&mut self, master: usize) {
         self.serial += 1;
-        let (home, link) = (self.home.clone(), *self.settling.insert(self.serial));
+        let (home, link) = (self.home.clone(), self.serial);
+        self.lines.to(master).into_iter().for_each(|line| line.settling = Some(link));
         tokio::spawn(async move {
             if home.refresh_pillar().await.is_ok() {
                 home.tell(Notice::Ready(link));
@@ -217,37 +237,27 @@ impl Agent {
         });
     }
 
-    fn handle_ack(&mut self, seq: u64) {
-        self.home.event_room.add_permits(self.post.postbox.handle_ack(seq, Time::now()));
-        if let Some((jid, is_spooled)) = self.outbox.handle_ack(seq) {
-            self.kept.forget(&jid, is_spooled);
-        }
-    }
-
     fn handle_notice(&mut self, notice: Notice) {
         match notice {
-            Notice::Grains if self.settling.is_none() => self.wire.send(&Up::Grains(self.packed_grains())),
-            Notice::Ready(link) if self.settling == Some(link) => {
-                self.settling = None;
-                self.wire.send(&Up::Grains(self.packed_grains()));
+            Notice::Grains => {
+                let grains = self.packed_grains();
+                self.lines.up().filter(|line| line.settling.is_none()).for_each(|line| line.wire.send(&grains));
+            }
+            Notice::Ready(link) => {
+                let grains = self.packed_grains();
+                if let Some(line) = self.lines.up().find(|line| line.settling == Some(link)) {
+                    line.settling = None;
+                    line.wire.send(&grains);
+                }
                 self.handle_notice(Notice::Pillar);
             }
-            Notice::Pillar if self.settling.is_none() && !self.stopping => self.chores.review(&self.home, true),
+            Notice::Pillar if self.stopping || (self.lines.is_up() && self.lines.first_ready().is_none()) => {}
+            Notice::Pillar => self.chores.review(&self.home, true),
             Notice::Event(event) => self.post_event(*event),
-            Notice::WantErrand(errand, reply) if matches!(*errand, Errand::History(_)) && self.wire.lacks_history() => {
-                _ = reply.send(Err(Rebuff::Forbidden("the master keeps no history".into())));
-            }
-            Notice::WantPillar(..) | Notice::WantFile(..) | Notice::WantErrand(..) if self.wire.is_up() => {
-                match self.requests.handle_notice(notice, &self.home) {
-                    // What comes after the grains must not pass them.
-                    Some(request @ Up::Pillar { .. }) => self.wire.send(&request),
-                    Some(request) => self.wire.send_loose(&request),
-                    None => {}
-                }
-            }
-            Notice::Grains | Notice::Pillar | Notice::Ready(_) => {}
-            Notice::WantPillar(..) | Notice::WantFile(..) | Notice::WantErrand(..) => {}
-            Notice::Output(job) if self.wire.is_backed_up(MAX_QUEUED_OUTPUT) => self.backed_up.push(job),
+            Notice::WantPillar(..) | Notice::WantFile(..) | Notice::WantErrand(..) => self.ask(None, notice),
+            Notice::For(master, request) => self.ask(Some(master), *request),
+            Notice::Receipt(master, receipt) => self.handle_receipt(master, *receipt),
+            Notice::Output(job) if self.is_backed_up(&job) => self.backed_up.push(job),
             Notice::Output(job) => self.send_output(&job),
             Notice::Finished(job, outcomes) => {
                 if self.home.running().remove(&job.job.jid).is_some() {
@@ -258,8 +268,12 @@ impl Agent {
         }
     }
 
-    fn packed_grains(&self) -> Packed {
-        Packed::new(&Map::clone(&self.home.grains()).into())
+    fn packed_grains(&self) -> Up {
+        Up::Grains(Packed::new(&Map::clone(&self.home.grains()).into()))
+    }
+
+    fn is_backed_up(&mut self, job: &Running) -> bool {
+        job.master().and_then(|it| self.lines.to(it)).is_some_and(|line| line.wire.is_backed_up(MAX_QUEUED_OUTPUT))
     }
 
     fn send_backed_up(&mut self) {
@@ -267,51 +281,8 @@ impl Agent {
     }
 
     fn send_output(&mut self, job: &Running) {
-        job.take_output()
-            .into_iter()
-            .for_each(|output| self.wire.send(&Up::Output { jid: job.job.jid.clone(), output }));
-    }
-
-    fn report(&mut self, Running { job, sender, .. }: &Running, outcomes: Vec<Outcome>) {
-        if *sender == Sender::Master {
-            return self.deliver(&job.jid, outcomes);
-        } else if *sender == Sender::Unreported || self.home.config.local {
-            return;
-        }
-        let has_room =
-            |_| (!self.outbox.is_half_full()).then_some(()).ok_or("too many others wait for the master".into());
-        if let Err(why) = encode_job(job).map_err(|error| error.to_string()).and_then(has_room) {
-            return tracing::warn!("the return of job {} is dropped: {why}", job.jid);
-        }
-        let minions = vec![self.home.config.id.clone()];
-        let entry = JobEntry { job: Arc::new(job.clone()), origin: Origin::Minion, minions, syndics: Vec::new() };
-        self.deliver_after(Some(Entry::Job(entry)), &job.jid, outcomes);
-    }
-
-    fn deliver(&mut self, jid: &Jid, outcomes: Vec<Outcome>) {
-        self.deliver_after(None, jid, outcomes);
-    }
-
-    fn deliver_after(&mut self, job: Option<Entry>, jid: &Jid, outcomes: Vec<Outcome>) {
-        let (returns, now) = (vec![Return { id: self.home.config.id.clone(), outcomes }], Time::now());
-        self.outbox.push(job.into_iter().chain([Entry::Returns { jid: jid.clone(), returns }]).collect(), now);
-        if !self.wire.is_up() {
-            self.outbox.handle_disconnect(now);
-        }
-    }
-
-    fn fail(&mut self, jid: &Jid, calls: usize, why: &str) {
-        self.deliver(jid, vec![Outcome::failure(1, why); calls]);
-    }
-
-    async fn write_spool(&mut self) {
-        let (spool, entries) = (self.kept.spool.clone(), self.outbox.poll_spool(Time::now()));
-        if entries.is_empty() {
-            return;
-        }
-        let write = move || entries.iter().filter_map(|entry| spool.write(entry).err()).collect::<Vec<_>>();
-        for error in tokio::task::spawn_blocking(write).await.unwrap_or_default() {
-            tracing::error!("a return is kept only in memory: {error}");
+        for output in job.take_output() {
+            self.lines.send(job.master(), &Up::Output { jid: job.job.jid.clone(), output });
         }
     }
 }

@@ -14,11 +14,19 @@ const EVENTS: Format = Format { name: "events", header: "sylvite-events 1\n" };
 pub(super) struct Post {
     pub postbox: Postbox,
     dir: PathBuf,
+    /// The one master that they go to, so that each sets off one reaction.
+    master: Option<usize>,
 }
 
 impl Post {
     pub fn load(dir: &Path) -> Result<Self, MinionError> {
-        Ok(Self { postbox: Postbox::new(EVENTS.read(dir)?.unwrap_or_default()), dir: dir.to_owned() })
+        Ok(Self { postbox: Postbox::new(EVENTS.read(dir)?.unwrap_or_default()), dir: dir.to_owned(), master: None })
+    }
+
+    pub fn handle_lost(&mut self, master: usize) {
+        if self.master.take_if(|it| *it == master).is_some() {
+            self.postbox.handle_disconnect();
+        }
     }
 }
 
@@ -29,11 +37,13 @@ impl Agent {
 
     pub(super) fn send_events(&mut self) {
         // The master knows a minion's grains before any reaction to its events can ask for them.
-        while self.wire.is_up()
-            && self.settling.is_none()
+        if self.post.master.is_none() || self.post.postbox.is_idle() {
+            self.post.master = self.lines.first_ready();
+        }
+        while self.post.master.is_some()
             && let Some(delivery) = self.post.postbox.poll_transmit(|| self.outbox.spare_number())
         {
-            self.wire.send(&delivery);
+            self.lines.send(self.post.master, &delivery);
         }
     }
 

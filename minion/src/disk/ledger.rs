@@ -73,9 +73,13 @@ impl Ledger {
         self.slots.iter().filter(|slot| !slot.done).map(|slot| (&slot.jid, slot.calls.into()))
     }
 
+    pub fn has(&self, jid: &Jid) -> bool {
+        self.slots.iter().any(|slot| slot.jid == *jid)
+    }
+
     /// The job may start when the result has been committed. The oldest finished job gives up its slot.
     pub fn begin(&mut self, jid: &Jid, calls: usize) -> Result<Write, Refused> {
-        if self.slots.iter().any(|slot| slot.jid == *jid) {
+        if self.has(jid) {
             return Err(Refused::Repeat);
         }
         let serial = self.slots.iter().map(|slot| slot.serial.saturating_add(1)).max().unwrap_or(0);

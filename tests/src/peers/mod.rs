@@ -2,11 +2,13 @@
 
 mod frr;
 mod netconfd;
+mod postgres;
 mod pymodbus;
 mod sushy;
 
 pub use frr::Frr;
 pub use netconfd::Netconfd;
+pub use postgres::Postgres;
 pub use pymodbus::Pymodbus;
 pub use sushy::Sushy;
 

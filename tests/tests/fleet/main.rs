@@ -15,6 +15,7 @@ mod daemons;
 mod dark;
 mod delivery;
 mod enrolment;
+mod failures;
 mod files;
 mod firmware;
 mod functions;

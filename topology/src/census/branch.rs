@@ -19,7 +19,9 @@ pub(crate) struct Branch {
     pub(crate) connected: bool,
     /// A hop at or below its syndic cannot list its minions.
     pub(crate) inexact: bool,
-    scope: Option<Scope>,
+    pub(super) scope: Option<Scope>,
+    /// Its claims to minions that are held elsewhere, and that may well be behind it too.
+    pub(super) spares: BTreeMap<MinionId, super::moves::Spare>,
     /// The ids named so far, while the syndic is still listing its minions after connecting.
     listed: Option<HashSet<MinionId>>,
     /// A claim that lost only to another holder is kept whole, since it wins when the id is freed.
@@ -44,10 +46,14 @@ pub enum Refusal {
 impl Branch {
     /// Whether the branch may hold minions that must not get jobs from here, so that each job has to name its ids.
     pub(crate) fn is_confined(&self) -> bool {
-        self.scope.is_some() || self.listed.is_some() || !self.refused.is_empty() || self.overflowed
+        self.scope.is_some()
+            || self.listed.is_some()
+            || !self.refused.is_empty()
+            || self.overflowed
+            || !self.spares.is_empty()
     }
 
-    fn has_in_scope(&self, id: &MinionId) -> bool {
+    pub(super) fn has_in_scope(&self, id: &MinionId) -> bool {
         self.scope.as_ref().is_none_or(|scope| scope.allows(id))
     }
 
@@ -74,18 +80,26 @@ impl Census {
         self.branches.iter().map(|(id, branch)| (id, branch.connected))
     }
 
+    /// Whether the syndic is connected, and has listed its minions.
+    pub fn is_listed(&self, syndic: &MinionId) -> bool {
+        self.branches.get(syndic).is_some_and(|branch| branch.connected && branch.listed.is_none())
+    }
+
     pub fn has_branch(&self, syndic: &MinionId) -> bool {
         self.branches.contains_key(syndic)
     }
 
     pub fn refused(&self, syndic: &MinionId) -> impl Iterator<Item = (&MinionId, &Refusal)> {
-        self.branches.get(syndic).into_iter().flat_map(|branch| &branch.refused).map(|(id, (why, _))| (id, why))
+        self.branches.get(syndic).into_iter().flat_map(|branch| {
+            let unproven = branch.spares.iter().filter_map(|(id, spare)| Some((id, spare.refusal.as_ref()?)));
+            branch.refused.iter().map(|(id, (why, _))| (id, why)).chain(unproven)
+        })
     }
 
     /// Whether a syndic's word about a minion counts. The minion may have left its branch since it returned.
     pub fn may_speak_for(&self, syndic: &MinionId, id: &MinionId) -> bool {
         match self.members.get(id) {
-            Some(member) => member.region() == Some(syndic),
+            Some(member) => member.region() == Some(syndic) || self.is_twin_for(syndic, id),
             None => self.branches.get(syndic).is_some_and(|branch| branch.has_in_scope(id)),
         }
     }
@@ -110,6 +124,7 @@ impl Census {
     pub fn branch_down(&mut self, syndic: &MinionId) {
         if let Some(branch) = self.branches.get_mut(syndic) {
             (branch.connected, branch.listed) = (false, None);
+            branch.spares.clear();
         }
         self.behind(syndic).iter().for_each(|id| self.set_connected(id, false));
     }
@@ -132,18 +147,27 @@ impl Census {
     /// Takes one change from a syndic. Returns a refusal that has not been returned before on this connection.
     pub fn apply(&mut self, syndic: &MinionId, change: Change) -> Option<(MinionId, Refusal)> {
         match change {
-            Change::Member { id, path, connected, grains, mine } => {
+            Change::Member { id, path, connected, grains, mine, key } => {
                 let path = std::iter::once(syndic.clone()).chain(path).collect();
                 let grains = self.unpack(grains);
-                return self.claim(&id, Member { path, connected, grains, pillar: None, mine }).map(|why| (id, why));
+                return self
+                    .claim(&id, Member { path, connected, grains, pillar: None, mine, key, former: None })
+                    .map(|why| (id, why));
             }
             Change::Presence { id, connected } if self.holds(Some(syndic), &id) => self.set_connected(&id, connected),
+            Change::Presence { id, connected } if self.branches.get(syndic)?.spares.contains_key(&id) => {
+                let member = self.branches.get(syndic)?.spares.get(&id)?.member.clone();
+                self.keep_spare(syndic, &id, Member { connected, ..member });
+            }
             Change::Presence { id, connected } => {
                 self.branches.get_mut(syndic)?.refused.get_mut(&id)?.1.as_mut()?.connected = connected;
             }
             Change::Inexact(inexact) => self.branches.get_mut(syndic)?.inexact = inexact,
             Change::Gone(id) if self.holds(Some(syndic), &id) => self.release(&id),
-            Change::Gone(id) => _ = self.branches.get_mut(syndic)?.refused.remove(&id),
+            Change::Gone(id) => {
+                let branch = self.branches.get_mut(syndic)?;
+                _ = (branch.refused.remove(&id), branch.spares.remove(&id));
+            }
         }
         None
     }
@@ -152,10 +176,17 @@ impl Census {
         let syndic = member.region()?.clone();
         let verdict = self.judge(self.branches.get(&syndic)?, id, &member);
         let held = self.holds(Some(&syndic), id);
+        let is_spare = matches!(verdict, Err(Refusal::Held(_))) && self.may_be_same(&syndic, id, &member);
         let branch = self.branches.get_mut(&syndic)?;
         if let Some(listed) = branch.listed.as_mut().filter(|listed| listed.len() < MAX_MEMBERS + MAX_REFUSED) {
             listed.insert(id.clone());
         }
+        if is_spare {
+            branch.refused.remove(id);
+            self.keep_spare(&syndic, id, member);
+            return None;
+        }
+        branch.spares.remove(id);
         let Err(why) = verdict else {
             branch.refused.remove(id);
             self.put(id, member);

@@ -2,10 +2,12 @@
 //!
 //! Only the ids that changed are kept, so a slow link or disk costs at most one mark for each minion.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use sylvite_common::{MinionId, Packed};
 
-use super::{Census, Facts, Member};
+use super::{Census, Facts, KeyMark, Member};
 
 /// One difference, as a syndic tells the master above.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +20,8 @@ pub enum Change {
         grains: Option<Packed>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         mine: Option<Packed>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        key: Option<KeyMark>,
     },
     Presence {
         id: MinionId,
@@ -36,6 +40,15 @@ pub struct Saved {
     pillar: Option<Packed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     mine: Option<Packed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<KeyMark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    former: Option<MinionId>,
+}
+
+pub(super) struct Reader {
+    untold: BTreeMap<MinionId, Delta>,
+    told_inexact: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,28 +59,28 @@ pub(super) enum Delta {
 
 impl Census {
     /// A master above has connected, and knows nothing yet.
-    pub fn start_telling(&mut self) {
-        self.told_inexact = false;
-        self.untold = Some(self.members.keys().map(|id| (id.clone(), Delta::Whole)).collect());
+    pub fn start_telling(&mut self, link: u64) {
+        let untold = self.members.keys().map(|id| (id.clone(), Delta::Whole)).collect();
+        self.readers.insert(link, Reader { untold, told_inexact: false });
     }
 
-    pub fn stop_telling(&mut self) {
-        self.untold = None;
+    pub fn stop_telling(&mut self, link: u64) {
+        self.readers.remove(&link);
     }
 
-    pub fn has_untold(&self) -> bool {
-        self.untold.as_ref().is_some_and(|untold| !untold.is_empty() || self.told_inexact != self.has_inexact())
+    pub fn has_untold(&self, link: u64) -> bool {
+        self.readers.get(&link).is_some_and(|it| !it.untold.is_empty() || it.told_inexact != self.has_inexact())
     }
 
-    /// The next changes for the master above, up to about `bytes` of them.
-    pub fn poll_changes(&mut self, bytes: usize) -> Vec<Change> {
-        let (mut changes, mut size) = (Vec::new(), 0);
-        if self.untold.is_some() && self.told_inexact != self.has_inexact() {
-            self.told_inexact = !self.told_inexact;
-            changes.push(Change::Inexact(self.told_inexact));
+    /// The next changes for a master above, up to about `bytes` of them.
+    pub fn poll_changes(&mut self, link: u64, bytes: usize) -> Vec<Change> {
+        let (mut changes, mut size, is_inexact) = (Vec::new(), 0, self.has_inexact());
+        let Some(reader) = self.readers.get_mut(&link) else { return changes };
+        if std::mem::replace(&mut reader.told_inexact, is_inexact) != is_inexact {
+            changes.push(Change::Inexact(is_inexact));
         }
         while size < bytes
-            && let Some((id, delta)) = self.untold.as_mut().and_then(|untold| untold.pop_first())
+            && let Some((id, delta)) = reader.untold.pop_first()
         {
             size += 64 + id.as_str().len();
             changes.push(match (self.members.get(&id), delta) {
@@ -76,7 +89,14 @@ impl Census {
                 (Some(member), Delta::Whole) => {
                     let (path, grains) = (member.path.clone(), pack(member.grains.as_ref()));
                     size += grains.iter().chain(&member.mine).map(Packed::size).sum::<usize>();
-                    Change::Member { id, path, connected: member.connected, grains, mine: member.mine.clone() }
+                    Change::Member {
+                        id,
+                        path,
+                        connected: member.connected,
+                        grains,
+                        mine: member.mine.clone(),
+                        key: member.key,
+                    }
                 }
             });
         }
@@ -98,7 +118,8 @@ impl Census {
     /// Brings back a stored member, unless its branch is no longer there or may no longer speak for it.
     pub fn restore(&mut self, id: &MinionId, saved: Saved) {
         let (grains, pillar) = (self.unpack(saved.grains), self.unpack(saved.pillar));
-        let member = Member { path: saved.path, connected: false, grains, pillar, mine: saved.mine };
+        let Saved { path, mine, key, former, .. } = saved;
+        let member = Member { path, connected: false, grains, pillar, mine, key, former };
         if member.path.is_empty() {
             self.put(id, member);
         } else {
@@ -116,7 +137,7 @@ impl Census {
     }
 
     pub(super) fn note(&mut self, id: &MinionId, delta: Delta) {
-        if let Some(untold) = &mut self.untold {
+        for Reader { untold, .. } in self.readers.values_mut() {
             untold.entry(id.clone()).and_modify(|old| *old = delta.max(*old)).or_insert(delta);
         }
         if delta == Delta::Whole {
@@ -132,6 +153,8 @@ impl Member {
             grains: pack(self.grains.as_ref()),
             pillar: pack(self.pillar.as_ref()),
             mine: self.mine.clone(),
+            key: self.key,
+            former: self.former.clone(),
         }
     }
 }

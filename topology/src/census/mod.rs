@@ -3,6 +3,7 @@
 mod branch;
 mod changes;
 mod facts;
+mod moves;
 mod sighting;
 #[cfg(test)]
 mod tests;
@@ -15,18 +16,20 @@ use changes::Delta;
 pub use changes::{Change, Saved};
 pub(crate) use facts::Excerpt;
 use facts::{Facts, Sharing};
+pub use moves::KeyMark;
 pub use sighting::Sighting;
 use sylvite_common::Packed;
 use sylvite_common::{Map, MinionId};
 
-/// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go.
+/// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go or its minion moves.
 #[derive(Default)]
 pub struct Census {
     pub(crate) members: BTreeMap<MinionId, Member>,
     pub(crate) branches: BTreeMap<MinionId, Branch>,
-    /// What the master above has yet to be told, while there is one.
-    untold: Option<BTreeMap<MinionId, Delta>>,
-    told_inexact: bool,
+    /// What each master above has yet to be told, by the number of its link.
+    readers: BTreeMap<u64, changes::Reader>,
+    /// Syndics, with the ids whose minions are to prove that they are behind them.
+    doubts: BTreeMap<MinionId, BTreeSet<MinionId>>,
     unsaved: BTreeSet<MinionId>,
     sharing: Sharing,
 }
@@ -42,11 +45,15 @@ pub struct Member {
     /// What it was last given, with secrets masked. Only a minion's own master has it.
     pub(crate) pillar: Option<Facts>,
     pub mine: Option<Packed>,
+    /// That with which it last came by link, by its holder's word.
+    pub(crate) key: Option<KeyMark>,
+    /// The syndic that it has moved from, which may still have returns of its.
+    former: Option<MinionId>,
 }
 
 impl Member {
     fn unseen(path: Vec<MinionId>) -> Self {
-        Self { path, connected: false, grains: None, pillar: None, mine: None }
+        Self { path, connected: false, grains: None, pillar: None, mine: None, key: None, former: None }
     }
 
     /// The syndic directly below this master that the minion is behind.
@@ -159,16 +166,18 @@ impl Census {
         }
     }
 
-    fn put(&mut self, id: &MinionId, member: Member) {
-        if self
-            .members
-            .get(id)
-            .is_some_and(|old| (&old.path, &old.grains, &old.mine) == (&member.path, &member.grains, &member.mine))
-        {
+    fn put(&mut self, id: &MinionId, mut member: Member) {
+        let old = self.members.get(id);
+        member.former = member.former.or_else(|| old?.former.clone());
+        let is_same = |old: &Member| {
+            (&old.path, &old.grains, &old.mine, old.key) == (&member.path, &member.grains, &member.mine, member.key)
+        };
+        if old.is_some_and(is_same) {
             self.set_connected(id, member.connected);
         } else {
             self.members.insert(id.clone(), member);
             self.note(id, Delta::Whole);
+            self.seek_other_way(id);
         }
     }
 
@@ -176,6 +185,7 @@ impl Census {
         if let Some(member) = self.members.get_mut(id).filter(|member| member.connected != connected) {
             member.connected = connected;
             self.note(id, Delta::Presence);
+            self.seek_other_way(id);
         }
     }
 
@@ -183,7 +193,8 @@ impl Census {
     fn release(&mut self, id: &MinionId) {
         self.members.remove(id);
         self.note(id, Delta::Whole);
-        if let Some(heir) = self.branches.values_mut().find_map(|branch| branch.take_contested(id)) {
+        let spare = self.branches.values_mut().find_map(|branch| branch.spares.remove(id)).map(|it| it.member);
+        if let Some(heir) = spare.or_else(|| self.branches.values_mut().find_map(|branch| branch.take_contested(id))) {
             self.put(id, heir);
         }
     }

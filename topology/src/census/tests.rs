@@ -15,13 +15,13 @@ fn member(name: &str) -> Change {
     let mut path: Vec<MinionId> = name.split('/').map(id).collect();
     let id = path.pop().unwrap();
     let grains = Packed::new(&map! { "role" => id.as_str().trim_end_matches(char::is_numeric) }.into());
-    Change::Member { id, path, connected: true, grains: Some(grains), mine: None }
+    Change::Member { id, path, connected: true, grains: Some(grains), mine: None, key: None }
 }
 
 /// Returns the refusals.
 fn join(census: &mut Census, syndic: &str, scope: Option<&str>, names: &[&str]) -> Vec<Refusal> {
     census
-        .add_branch(&id(syndic), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)], pillar: Vec::new() }));
+        .add_branch(&id(syndic), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)], ..Scope::default() }));
     census.branch_up(&id(syndic));
     let refusals =
         names.iter().filter_map(|name| census.apply(&id(syndic), member(name))).map(|(_, why)| why).collect();
@@ -127,9 +127,9 @@ fn a_syndic_is_believed_only_within_its_scope_and_depth() {
 fn the_master_above_follows_by_differences() {
     let (mut region, mut top) = (fleet(), Census::default());
     join(&mut top, "up", None, &[]);
-    region.start_telling();
+    region.start_telling(0);
     let mut tell = |region: &mut Census| {
-        let changes: Vec<Change> = std::iter::from_fn(|| region.poll_changes(1).pop()).collect();
+        let changes: Vec<Change> = std::iter::from_fn(|| region.poll_changes(0, 1).pop()).collect();
         changes.iter().for_each(|change| assert_eq!(top.apply(&id("up"), change.clone()), None));
         assert_eq!(listing(&top).replace("up/", ""), listing(region));
         changes
@@ -144,7 +144,7 @@ fn the_master_above_follows_by_differences() {
 #[test]
 fn a_restart_restores_what_is_still_allowed() {
     let mut restored = Census::default();
-    restored.add_branch(&id("east"), Some(Scope { minions: vec![Glob::new("db*")], pillar: Vec::new() }));
+    restored.add_branch(&id("east"), Some(Scope { minions: vec![Glob::new("db*")], ..Scope::default() }));
     for (id, saved) in fleet().take_unsaved() {
         saved.into_iter().for_each(|saved| restored.restore(&id, saved));
     }
@@ -160,14 +160,14 @@ fn a_pillar_target_goes_to_every_branch_that_may_match_and_pillar_never_travels_
     census.minion_up(&id("web0"), Map::new()).unwrap();
     assert_eq!(route(&census, "I@tier:gold and web*", None).ids(), ["web0", "web1", "web2"].map(id));
     assert_eq!(route(&census, "not I@tier:gold and not B@west", None).ids(), ["never", "db1", "web1"].map(id));
-    census.start_telling();
-    assert!(!format!("{:?}", census.poll_changes(usize::MAX)).contains("gold"));
+    census.start_telling(0);
+    assert!(!format!("{:?}", census.poll_changes(0, usize::MAX)).contains("gold"));
 }
 
 /// `old` is a syndic that cannot list its minions.
 fn with_old_syndic(scope: Option<&str>) -> Census {
     let mut census = fleet();
-    census.add_branch(&id("old"), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)], pillar: Vec::new() }));
+    census.add_branch(&id("old"), scope.map(|pattern| Scope { minions: vec![Glob::new(pattern)], ..Scope::default() }));
     census.branch_heard(&id("old"));
     census
 }

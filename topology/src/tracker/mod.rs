@@ -140,8 +140,13 @@ impl Tracker {
         self.minions.get(id).is_some_and(|it| it.region.as_ref() == Some(syndic))
     }
 
-    pub fn was_sent_to(&self, syndic: &MinionId) -> bool {
-        self.branches.contains_key(syndic)
+    /// Those that it was sent to.
+    pub fn syndics(&self) -> impl Iterator<Item = &MinionId> {
+        self.branches.keys()
+    }
+
+    pub fn may_return(&self, id: &MinionId) -> bool {
+        self.minions.get(id).is_some_and(|it| !matches!(it.state, State::Unreached | State::Returned))
     }
 
     pub fn awaits_syndic(&self, syndic: &MinionId) -> bool {
@@ -163,6 +168,21 @@ impl Tracker {
             self.open -= 1;
         }
         awaited
+    }
+
+    /// The job waits for a minion that it could not reach, whose return is then welcome.
+    pub fn keep_place(&mut self, id: &MinionId) {
+        self.set(id, State::GivenUp);
+    }
+
+    /// The minion is now reached by another way, by which its return may come too.
+    pub fn reroute(&mut self, id: &MinionId, to: Sender<'_>) {
+        if let Some(expected) = self.minions.get_mut(id).filter(|it| it.state != State::Unreached) {
+            expected.region = to.cloned();
+            if let Some(syndic) = to.filter(|_| self.is_replayed) {
+                self.branches.entry(syndic.clone()).or_insert(Asked::Closed);
+            }
+        }
     }
 
     pub fn handle_return(&mut self, from: Sender<'_>, id: &MinionId) -> Verdict {

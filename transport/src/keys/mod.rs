@@ -3,6 +3,7 @@
 mod overlap;
 mod pair;
 mod pool;
+mod presence;
 mod public;
 mod renewal;
 mod salt;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 pub use overlap::MasterKeys;
 pub use pair::KeyPair;
 pub use pool::KeyPool;
+pub use presence::{Challenge, Presence};
 pub use public::{PublicKey, fingerprint};
 pub use succession::{Lineage, Office, Succession};
 use sylvite_common::files::FileError;

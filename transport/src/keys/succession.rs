@@ -65,10 +65,8 @@ impl Succession {
 
     /// It must lead to `old`, and then leads to `new`.
     pub fn hand_over(&mut self, old: &KeyPair, new: &PublicKey, office: Office) -> Result<(), KeyError> {
-        let signer = old.tls.key.choose_scheme(&[SignatureScheme::RSA_PSS_SHA256]);
-        let signature = signer.and_then(|signer| signer.sign(&office.words(new)).ok());
-        let signature = signature.ok_or_else(|| KeyError::Generate("the old key cannot sign for it".into()))?;
-        self.0.push(Statement { key: Bytes::copy_from_slice(old.public().der()), signature: signature.into() });
+        let signature = old.sign_statement(&office.words(new))?;
+        self.0.push(Statement { key: Bytes::copy_from_slice(old.public().der()), signature });
         self.0.drain(..self.0.len().saturating_sub(MAX_STATEMENTS));
         Ok(())
     }
@@ -95,9 +93,23 @@ impl Statement {
     }
 
     fn signer_of(&self, next: &PublicKey, office: Office) -> Option<PublicKey> {
-        let numbers = SubjectPublicKeyInfoRef::try_from(&*self.key).ok()?.subject_public_key.as_bytes()?;
-        UnparsedPublicKey::new(&RSA_PSS_2048_8192_SHA256, numbers).verify(&office.words(next), &self.signature).ok()?;
-        PublicKey::from_der(&self.key)
+        PublicKey::from_der(&self.key).filter(|key| key.has_stated(&office.words(next), &self.signature))
+    }
+}
+
+impl KeyPair {
+    pub(super) fn sign_statement(&self, words: &[u8]) -> Result<Bytes, KeyError> {
+        let signature =
+            self.tls.key.choose_scheme(&[SignatureScheme::RSA_PSS_SHA256]).and_then(|it| it.sign(words).ok());
+        signature.map(Bytes::from).ok_or_else(|| KeyError::Generate("the present key cannot sign".into()))
+    }
+}
+
+impl PublicKey {
+    pub(super) fn has_stated(&self, words: &[u8], signature: &[u8]) -> bool {
+        let numbers =
+            SubjectPublicKeyInfoRef::try_from(self.der()).ok().and_then(|it| it.subject_public_key.as_bytes());
+        numbers.is_some_and(|it| UnparsedPublicKey::new(&RSA_PSS_2048_8192_SHA256, it).verify(words, signature).is_ok())
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::choice::{Met, Way, choose};
 use super::heartbeat::MISSED_BEATS;
-use super::{Backoff, Greeting, Hello, LinkError, Outbound, Petition, Refusal, Role, Terms, Time};
+use super::{Greeting, Hello, LinkError, Outbound, Petition, Refusal, Role, Sibling, Terms, Time};
 use super::{read_greeting, tls, write_greeting};
 use crate::classic::bridge::{Bridge, Jobs, KeptReader};
 use crate::classic::{Channel, ClassicError, Requester};
@@ -27,10 +27,14 @@ const TRY_LINK_EVERY: Duration = Duration::from_secs(60);
 /// How often a daemon that keeps its link looks whether the master has a new key.
 const FOLLOW_EVERY: Duration = Duration::from_secs(3600);
 
-/// One identity's way to one master.
+/// How long one of several masters gets to take the connection.
+const TURN: Duration = Duration::from_secs(5);
+
+/// One identity's way to its masters.
 #[derive(Clone)]
 pub struct Dialer {
-    upstream: Upstream,
+    pub(super) upstream: Upstream,
+    has_others: bool,
     id: MinionId,
     pub(super) role: Role,
     key: KeyPair,
@@ -77,6 +81,13 @@ pub enum DialError {
     File(#[from] FileError),
 }
 
+impl DialError {
+    /// Whether a proxy is to ask again as a member of a pool, or as none.
+    pub fn is_for_other_role(&self) -> bool {
+        matches!(self, Self::Refused(refusal) if refusal.other_role)
+    }
+}
+
 impl Dialer {
     pub fn new(node: &NodeConfig, upstream: &Upstream, id: &MinionId, role: Role, key: KeyPair) -> Self {
         let name = if role == Role::Syndic { "syndic_master" } else { "minion_master" };
@@ -84,6 +95,7 @@ impl Dialer {
             trust: Trust::new(&node.pki_dir, &format!("{name}.pub"), upstream),
             met: Met::new(&node.pki_dir, role),
             upstream: upstream.clone(),
+            has_others: !upstream.others.is_empty(),
             id: id.clone(),
             role,
             key,
@@ -99,9 +111,33 @@ impl Dialer {
         self.upstream.to_string()
     }
 
-    /// Tries once, and does not wait for the key to be accepted.
+    pub(super) fn name(&self) -> &MinionId {
+        self.device.as_ref().unwrap_or(&self.id)
+    }
+
+    /// One for each master of the list.
+    pub fn each(self) -> Vec<Self> {
+        if self.upstream.others.is_empty() {
+            return vec![self];
+        }
+        // A bridge's memory of jobs is that of one master.
+        let alone = |upstream| Self { upstream, jobs: Jobs::default(), reader: KeptReader::default(), ..self.clone() };
+        self.upstream.each().map(alone).collect()
+    }
+
+    /// Tries each master once, and does not wait for the key to be accepted. The error is that of the first.
     pub async fn dial(&self) -> Result<(Outbound, Terms), DialError> {
-        self.attempt(false, Err).await
+        let mut result = self.attempt(false, None, Err).await;
+        for other in self.clone().each().iter().skip(1) {
+            if let Err(first) = result {
+                result = Box::pin(other.attempt(false, None, Err)).await.map_err(|_| first);
+            }
+        }
+        result
+    }
+
+    pub(super) async fn would_welcome(&self) -> bool {
+        Self { role: Role::Caller, device: None, ..self.clone() }.dial().await.is_ok()
     }
 
     /// Asks about the key on a connection of its own, and pins the master that grants it. Returns that master's key.
@@ -118,30 +154,40 @@ impl Dialer {
     pub async fn follow_regularly(self) -> std::convert::Infallible {
         loop {
             tokio::time::sleep(FOLLOW_EVERY.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-            let follow = async {
-                if self.met.has_met() && Some(self.look().await?.key) != self.trust.pinned()? {
-                    self.petition(Petition::Confirm).await?;
+            for dialer in self.clone().each() {
+                match Box::pin(dialer.follow()).await {
+                    Ok(()) => break,
+                    Err(error) => {
+                        tracing::debug!("cannot look for a new key of the master {}: {error}", dialer.master())
+                    }
                 }
-                Ok::<_, DialError>(())
-            };
-            if let Err(error) = Box::pin(follow).await {
-                tracing::debug!("cannot look for a new key of the master {}: {error}", self.master());
             }
         }
+    }
+
+    async fn follow(&self) -> Result<(), DialError> {
+        if self.met.has_met() && Some(self.look().await?.key) != self.trust.pinned()? {
+            self.petition(Petition::Confirm).await?;
+        }
+        Ok(())
     }
 
     fn hello(&self) -> Hello {
         Hello { follows: true, ..Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now()) }
     }
 
-    async fn attempt(
+    pub(super) async fn attempt(
         &self,
         starting: bool,
+        sibling: Option<Box<Sibling>>,
         on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
     ) -> Result<(Outbound, Terms), DialError> {
-        let hello = Hello { starting, legacy_events: self.legacy_events, device: self.device.clone(), ..self.hello() };
+        let has_others = self.has_others && self.device.is_none() && matches!(self.role, Role::Minion | Role::Caller);
+        let (legacy_events, device) = (self.legacy_events, self.device.clone());
+        let hello = Hello { starting, legacy_events, device, has_others, sibling, ..self.hello() };
         let classic = self.upstream.classic.as_ref().filter(|_| self.device.is_none());
-        match choose(&self.upstream, classic, &self.met).await? {
+        let patience = if self.has_others { TURN } else { Duration::MAX };
+        match timeout(patience, choose(&self.upstream, classic, &self.met)).await?? {
             Way::Link(socket) => self.link(socket, hello, on_waiting).await,
             Way::Classic(_, _) if self.role == Role::Proxy => {
                 Err(DialError::Refused(Refusal { other_role: true, ..Refusal::new("Salt's wire has no pools") }))
@@ -208,7 +254,7 @@ impl Dialer {
         if !(may_be_shared && self.trust.pinned()?.is_some_and(|pinned| master.former.contains(&pinned))) {
             self.trust.remember(&master)?;
         }
-        tracing::info!("{} is linked to the master {}", self.device.as_ref().unwrap_or(&self.id), self.master());
+        tracing::info!("{} is linked to the master {}", self.name(), self.master());
         // `salt-call` may stand beside a minion that is still Salt's.
         if self.role != Role::Caller
             && let Err(error) = self.met.remember()
@@ -245,57 +291,6 @@ impl Dialer {
         tokio::time::sleep(TRY_LINK_EVERY).await;
         while Box::pin(self.look()).await.is_err() {
             tokio::time::sleep(TRY_LINK_EVERY).await;
-        }
-    }
-}
-
-/// Dials for ever, with back-off, and logs each reason for failing once.
-pub struct Redialer {
-    dialer: Dialer,
-    backoff: Backoff,
-    up_since: Option<Time>,
-    starting: bool,
-}
-
-impl Redialer {
-    pub fn new(dialer: Dialer) -> Self {
-        Self { backoff: Backoff::new(&dialer.upstream, fastrand::u64(..)), dialer, up_since: None, starting: true }
-    }
-
-    pub fn master(&self) -> String {
-        self.dialer.master()
-    }
-
-    /// The next link. Fails only for a proxy that should ask in its other role, and for a rejected key without `rejected_retry`.
-    pub async fn next(&mut self) -> Result<(Outbound, Terms), DialError> {
-        if let Some(since) = self.up_since.take() {
-            self.backoff.handle_lost(Time::now().since(since));
-            tokio::time::sleep(self.backoff.next_wait()).await;
-        }
-        let (master, id, mut told) =
-            (self.master(), self.dialer.device.as_ref().unwrap_or(&self.dialer.id), String::new());
-        let mut tell = |error: DialError| {
-            if error.to_string() != told {
-                told = error.to_string();
-                tracing::warn!("{id} has no link to the master {master}, and keeps trying: {error}");
-            }
-            Ok(())
-        };
-        loop {
-            // On the heap, so that the room for a handshake is given back when it ends.
-            match Box::pin(self.dialer.attempt(self.starting, &mut tell)).await {
-                Ok(link) => {
-                    (self.up_since, self.starting) = (Some(Time::now()), false);
-                    return Ok(link);
-                }
-                Err(DialError::Refused(refusal))
-                    if refusal.other_role || (refusal.rejected && !self.dialer.upstream.rejected_retry) =>
-                {
-                    return Err(DialError::Refused(refusal));
-                }
-                Err(error) => tell(error)?,
-            }
-            tokio::time::sleep(self.backoff.next_wait()).await;
         }
     }
 }

@@ -26,13 +26,17 @@ pub async fn forget(node: &NodeConfig, upstream: &Upstream, id: &MinionId) -> Re
     let has_syndic = as_syndic.has_met();
     if has_syndic {
         if let Ok(loaded) = SyndicConfig::load(&node.conf_dir, || id.to_string()) {
-            all.push(tell(node, &loaded.config.upstream, id, Role::Syndic).await);
+            for master in loaded.config.upstream.each() {
+                all.push(tell(node, &master, id, Role::Syndic).await);
+            }
         }
         as_syndic.forget()?;
     }
     let as_minion = Met::new(&node.pki_dir, Role::Minion);
     if as_minion.has_met() || !has_syndic {
-        all.push(tell(node, upstream, id, Role::Minion).await);
+        for master in upstream.each() {
+            all.push(tell(node, &master, id, Role::Minion).await);
+        }
         as_minion.forget()?;
     }
     Ok(all)

@@ -8,9 +8,10 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sylvite_common::MinionId;
+use sylvite_common::id::Epoch;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::{LinkError, Petition, Time, frame};
+use super::{LinkError, Petition, Sibling, Time, frame};
 
 /// The versions of the link that this release speaks.
 const VERSIONS: RangeInclusive<u16> = 1..=1;
@@ -50,6 +51,14 @@ pub struct Hello {
     pub has_rotated: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub petition: Option<Box<Petition>>,
+    /// It has other masters, so the return of a job that this one does not know is to be disowned, not dropped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_others: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sibling: Option<Box<Sibling>>,
+    /// With the master's own key: it is another of the cluster, and passes on a command of this account.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passes: Option<Box<crate::local::Account>>,
 }
 
 /// A host's minion, syndic and `salt-call` share one key, so a session is a key in one of these roles.
@@ -87,6 +96,9 @@ pub struct Refusal {
     /// A proxy asked as a member of a pool and is in none, or as a minion and is in one.
     #[serde(default)]
     pub other_role: bool,
+    /// The daemon has a link to this master already, by another of its addresses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub twice: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -97,6 +109,9 @@ pub struct Terms {
     /// The master takes the errand `history`.
     #[serde(default)]
     pub history: bool,
+    /// To a syndic: names the master's store, which is the same for all of a cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<Epoch>,
 }
 
 impl Hello {
@@ -115,6 +130,9 @@ impl Hello {
             follows: false,
             has_rotated: false,
             petition: None,
+            has_others: false,
+            sibling: None,
+            passes: None,
         }
     }
 
@@ -129,7 +147,13 @@ impl Hello {
         let heartbeat_ms = self.heartbeat_ms.clamp(*HEARTBEAT_MS.start(), *HEARTBEAT_MS.end());
         Ok((
             id,
-            Terms { version, heartbeat_ms, compress: self.role == Role::Syndic, history: self.role == Role::Minion },
+            Terms {
+                version,
+                heartbeat_ms,
+                compress: self.role == Role::Syndic,
+                history: self.role == Role::Minion,
+                store: None,
+            },
         ))
     }
 }
@@ -147,14 +171,20 @@ impl std::fmt::Display for Role {
 
 impl Refusal {
     pub fn new(why: impl ToString) -> Self {
-        Self { why: why.to_string(), rejected: false, other_role: false }
+        Self { why: why.to_string(), rejected: false, other_role: false, twice: false }
     }
 }
 
 impl Terms {
     /// For a bridge. Its end closes the link, so heartbeats have nothing to find.
     pub(crate) fn in_process() -> Self {
-        Self { version: *VERSIONS.end(), heartbeat_ms: *HEARTBEAT_MS.end(), compress: false, history: false }
+        Self {
+            version: *VERSIONS.end(),
+            heartbeat_ms: *HEARTBEAT_MS.end(),
+            compress: false,
+            history: false,
+            store: None,
+        }
     }
 
     pub fn heartbeat(&self) -> Duration {

@@ -73,10 +73,10 @@ fn dialers(node: &NodeConfig, upstream: &Upstream, id: &MinionId) -> Result<Vec<
     if pin.exists() {
         let loaded = SyndicConfig::load(&node.conf_dir, || id.to_string());
         let syndic = loaded.map_err(|cause| HostError::Syndic { pin, cause })?.config;
-        all.push(Dialer::new(node, &syndic.upstream, &syndic.id, Role::Syndic, key.clone()));
+        all.extend(Dialer::new(node, &syndic.upstream, &syndic.id, Role::Syndic, key.clone()).each());
     }
     if all.is_empty() || node.pki_dir.join("minion_master.pub").exists() {
-        all.push(Dialer::new(node, upstream, id, Role::Minion, key));
+        all.extend(Dialer::new(node, upstream, id, Role::Minion, key).each());
     }
     Ok(all)
 }

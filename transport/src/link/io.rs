@@ -60,7 +60,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
         std::future::poll_fn(|cx| self.poll_write(cx)).await
     }
 
-    fn poll_next<M: DeserializeOwned>(&mut self, cx: &mut Context<'_>) -> Poll<Result<Incoming<M>, LinkError>> {
+    pub(super) fn poll_next<M: DeserializeOwned>(
+        &mut self,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Incoming<M>, LinkError>> {
         loop {
             if let Some((message, body)) = self.session.poll_message()? {
                 return Poll::Ready(Ok(Incoming::Message(message, body)));

@@ -15,6 +15,7 @@ use sylvite_common::{Jid, MinionId, Packed};
 use sylvite_topology::{Assignment, Change, Renewal};
 
 use super::{LinkError, Time, frame};
+use crate::keys::{Challenge, Presence};
 use crate::local::{Key, KeyAction, KeyReport, Tree};
 
 /// The most that one job may take once encoded, with its arguments and target.
@@ -37,6 +38,13 @@ pub enum Down {
     Job(Dispatch),
     /// These deliveries are on the master's disk.
     Ack(Vec<u64>),
+    /// To a node that has other masters, in place of an acknowledgement: this delivery's job is not known here.
+    Disown(u64),
+    /// To a syndic: the job is no longer to be held for these minions.
+    Withdraw {
+        jid: Jid,
+        ids: Vec<MinionId>,
+    },
     Pillar {
         number: u64,
         pillar: Packed,
@@ -59,7 +67,7 @@ pub enum Down {
     },
     /// To a syndic: this master and all above it, top first. It is said first, and again when it changes.
     Above(Vec<Epoch>),
-    /// To a syndic, which answers within `within` with whatever it has by then.
+    /// To a syndic, or for a proof to a minion, which answers within `within` with whatever it has by then.
     Ask {
         number: u64,
         within: Duration,
@@ -137,6 +145,9 @@ pub enum Up {
         added: Vec<MinionId>,
         dropped: Vec<MinionId>,
         settled: bool,
+        /// Said only of a held job, which the master above may no longer be following.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_first: bool,
     },
     Answer {
         number: u64,
@@ -168,6 +179,11 @@ pub enum Question {
         action: KeyAction,
         keys: Vec<Key>,
     },
+    /// Each of these minions is to sign the challenge.
+    Prove {
+        challenge: Challenge,
+        ids: Vec<MinionId>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -176,6 +192,7 @@ pub enum Answer {
     Tree(Tree),
     Minions(Vec<MinionId>),
     Keys(KeyReport),
+    Proofs(Vec<Presence>),
 }
 
 /// Done once for all the links that the job crosses. It fails for a job beyond the limits.

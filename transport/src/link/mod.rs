@@ -18,7 +18,9 @@ mod outbox;
 mod petition;
 mod postbox;
 mod receipts;
+mod redial;
 mod session;
+mod siblings;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tls;
@@ -27,7 +29,7 @@ mod wire;
 
 pub use backoff::Backoff;
 pub use clock::Time;
-pub use dial::{DialError, Dialer, Redialer};
+pub use dial::{DialError, Dialer};
 pub use forget::{Forgotten, forget};
 pub use frame::{MAX_BULK_MESSAGE, MAX_MAIN_MESSAGE};
 pub(crate) use greeting::HEARTBEAT_MS;
@@ -40,7 +42,9 @@ pub use outbox::Outbox;
 pub use petition::{Petition, Voucher};
 pub use postbox::Postbox;
 pub use receipts::Receipts;
+pub use redial::Redialer;
 pub use session::{Session, Side};
+pub use siblings::Sibling;
 pub use tls::{Acceptor, Inbound, Outbound, connect as connect_tls};
 pub use token::Token;
 pub use wire::{Heard, Wire};

@@ -16,6 +16,9 @@ const MAX_BYTES: usize = 512 << 20;
 
 /// Returns that the master has not acknowledged yet, oldest first. One for a job that the master did not send has the
 /// job before it, in the same delivery.
+///
+/// Masters are named by their places in the minion's list. A return is offered to one after another until one takes it
+/// or all have disowned it.
 #[derive(Default)]
 pub struct Outbox {
     unacked: VecDeque<Unacked>,
@@ -27,9 +30,19 @@ pub struct Outbox {
 struct Unacked {
     seq: u64,
     entries: Vec<Entry>,
-    sent: bool,
+    /// The master that sent the job, while its link lasts.
+    from: Option<usize>,
+    sent_to: Option<usize>,
+    /// A bit for each master.
+    disowned_by: u32,
     /// When it should go to disk; `None` once it is there.
     spool_at: Option<Time>,
+}
+
+impl Unacked {
+    fn is_for(&self, master: usize) -> bool {
+        self.sent_to.is_none() && self.from.is_none_or(|it| it == master) && self.disowned_by & 1 << master == 0
+    }
 }
 
 impl Outbox {
@@ -47,13 +60,13 @@ impl Outbox {
         self.unacked.is_empty()
     }
 
-    pub fn push(&mut self, entries: Vec<Entry>, now: Time) {
-        self.insert(entries, Some(now + LATE));
+    pub fn push(&mut self, entries: Vec<Entry>, from: Option<usize>, now: Time) {
+        self.insert(entries, from, Some(now + LATE));
     }
 
     /// Takes back an entry that an earlier run left on disk.
     pub fn push_spooled(&mut self, entries: Vec<Entry>) {
-        self.insert(entries, None);
+        self.insert(entries, None, None);
     }
 
     /// For a delivery that is not kept here.
@@ -62,10 +75,10 @@ impl Outbox {
         self.next
     }
 
-    fn insert(&mut self, entries: Vec<Entry>, spool_at: Option<Time>) {
+    fn insert(&mut self, entries: Vec<Entry>, from: Option<usize>, spool_at: Option<Time>) {
         self.next += 1;
         self.bytes += entries.iter().map(Entry::size).sum::<usize>();
-        self.unacked.push_back(Unacked { seq: self.next, entries, sent: false, spool_at });
+        self.unacked.push_back(Unacked { seq: self.next, entries, from, sent_to: None, disowned_by: 0, spool_at });
     }
 
     /// Returns the job that is now done with, and whether its entry has to be taken off the disk.
@@ -75,11 +88,35 @@ impl Outbox {
         Some((acked.entries.first()?.jid()?.clone(), acked.spool_at.is_none()))
     }
 
-    /// The link is gone: everything goes out again on the next one, and to disk now.
-    pub fn handle_disconnect(&mut self, now: Time) {
+    /// Like [`Self::handle_ack`], if none of the `masters` is left to ask.
+    pub fn handle_disown(&mut self, seq: u64, master: usize, masters: usize) -> Option<(Jid, bool)> {
+        let it = self.unacked.iter_mut().find(|it| it.seq == seq)?;
+        (it.from, it.sent_to) = (None, it.sent_to.filter(|to| *to != master));
+        it.disowned_by |= 1 << master;
+        if it.disowned_by.count_ones() as usize >= masters { self.handle_ack(seq) } else { None }
+    }
+
+    /// The link is gone: all that was for it goes out again on any other, and to disk now.
+    pub fn handle_disconnect(&mut self, master: usize, now: Time) {
+        self.spool_now(now);
         for it in &mut self.unacked {
-            (it.sent, it.spool_at) = (false, it.spool_at.map(|_| now));
+            [&mut it.from, &mut it.sent_to].into_iter().for_each(|place| _ = place.take_if(|it| *it == master));
         }
+    }
+
+    pub fn spool_now(&mut self, now: Time) {
+        self.unacked.iter_mut().for_each(|it| it.spool_at = it.spool_at.map(|_| now));
+    }
+
+    /// Whether any has been disowned, and waits for another master.
+    pub fn has_strays(&self) -> bool {
+        self.unacked.iter().any(|it| it.disowned_by != 0)
+    }
+
+    /// Those that another master has disowned, and that this one may know.
+    pub fn strays(&self, master: usize) -> Vec<Delivery> {
+        let strays = self.unacked.iter().filter(|it| it.disowned_by != 0 && it.is_for(master));
+        strays.map(|it| Delivery { seq: it.seq, entries: it.entries.clone(), urgent: true }).collect()
     }
 
     /// The sender is about to stop, and asks for every acknowledgement at once.
@@ -87,15 +124,13 @@ impl Outbox {
         self.urgent = true;
     }
 
-    pub fn poll_transmit(&mut self) -> Option<Up> {
-        let unsent = self.unacked.iter().rev().take_while(|it| !it.sent).count();
-        let first_unsent = self.unacked.len() - unsent;
-        let Some(next) = self.unacked.get_mut(first_unsent) else {
+    pub fn poll_transmit(&mut self, master: usize) -> Option<Up> {
+        let Some(next) = self.unacked.iter_mut().find(|it| it.is_for(master)) else {
             // An empty delivery hurries those before it.
             let nudge = std::mem::take(&mut self.urgent);
             return nudge.then(|| Up::Deliver(Delivery { seq: 0, entries: Vec::new(), urgent: true }));
         };
-        next.sent = true;
+        next.sent_to = Some(master);
         Some(Up::Deliver(Delivery { seq: next.seq, entries: next.entries.clone(), urgent: self.urgent }))
     }
 

@@ -49,6 +49,11 @@ impl Postbox {
         self.weight
     }
 
+    /// Whether none is on its way.
+    pub fn is_idle(&self) -> bool {
+        self.sent == 0
+    }
+
     pub fn push(&mut self, event: Event, now: Time) {
         self.weight += event.weight();
         self.last.1 += 1;

@@ -10,7 +10,7 @@ use super::session::BULK_WINDOW;
 use super::*;
 
 const SECOND: Duration = Duration::from_secs(1);
-const TERMS: Terms = Terms { version: 1, heartbeat_ms: 1000, compress: true, history: false };
+const TERMS: Terms = Terms { version: 1, heartbeat_ms: 1000, compress: true, history: false, store: None };
 
 fn at(millis: u64) -> Time {
     Time(millis * 1000)
@@ -161,7 +161,10 @@ fn a_deadline_is_never_late_on_the_other_clock() {
 fn the_newest_shared_version_is_chosen_and_a_bad_id_is_refused() {
     let hello = Hello::new(&"web1".parse().unwrap(), Role::Minion, Duration::ZERO, at(0));
     let (id, terms) = Hello { newest: 9, ..hello.clone() }.negotiate().unwrap();
-    assert_eq!((id.as_str(), terms), ("web1", Terms { version: 1, heartbeat_ms: 100, compress: false, history: true }));
+    assert_eq!(
+        (id.as_str(), terms),
+        ("web1", Terms { version: 1, heartbeat_ms: 100, compress: false, history: true, store: None })
+    );
     let why = |hello: Hello| hello.negotiate().unwrap_err().why;
     assert_eq!(why(Hello { oldest: 8, newest: 9, ..hello.clone() }), "it speaks link versions 1..=1, not 8..=9");
     assert_eq!(why(Hello { id: "../x".into(), ..hello }), r#""../x" is not a valid id: it holds a slash"#);
@@ -187,19 +190,31 @@ fn entry(number: u32) -> Entry {
 
 fn sent(outbox: &mut Outbox) -> Vec<(u64, bool)> {
     let summary = |up| if let Up::Deliver(it) = up { (it.seq, it.urgent) } else { unreachable!() };
-    std::iter::from_fn(|| outbox.poll_transmit()).map(summary).collect()
+    std::iter::from_fn(|| outbox.poll_transmit(0)).map(summary).collect()
+}
+
+#[test]
+fn a_return_is_kept_until_a_master_takes_it_or_all_have_disowned_it() {
+    let mut outbox = Outbox::default();
+    outbox.push(vec![entry(1)], Some(1), at(0));
+    assert_eq!(sent(&mut outbox), []);
+    outbox.handle_disconnect(1, at(0));
+    assert_eq!(sent(&mut outbox), [(1, false)]);
+    assert_eq!((outbox.handle_disown(1, 0, 2), sent(&mut outbox)), (None, vec![]));
+    assert_eq!([0, 1].map(|master| outbox.strays(master).len()), [0, 1]);
+    assert!(outbox.handle_disown(1, 1, 2).is_some() && outbox.is_empty());
 }
 
 #[test]
 fn the_outbox_resends_and_spools_only_what_is_unacknowledged() {
     let mut outbox = Outbox::default();
-    (1..=3).for_each(|number| outbox.push(vec![entry(number)], at(u64::from(number) * 1000)));
+    (1..=3).for_each(|number| outbox.push(vec![entry(number)], Some(0), at(u64::from(number) * 1000)));
     assert_eq!(sent(&mut outbox), [(1, false), (2, false), (3, false)]);
     assert_eq!(outbox.handle_ack(2), Some((entry(2).jid().unwrap().clone(), false)));
     assert_eq!((outbox.handle_ack(2), outbox.poll_timeout()), (None, Some(at(6000))));
     assert_eq!([5999, 6000, 6001].map(|now| outbox.poll_spool(at(now))), [vec![], vec![vec![entry(1)]], vec![]]);
 
-    outbox.handle_disconnect(at(6500));
+    outbox.handle_disconnect(0, at(6500));
     assert_eq!(outbox.poll_spool(at(6500)), [[entry(3)]]);
     assert_eq!(sent(&mut outbox), [(1, false), (3, false)]);
     outbox.hurry();

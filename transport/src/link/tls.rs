@@ -168,6 +168,11 @@ impl Movable {
         Ok(())
     }
 
+    /// For a connection that has no heartbeats. Some sandboxes cannot.
+    pub fn keep_alive(&self) {
+        _ = self.0.as_ref().map(crate::net::keep_alive);
+    }
+
     fn socket(self: Pin<&mut Self>) -> io::Result<Pin<&mut TcpStream>> {
         self.get_mut().0.as_mut().map(Pin::new).ok_or_else(|| io::ErrorKind::NotConnected.into())
     }

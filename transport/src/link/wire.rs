@@ -1,5 +1,7 @@
 //! A node's link to its master, which is dialled again whenever it is lost.
 
+use std::task::{Context, Poll, ready};
+
 use bytes::Bytes;
 use sylvite_common::capability::BoxFuture;
 
@@ -13,12 +15,13 @@ enum State {
     /// The minion is masterless, or has been rejected.
     Off,
     Dialling(BoxFuture<'static, (Box<Redialer>, Dialled)>),
-    /// With the error that ends it, if sending has failed.
-    Up(Box<Link<Outbound>>, Box<Redialer>, Option<LinkError>),
+    /// With the error that ends it, if sending has failed, and with the wait for a better master.
+    Up(Box<Link<Outbound>>, Box<Redialer>, Option<LinkError>, Option<BoxFuture<'static, ()>>),
 }
 
 pub enum Heard {
-    Linked,
+    /// To the master at this place in the node's list.
+    Linked(usize),
     Lost,
     Drained,
     Message(Down, Bytes),
@@ -58,43 +61,52 @@ impl Wire {
     }
 
     fn queue(&mut self, send: impl FnOnce(&mut Link<Outbound>) -> Result<(), LinkError>) {
-        if let State::Up(link, _, failure @ None) = &mut self.0 {
+        if let State::Up(link, _, failure @ None, _) = &mut self.0 {
             *failure = send(link).err();
         }
     }
 
     /// Writes what is queued, before the link is dropped.
     pub async fn flush(&mut self) {
-        if let State::Up(link, _, failure @ None) = &mut self.0 {
+        if let State::Up(link, _, failure @ None, _) = &mut self.0 {
             *failure = link.flush().await.err();
         }
     }
 
     /// Safe to cancel.
     pub async fn next(&mut self) -> Result<Heard, DialError> {
+        std::future::poll_fn(|cx| self.poll_next(cx)).await
+    }
+
+    pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Heard, DialError>> {
         let error = match &mut self.0 {
-            State::Off => std::future::pending().await,
+            State::Off => return Poll::Pending,
             State::Dialling(dialling) => {
-                let (redialer, dialled) = dialling.await;
+                let (redialer, dialled) = ready!(dialling.as_mut().poll(cx));
                 self.0 = State::Off;
-                let (stream, terms) = dialled?;
-                self.0 = State::Up(Box::new(Link::new(stream, terms, Side::Lower)), redialer, None);
-                return Ok(Heard::Linked);
+                let ((stream, terms), place, failback) = (dialled?, redialer.place(), redialer.first_is_back());
+                self.0 = State::Up(Box::new(Link::new(stream, terms, Side::Lower)), redialer, None, failback);
+                return Poll::Ready(Ok(Heard::Linked(place)));
             }
-            State::Up(link, _, failure) => match failure.take() {
-                Some(error) => error,
-                None => match link.next().await {
-                    Ok(Incoming::Message(message, body)) => return Ok(Heard::Message(message, body)),
-                    Ok(Incoming::Drained) => return Ok(Heard::Drained),
-                    Err(error) => error,
+            State::Up(link, _, failure, failback) => match failure.take() {
+                Some(error) => Some(error),
+                None if failback.as_mut().is_some_and(|it| it.as_mut().poll(cx).is_ready()) => None,
+                None => match ready!(link.poll_next(cx)) {
+                    Ok(Incoming::Message(message, body)) => return Poll::Ready(Ok(Heard::Message(message, body))),
+                    Ok(Incoming::Drained) => return Poll::Ready(Ok(Heard::Drained)),
+                    Err(error) => Some(error),
                 },
             },
         };
-        if let State::Up(_, redialer, _) = std::mem::replace(&mut self.0, State::Off) {
-            tracing::warn!("lost the link to the master {}: {error}", redialer.master());
+        if let State::Up(_, mut redialer, ..) = std::mem::replace(&mut self.0, State::Off) {
+            match &error {
+                Some(error) => tracing::warn!("lost the link to the master {}: {error}", redialer.master()),
+                None => tracing::info!("leaving the master {}, because the first is back", redialer.master()),
+            }
+            redialer.handle_lost(error.is_none());
             self.0 = dial(redialer);
         }
-        Ok(Heard::Lost)
+        Poll::Ready(Ok(Heard::Lost))
     }
 }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sylvite_common::event::Event;
+use sylvite_common::id::Epoch;
 use sylvite_common::job::{Call, Outcome, Output, Return, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Value};
@@ -16,6 +17,8 @@ use crate::link::Terms;
 pub enum Request {
     /// Answered by [`Reply::Job`]s, the last of which is [`Progress::Done`].
     Publish(Publish),
+    /// Goes on with a `Publish` whose connection was lost, and is answered in the same way.
+    Resume { publish: Publish, jids: Vec<Jid>, left: Vec<MinionId> },
     /// Answered by [`Reply::Minions`].
     Preview(Target),
     /// Calls a runner, which is interrupted if the caller hangs up. Answered by [`Reply::Ran`].
@@ -32,8 +35,12 @@ pub enum Request {
     ChangeKeys { action: KeyAction, keys: Vec<Key> },
     /// Lets the ids that match these globs speak Salt's wire again. Answered by [`Reply::Minions`].
     ForgetLinks(Vec<String>),
-    /// A syndic has a link to the master above. After [`Reply::Subscribed`], the socket carries that link's frames.
-    Uplink(Terms),
+    /// A syndic has a link to one of its `masters`, the one at `place`. After [`Reply::Subscribed`], the socket carries that link's frames.
+    Uplink { terms: Terms, masters: Vec<String>, place: usize },
+    /// Answered by [`Reply::Leader`].
+    Leader,
+    /// Answered by [`Reply::Done`] when the master has let go of its store. It starts again when the caller hangs up.
+    Pause,
     /// Goes before another request, which then has this person's rights and no others. It is not answered.
     As(Pass),
     /// Gives a token for the password of the [`Pass`]. Answered by [`Reply::Session`].
@@ -69,6 +76,8 @@ pub enum Reply {
     /// The request was not allowed. Nothing follows.
     Denied(Denial),
     Session(Session),
+    /// The master that leads the cluster, unless it is the one that was asked.
+    Leader(Option<String>),
     Done,
 }
 
@@ -87,12 +96,33 @@ pub struct Publish {
     pub metadata: Option<Value>,
     /// Who became root to send this. It is recorded as `sudo_NAME`, and grants nothing; `sudo_acl` may limit it.
     pub sudo_user: Option<String>,
+    #[serde(default)]
+    pub hold: Option<Holding>,
+    /// Names a batch, so that it can be resumed.
+    #[serde(default)]
+    pub series: Option<Epoch>,
+}
+
+/// Has a job wait for the minions that it cannot reach.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holding {
+    pub within: Duration,
+    /// It takes the place of the same user's held jobs of this name.
+    pub name: Option<String>,
+}
+
+/// The account at the other end of a daemon's socket, by the kernel's word.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Account {
+    pub name: String,
+    /// Root, or the master's own user.
+    pub is_operator: bool,
 }
 
 impl Publish {
     pub fn new(target: Target, calls: Vec<Call>, timeout: Duration) -> Self {
-        let (subset, batch, metadata, sudo_user) = (None, None, None, None);
-        Self { target, calls, timeout, wait: true, follow: false, subset, batch, metadata, sudo_user }
+        let (subset, batch, metadata, sudo_user, hold, series) = Default::default();
+        Self { target, calls, timeout, wait: true, follow: false, subset, batch, metadata, sudo_user, hold, series }
     }
 }
 

@@ -16,6 +16,7 @@ pub use line::{Caller, Line};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use server::{Relay, RelayError};
+pub use splice::splice;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 use tokio::time::timeout;

@@ -14,7 +14,7 @@ use crate::net::keep_alive;
 const MAX_STALL: Duration = Duration::from_secs(300);
 
 /// Ends when either side does, so that one cannot hold a place that the other has left. The link has no half-close.
-pub(super) async fn splice(mut node: TcpStream, mut master: TcpStream) -> io::Result<()> {
+pub async fn splice(mut node: TcpStream, mut master: TcpStream) -> io::Result<()> {
     for socket in [&node, &master] {
         tune(socket)?;
         // The two ends have heartbeats. These are for when both vanish, and some sandboxes lack them.

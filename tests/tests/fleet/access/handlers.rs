@@ -15,8 +15,10 @@ fn requests(master: &Node) -> Vec<Request> {
     let (call, all) = (Call::new("key.list_all"), Target::Glob("*".into()));
     let pem = master.read("etc/salt/pki/master/minions/m1");
     let key = Key { state: KeyState::Accepted, id: "m1".parse().unwrap(), region: Vec::new(), pem };
+    let publish = Publish::new(all.clone(), vec![Call::new("test.version")], Duration::from_secs(5));
     vec![
-        Request::Publish(Publish::new(all.clone(), vec![Call::new("test.version")], Duration::from_secs(5))),
+        Request::Publish(publish.clone()),
+        Request::Resume { publish, jids: Vec::new(), left: vec!["m1".parse().unwrap()] },
         Request::Preview(all),
         Request::Run { call: Call::new("jobs.list_jobs"), timeout: None, sudo_user: Some("root".into()) },
         Request::Start { call: Call::new("jobs.list_jobs"), timeout: None, sudo_user: None },
@@ -25,7 +27,13 @@ fn requests(master: &Node) -> Vec<Request> {
         Request::ListKeys,
         Request::ChangeKeys { action: KeyAction::Delete, keys: vec![key] },
         Request::ForgetLinks(vec!["*".into()]),
-        Request::Uplink(Terms { version: 1, heartbeat_ms: 1000, compress: false, history: false }),
+        Request::Uplink {
+            terms: Terms { version: 1, heartbeat_ms: 1000, compress: false, history: false, store: None },
+            masters: vec!["above".into()],
+            place: 0,
+        },
+        Request::Leader,
+        Request::Pause,
         Request::As(Pass { proof: Proof::Stranger, from: None }),
         Request::Login { lifetime: None },
         Request::WhoAmI,

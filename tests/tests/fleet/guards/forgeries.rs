@@ -56,6 +56,7 @@ fn claim(minion: &str) -> Change {
         connected: true,
         grains: Some(Packed::new(&map! {}.into())),
         mine: None,
+        key: None,
     }
 }
 
@@ -138,7 +139,7 @@ fn a_minion_that_speaks_as_a_syndic_loses_its_link() {
     join_as_minion(&stranger).deliver(vec![job(&jid, &["m1"]), event("salt/minion/m1/start", "m1", 1)]);
     events.wait_for("sylvite/minion/rogue/refused");
     let deliveries = [Up::Deliver(Delivery { seq: 9, entries: vec![missing(&jid, "m1")], urgent: true })];
-    let expect = Up::Expect { jid, added: vec![id("lab1")], dropped: vec![], settled: true };
+    let expect = Up::Expect { jid, added: vec![id("lab1")], dropped: vec![], settled: true, is_first: false };
     let reports = [Up::Journal(Epoch(1)), Up::Census(vec![claim("lab1")]), Up::CensusComplete, expect];
     for message in reports.into_iter().chain(deliveries) {
         let mut rogue = join_as_minion(&stranger);
@@ -181,6 +182,7 @@ fn a_syndic_cannot_answer_for_ids_outside_its_scope() {
     let mut command = top.spawn(&format!("salt '*' {} --out=json", gate.call()));
     let jid = rogue.next_job().jid;
     rogue.say(Up::Expect {
+        is_first: false,
         jid: jid.clone(),
         added: ["lab1", "db9"].map(id).into(),
         dropped: vec![id("m1")],
@@ -252,7 +254,13 @@ fn a_return_counts_although_its_id_has_passed_to_another_branch_on_the_way() {
 
     let mut command = top.spawn("salt lab1 test.echo late --out=json");
     let jid = first.next_job().jid;
-    first.say(Up::Expect { jid: jid.clone(), added: vec![id("lab1")], dropped: vec![], settled: true });
+    first.say(Up::Expect {
+        jid: jid.clone(),
+        added: vec![id("lab1")],
+        dropped: vec![],
+        settled: true,
+        is_first: false,
+    });
     first.say(Up::Census(vec![Change::Gone(id("lab1"))]));
     first.deliver(vec![returned(&jid, "lab1", "from the old region")]);
     assert_eq!(command.wait().ok().data(), json!({"lab1": "from the old region"}));

@@ -11,8 +11,8 @@ mod transactions;
 use crate::support::*;
 
 /// A `sylvite simulate` process.
-struct Switches {
-    node: Rc<Node>,
+pub struct Switches {
+    pub node: Rc<Node>,
     process: Process,
 }
 
@@ -25,7 +25,7 @@ struct Logged {
 }
 
 impl Switches {
-    fn start(fleet: &Fleet, flags: &str) -> Self {
+    pub fn start(fleet: &Fleet, flags: &str) -> Self {
         let node = fleet.node("switches");
         let process = node.spawn(&format!("sylvite simulate sim --log devices.log {flags}"));
         process.wait_for("Simulating");

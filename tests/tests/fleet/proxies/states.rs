@@ -101,7 +101,15 @@ fn a_config_can_be_loaded_in_parts_and_under_a_timer() {
     let has = |text: &str| top.run("salt switch0 net.config running").out.contains(text);
     single(&top, "switch0", &managed("contact", "first", "commit=False"));
     assert!(!has("first"));
-    assert_eq!(single(&top, "switch0", &managed("location", "second", ""))["result"], true);
+    state_fails(&top, "switch0", &managed("location", "second", ""), "the candidate that is kept by job");
+    top.run("salt switch0 net.discard_config").ok();
+
+    let part = |leaf: &str, text: &str, commit: bool| {
+        let source = format!("<system {SYSTEM}><{leaf}>{text}</{leaf}></system>");
+        format!("{leaf}: {{netconfig.managed: [template_source: '{source}', commit: {commit}]}}\n")
+    };
+    top.write("srv/salt/parts.sls", part("contact", "first", false) + &part("location", "second", true));
+    top.run("salt switch0 state.apply parts").ok();
     assert!(has("first") && has("second"));
 
     for (end, stays) in [("cancelled", false), ("confirmed", true)] {

@@ -1,0 +1,167 @@
+//! One connection to PostgreSQL, which is made again whenever it has failed.
+
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use sylvite_common::config::StoreConfig;
+use sylvite_common::files::{FileError, read_text};
+use tokio::runtime::{Builder, Runtime};
+use tokio::task::AbortHandle;
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Config, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use crate::StoreError;
+use crate::error::Result;
+
+/// What was acknowledged must be on the server's disk, whatever its default.
+const PREPARE: &str =
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+/// Moves the bytes of every connection, whichever thread waits for them.
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build());
+
+pub(super) struct Server {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+pub(super) struct Session {
+    server: Arc<Server>,
+    patience: Duration,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    open: Option<Open>,
+    /// A new connection would be outside the transaction.
+    is_in_transaction: bool,
+}
+
+struct Open(Client, AbortHandle);
+
+type Params<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
+
+impl Server {
+    pub fn new(store: &StoreConfig) -> Result<Self> {
+        // The parser's own words could show a password.
+        let wrong = |_| {
+            StoreError::Postgres(
+                "`store` is neither a postgresql:// URL nor a list of `key=value` that libpq knows".into(),
+            )
+        };
+        let mut config: Config = store.connection.0.parse().map_err(wrong)?;
+        if let Some(file) = &store.password_file {
+            config.password(read_text(file).map_err(FileError::on("read", file))?.trim_end());
+        }
+        let is_local = |host: &Host| match host {
+            Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|it: std::net::IpAddr| it.is_loopback()),
+            Host::Unix(_) => true,
+        };
+        // Whoever can change the store can run jobs, so there is no falling back to plain text.
+        if config.get_ssl_mode() == SslMode::Prefer {
+            let is_near =
+                config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(|it| it.is_loopback());
+            config.ssl_mode(if is_near && store.ca_file.is_none() { SslMode::Disable } else { SslMode::Require });
+        }
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(store.lease / 2);
+        }
+        config.application_name("sylvite").target_session_attrs(TargetSessionAttrs::ReadWrite);
+        config.keepalives_idle(Duration::from_secs(10)).tcp_user_timeout(Duration::from_secs(30));
+        Ok(Self { tls: MakeRustlsConnect::new(tls(store, config.get_ssl_mode())?), config })
+    }
+
+    async fn connect(&self) -> Result<Open> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        let open = Open(client, tokio::spawn(connection).abort_handle());
+        open.0.batch_execute(PREPARE).await?;
+        Ok(open)
+    }
+}
+
+fn tls(store: &StoreConfig, mode: SslMode) -> Result<rustls::ClientConfig> {
+    let mut roots = rustls::RootCertStore::empty();
+    if let Some(file) = &store.ca_file {
+        let text = read_text(file).map_err(FileError::on("read", file))?;
+        if roots.add_parsable_certificates(CertificateDer::pem_slice_iter(text.as_bytes()).flatten()).0 == 0 {
+            return Err(StoreError::Postgres(format!("{} holds no certificate", file.display())));
+        }
+    } else if mode != SslMode::Disable {
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    }
+    let builder = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let builder = builder.with_safe_default_protocol_versions().map_err(std::io::Error::other)?;
+    Ok(builder.with_root_certificates(roots).with_no_client_auth())
+}
+
+impl Session {
+    pub fn new(server: Arc<Server>, patience: Duration) -> Self {
+        Self { server, patience, state: Mutex::default() }
+    }
+
+    /// For a statement that may be repeated: a connection can have died unnoticed.
+    pub fn query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        let was_open = self.state().open.is_some();
+        match self.query_once(sql, params) {
+            Err(StoreError::Unreachable(_)) if was_open => self.query_once(sql, params),
+            result => result,
+        }
+    }
+
+    pub fn query_once(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        self.with(async |client| Ok(client.query_typed(sql, params).await?))
+    }
+
+    /// The first column of a row that must be there.
+    pub fn number(&self, sql: &str, params: Params<'_>) -> Result<i64> {
+        let rows = self.query(sql, params)?;
+        Ok(rows.first().ok_or_else(|| StoreError::Corrupt("one of its tables is empty".into()))?.try_get(0)?)
+    }
+
+    pub fn script(&self, sql: &str) -> Result<()> {
+        self.with(async |client| Ok(client.batch_execute(sql).await?))
+    }
+
+    pub fn begin(&self, sql: &str) -> Result<()> {
+        self.script(sql).map(|()| self.state().is_in_transaction = true)
+    }
+
+    /// Commits the transaction, if there is one.
+    pub fn end(&self) -> Result<()> {
+        let is_in_transaction = self.state().is_in_transaction;
+        if is_in_transaction { self.script("COMMIT").map(|()| self.state().is_in_transaction = false) } else { Ok(()) }
+    }
+
+    /// Any failure ends the connection, and with it any transaction.
+    fn with<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        let runtime = RUNTIME.as_ref().map_err(|error| std::io::Error::other(error.to_string()))?;
+        let state = &mut *self.state();
+        let attempt = async {
+            let open = match state.open.take() {
+                Some(open) if !open.0.is_closed() => open,
+                _ if state.is_in_transaction => return Err(StoreError::Unreachable("the connection was lost".into())),
+                _ => self.server.connect().await?,
+            };
+            work(&open.0).await.inspect(|_| state.open = Some(open))
+        };
+        let timed = async { tokio::time::timeout(self.patience, attempt).await };
+        let late = |_| Err(StoreError::Unreachable(format!("nothing came for {:?}", self.patience)));
+        runtime.handle().block_on(timed).unwrap_or_else(late)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.1.abort();
+    }
+}

@@ -1,0 +1,1 @@
+//! Kills and cut links throughout many jobs.

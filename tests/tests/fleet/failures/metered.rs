@@ -1,0 +1,1 @@
+//! Links on which every byte costs.

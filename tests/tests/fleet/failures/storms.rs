@@ -1,0 +1,1 @@
+//! Many minions that connect at once.
