@@ -85,10 +85,11 @@ impl Census {
         None
     }
 
-    /// Anyone can name a key, so that is only a reason to ask.
+    /// Anyone can name a key, so that is only a reason to ask. A key that was just accepted there has yet to be shown.
     pub(super) fn may_be_same(&self, syndic: &MinionId, id: &MinionId, claim: &Member) -> bool {
-        self.is_twin_for(syndic, id)
-            || (claim.key.is_some() && self.members.get(id).is_some_and(|it| it.key == claim.key))
+        let is_unseen = claim.key.is_none() && !claim.connected && !claim.has_grains();
+        let known = self.members.get(id).and_then(|it| it.key);
+        self.is_twin_for(syndic, id) || (known.is_some() && (is_unseen || known == claim.key))
     }
 
     pub(super) fn keep_spare(&mut self, syndic: &MinionId, id: &MinionId, member: Member) {

@@ -63,7 +63,7 @@ fn a_minion_serves_all_its_masters_each_from_its_own_files_and_tells_one_of_its_
     second.run("salt m1 mine.send test.ping").ok();
     wait_eq(|| first.data("salt-run cache.mine tgt=m1"), json!({"m1": {"test.ping": true}}));
     // The acknowledgement of the event travels with this job.
-    first.run("salt m1 cmd.run true").ok();
+    first.run("salt m1 cmd.run pwd").ok();
     first.kill("salt-master");
     second.run("salt m1 event.send two").ok();
     events[1].wait_for("two");
