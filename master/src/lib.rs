@@ -16,6 +16,7 @@ mod errands;
 mod events;
 mod files;
 mod keys;
+mod live;
 mod local;
 mod master;
 mod moves;

@@ -19,6 +19,7 @@ use crate::cluster::Mirror;
 use crate::core::{Core, Launch, Launched, Peer};
 use crate::files::FileServer;
 use crate::keys::Gate;
+use crate::live::Live;
 use crate::pillar::Pillars;
 use crate::rollouts::Rollouts;
 use crate::transactions::Transactions;
@@ -27,12 +28,12 @@ use crate::transactions::Transactions;
 pub(crate) const MAX_WAIT_FOR_DISK: Duration = Duration::from_secs(10);
 
 pub(crate) struct Master {
-    pub config: Arc<MasterConfig>,
+    pub config: Live<MasterConfig>,
     pub journal: Arc<Journal>,
     pub gate: Gate,
     pub access: Access,
-    pub files: FileServer,
-    pub pillars: Pillars,
+    pub files: Live<FileServer>,
+    pub pillars: Live<Pillars>,
     pub rollouts: Rollouts,
     pub transactions: Transactions,
     /// Each runner that is under way holds a receiver.
@@ -64,9 +65,9 @@ impl Master {
     ) -> Self {
         let files = FileServer::new(&config);
         Self {
-            pillars: Pillars::new(&config, files.for_pillar()),
-            files,
-            config,
+            pillars: Live::new(Pillars::new(&config, files.for_pillar())),
+            files: Live::new(files),
+            config: Live::new(config),
             journal,
             gate,
             access,
@@ -82,6 +83,19 @@ impl Master {
             lookups: Default::default(),
             core: Mutex::new(core),
         }
+    }
+
+    /// As it is now. A reload replaces it, as it does the next two.
+    pub fn config(&self) -> Arc<MasterConfig> {
+        self.config.get()
+    }
+
+    pub fn files(&self) -> Arc<FileServer> {
+        self.files.get()
+    }
+
+    pub fn pillars(&self) -> Arc<Pillars> {
+        self.pillars.get()
     }
 
     /// Runs one step on the core. A step never waits, and sees no other step half done.

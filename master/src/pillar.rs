@@ -45,7 +45,8 @@ impl Master {
         from: Environments,
         hold: bool,
     ) -> Result<Packed, LinkError> {
-        let turn = self.pillars.compiling.acquire().await;
+        let pillars = self.pillars();
+        let turn = pillars.compiling.acquire().await;
         let minion = GivenGrains(peer.id().clone(), grains.into());
         let mut pillar = self.compile_pillar(Asker::user(crate::local::own_name()), minion, from).await;
         drop(turn);
@@ -63,7 +64,7 @@ impl Master {
 
     /// `who` is the user of what its templates start.
     pub async fn compile_pillar(self: &Arc<Self>, who: Asker, minion: GivenGrains, from: Environments) -> Map {
-        self.pillars.tree.clone().compile(self.host_for(who), minion, from).await
+        self.pillars().tree.clone().compile(self.host_for(who), minion, from).await
     }
 
     pub async fn pillar_top(
@@ -72,12 +73,12 @@ impl Master {
         minion: GivenGrains,
         from: Environments,
     ) -> Result<Map, Vec<String>> {
-        self.pillars.tree.clone().top(self.host_for(who), minion, from).await
+        self.pillars().tree.clone().top(self.host_for(who), minion, from).await
     }
 
     /// This host, with the master's fleet and runners.
     pub fn host_for(self: &Arc<Self>, who: Asker) -> Arc<OnHost> {
-        let host = self.pillars.place.afresh().within(Arc::new(OwnFleet(self.clone(), who.clone())));
+        let host = self.pillars().place.afresh().within(Arc::new(OwnFleet(self.clone(), who.clone())));
         Arc::new(host.conducted_by(Box::new(Runner::new(self, who, None))))
     }
 }

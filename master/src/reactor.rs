@@ -24,13 +24,13 @@ struct Here(Arc<Master>);
 
 impl Master {
     pub fn reactor(self: &Arc<Self>) -> Arc<Reactor> {
-        let start = || Arc::new(Reactor::start(&self.config.reactor, Arc::new(Here(self.clone()))));
+        let start = || Arc::new(Reactor::start(&self.config().reactor, Arc::new(Here(self.clone()))));
         self.reactor.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(start).clone()
     }
 
     /// Without a rule it reads nothing, until one is added.
     pub async fn react(self: Arc<Self>, mut cursor: Seq) {
-        if self.config.reactor.rules.is_empty() {
+        if self.config().reactor.rules.is_empty() {
             cursor =
                 self.first_rule.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| *it).unwrap_or(cursor);
         }
@@ -56,7 +56,7 @@ impl Master {
         let grains = runners::Runner::new(self, who.clone(), None).own_grains().await;
         let mut place = Overlay::new(self.host_for(who), Arc::default(), Map::new());
         place.minion = grains.ok();
-        place.files = Some(self.files.files.clone());
+        place.files = Some(self.files().files.clone());
         place
     }
 }
@@ -76,7 +76,7 @@ impl Actor for Here {
         Box::pin(async move {
             match action {
                 Action::Local { target, call, timeout, metadata } => {
-                    let request = Publish::new(target, vec![call], timeout.unwrap_or(master.config.timeout));
+                    let request = Publish::new(target, vec![call], timeout.unwrap_or(master.config().timeout));
                     let who = Asker { user: crate::local::own_name(), ..who };
                     let mut run = Run::start(master, who, Publish { metadata, ..request }).await?;
                     if run.next().await? == Progress::Done {

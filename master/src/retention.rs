@@ -37,7 +37,7 @@ impl Ages {
     pub async fn tidy(mut self, master: Arc<Master>) {
         let mut last = Time::now();
         loop {
-            let (keep, now) = (master.config.keep_jobs, Time::now());
+            let (keep, now) = (master.config().keep_jobs, Time::now());
             master.with(|core| core.forget_closed(now));
             master.share_folder(Folder::NetBox).await;
             if let Some(keep) = keep {
@@ -72,14 +72,17 @@ impl Ages {
             .chain(above)
             .fold(master.access.audit.cursor(), Seq::min)
             .max(self.dropped);
-        let overflow =
-            if read < self.ripe { journal.overflow(read, self.ripe, master.config.spool_size).await } else { Ok(None) };
+        let overflow = if read < self.ripe {
+            journal.overflow(read, self.ripe, master.config().spool_size).await
+        } else {
+            Ok(None)
+        };
         if let Ok(Some(upto)) = overflow.inspect_err(|error| tracing::error!("cannot measure the spool: {error}")) {
             self.dropped = upto;
             tracing::error!(
                 "the spool is full, so the oldest of what a master above or a sink has not taken is deleted; see `spool_size`"
             );
-            master.fire(events::now("sylvite/spool/full", map! { "spool_size" => master.config.spool_size >> 20 }));
+            master.fire(events::now("sylvite/spool/full", map! { "spool_size" => master.config().spool_size >> 20 }));
         }
         if has_changed {
             journal.batch().set(Table::Ages, ROW, Some(&*self));

@@ -72,10 +72,10 @@ impl<'a> Uplink<'a> {
         let (sink, inbox) = mailbox();
         tracing::info!("linked to the master above");
         hurry.notify_one();
-        let files = master.files.line.attach(upper.place);
+        let files = master.files().line.attach(upper.place);
         tokio::spawn(master.clone().survey_files_above());
         let (feed, errands) =
-            (Feed::new(cursor, master.config.events.forwarded.clone()), master.upward.attach(upper.place));
+            (Feed::new(cursor, master.config().events.forwarded.clone()), master.upward.attach(upper.place));
         Ok(Self {
             master,
             hurry,

@@ -72,7 +72,7 @@ impl Caller {
         let Standing::LoggedIn(login, Means::Password) = &self.standing else {
             return Err(self.forbid(master, "login", "a token is given only for a password"));
         };
-        let (config, Token { name, eauth, groups, from, start, .. }) = (&master.config.access, &**login);
+        let (config, Token { name, eauth, groups, from, start, .. }) = (&master.config().access, &**login);
         let lifetime = wish.filter(|_| config.own_expiry.includes(eauth, name)).unwrap_or(config.token_expire);
         let (name, eauth, groups, from) = (name.clone(), eauth.clone(), groups.clone(), from.clone());
         let expire = start + lifetime.min(MAX_LIFETIME).as_secs_f64();
@@ -193,7 +193,8 @@ impl Door<'_> {
     }
 
     fn obstacle(&self, eauth: &str, name: &str) -> Option<String> {
-        let book = self.master.config.access.external.get(eauth);
+        let config = self.master.config();
+        let book = config.access.external.get(eauth);
         // That of the master's own user is common for the API's, so it is enough that it is spelled out.
         let is_named = |page: &Page| matches!(&page.holder, Holder::Users(it) if it.as_str() == name);
         let is_reserved =
@@ -215,7 +216,8 @@ impl Door<'_> {
     ) -> Result<(Asker, Standing), String> {
         let sylvite_auth::Account { name, groups, expires, .. } = checked.map_err(|why| why.to_string())?;
         let (start, stated) = (tokens::now(), expires.and_then(|it| it.duration_since(UNIX_EPOCH).ok()));
-        let expire = stated.map_or(start + self.master.config.access.token_expire.as_secs_f64(), |it| it.as_secs_f64());
+        let expire =
+            stated.map_or(start + self.master.config().access.token_expire.as_secs_f64(), |it| it.as_secs_f64());
         let login =
             Token { hash: String::new(), name, eauth: eauth.into(), groups, from: self.from.clone(), start, expire };
         self.enter(login.into(), means).await

@@ -44,7 +44,7 @@ impl Access {
 impl Master {
     /// What `publisher_acl_blacklist` has against a job. It holds for everyone, and for the master's own work.
     pub fn barred(&self, user: &str, calls: &[Call]) -> Option<String> {
-        let config = &self.config.access;
+        let config = &self.config().access;
         if config.barred_users.iter().any(|it| it.matches(user)) {
             return Some(format!("`publisher_acl_blacklist` bars the user {user}"));
         }

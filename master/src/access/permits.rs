@@ -22,7 +22,7 @@ impl Caller {
         request: &Publish,
     ) -> Result<(Asker, Option<Vec<MinionId>>), LocalError> {
         let Publish { target, calls, sudo_user, .. } = request;
-        let (mut who, config) = (self.asker(sudo_user.as_deref()), &master.config.access);
+        let (mut who, config) = (self.asker(sudo_user.as_deref()), &master.config().access);
         if let (Standing::Operator, Some(name), true) = (&self.standing, sudo_user, config.sudo_acl)
             && !config.local.0.is_empty()
         {

@@ -22,11 +22,11 @@ impl Master {
     fn narrow(&self, job: &Job, selection: Selection<'_>) -> Result<Option<Vec<MinionId>>, String> {
         self.barred(&job.user, &job.calls).map_or(Ok(()), Err)?;
         let mut sets = Vec::new();
-        if let Some(book) = &self.config.access.accepted {
+        if let Some(book) = &self.config().access.accepted {
             sets.push(("`accept_jobs`", Rights::of_pages(&book.pages_of(&job.user, &[], false))));
         }
         if let Some(written) = &job.limits {
-            let rules = Rule::read_all(written, &self.config.nodegroups, &mut Vec::new())?;
+            let rules = Rule::read_all(written, &self.config().nodegroups, &mut Vec::new())?;
             sets.push(("the rules from the master above", Rights::of_rules(&rules)));
         }
         if sets.is_empty() {

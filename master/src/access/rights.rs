@@ -45,7 +45,7 @@ impl Rights {
 
     /// `eauth` is `None` for an account of this host.
     pub async fn of(master: &Master, eauth: Option<&str>, name: &str, groups: &[String]) -> Self {
-        let config = &master.config.access;
+        let config = &master.config().access;
         let pages = match eauth {
             Some(eauth) => config.external.get(eauth).map(|it| it.pages_of(name, groups, config.is_permissive)),
             None => Some(config.local.pages_of(name, &[], true)),
@@ -132,7 +132,7 @@ impl Right {
 impl Master {
     /// Those of the minions that a rule with this target would not cover.
     pub async fn not_known_to_match(&self, target: &Target, ids: &[MinionId]) -> Result<Vec<MinionId>, String> {
-        let reach = Reach::Minions(target.expand(&self.config.nodegroups).map_err(|why| why.to_string())?);
+        let reach = Reach::Minions(target.expand(&self.config().nodegroups).map_err(|why| why.to_string())?);
         let rule = Arc::new(Rule { written: Value::Null, reach, grants: Vec::new() });
         Ok(Right::new(&rule, None).outside_by_asking(self, ids).await)
     }

@@ -130,7 +130,7 @@ impl Verdict<'_> {
 
 /// Refuses a target that would keep the master busy, and says whether it reads the pillar.
 pub(super) fn weigh(master: &Master, target: &Target) -> Result<bool, String> {
-    match target.expand(&master.config.nodegroups).and_then(|it| it.weigh()).map_err(|why| why.to_string())? {
+    match target.expand(&master.config().nodegroups).and_then(|it| it.weigh()).map_err(|why| why.to_string())? {
         (0..=MAX_REGEXES, reads_pillar) => Ok(reads_pillar),
         _ => Err(format!("under rules, a target has at most {MAX_REGEXES} regular expressions")),
     }

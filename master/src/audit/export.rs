@@ -32,7 +32,7 @@ struct Record(String, Link);
 pub(super) fn start(master: &Arc<Master>, stored: BTreeMap<String, Head>, synced: &watch::Sender<Head>) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
     for (config, (name, outlet)) in
-        master.config.access.audit.iter().flat_map(|it| it.sinks.iter().map(move |sink| (it, sink)))
+        master.config().access.audit.iter().flat_map(|it| it.sinks.iter().map(move |sink| (it, sink)))
     {
         let name = format!("audit/{name}");
         let reader = Reader { dir: config.dir.clone(), after: stored.get(&name).map_or(0, |it| it.n), place: (0, 0) };
@@ -56,7 +56,7 @@ async fn feed(
             Ok((next, batch)) => {
                 master.hand_over(&name, &mut receiver, &batch).await;
                 reader = next;
-                let row = super::trail::own_rows(&master.config) + &name;
+                let row = super::trail::own_rows(&master.config()) + &name;
                 master.journal.batch().set(Table::Audit, &row, Some(&Head { n: reader.after, hash: String::new() }));
             }
             Err(why) => {

@@ -62,7 +62,7 @@ pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Opt
 /// A command at another master of the cluster, which is known by having this one's key.
 async fn take_passed(porter: &Porter, mut stranger: Stranger) -> Result<(), LinkError> {
     let master = &porter.master;
-    let is_fellow = master.config.store.is_some() && stranger.key == *master.gate.own().keys.elder.pair.public();
+    let is_fellow = master.config().store.is_some() && stranger.key == *master.gate.own().keys.elder.pair.public();
     let Some(account) = stranger.hello.passes.take().filter(|_| is_fellow) else {
         master.gate.complain(format_args!("refused {}, which is no master of this cluster", stranger.from));
         return stranger

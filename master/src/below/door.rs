@@ -50,7 +50,7 @@ pub(super) struct Origin {
 
 impl Door {
     pub fn open(master: Arc<Master>, entrances: &Entrances) -> Result<Self, ServerError> {
-        let (config, inside) = (master.config.clone(), Handle::current());
+        let (config, inside) = (master.config(), Handle::current());
         let open_files = entrances.open_files;
         let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 8));
         let mut builder = Builder::new_multi_thread();

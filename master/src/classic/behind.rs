@@ -33,7 +33,8 @@ impl Lists {
 impl Classic {
     /// A Salt master that had this `cachedir` kept a file for each of its syndics.
     pub(super) fn adopt_syndics(&self) {
-        let files = std::fs::read_dir(self.master.config.node.cachedir.join("syndics")).into_iter().flatten().flatten();
+        let files =
+            std::fs::read_dir(self.master.config().node.cachedir.join("syndics")).into_iter().flatten().flatten();
         for id in files.filter_map(|file| file.file_name().to_str()?.parse().ok()) {
             self.master.with(|core| core.expect_syndic(&id));
         }

@@ -32,7 +32,7 @@ impl Classic {
     async fn answer(&self, id: &MinionId, command: &str, load: &Value) -> Result<Value, String> {
         Ok(match command {
             "_master_opts" => self.master_opts().await?.into(),
-            "_file_envs" => self.master.files.files.environments().await?.into(),
+            "_file_envs" => self.master.files().files.environments().await?.into(),
             "_file_list" | "_file_list_emptydirs" | "_dir_list" | "_symlink_list" => self.list(command, load).await?,
             "_file_hash" => self.describe(load).await?.map_or_else(|| "".into(), |found| hash(&found)),
             "_file_hash_and_stat" => match self.describe(load).await? {
@@ -57,7 +57,7 @@ impl Classic {
     }
 
     async fn master_opts(&self) -> Result<Map, String> {
-        let environments = self.master.files.files.environments().await?;
+        let environments = self.master.files().files.environments().await?;
         let roots: Map = environments.into_iter().map(|name| (name.into(), Value::List(Vec::new()))).collect();
         let mut options = map! {
             "file_roots" => roots,
@@ -68,12 +68,12 @@ impl Classic {
             "env_order" => Value::List(Vec::new()),
             "state_auto_order" => true,
         };
-        options.extend(self.master.files.public_options().await?.into_iter().filter(|it| it.1 != Value::Null));
+        options.extend(self.master.files().public_options().await?.into_iter().filter(|it| it.1 != Value::Null));
         Ok(options)
     }
 
     async fn list(&self, command: &str, load: &Value) -> Result<Value, String> {
-        let listing = self.master.files.files.list(&saltenv(load)).await?;
+        let listing = self.master.files().files.list(&saltenv(load)).await?;
         let prefix = text_of(load, "prefix").unwrap_or_default().trim_matches('/');
         let paths = match command {
             "_file_list" => listing.files.iter().collect(),
@@ -89,16 +89,22 @@ impl Classic {
 
     async fn fetch(&self, load: &Value) -> Result<Option<Fetched>, String> {
         let Some((saltenv, path)) = wanted(load) else { return Ok(None) };
-        self.master.files.files.fetch(&saltenv, path.as_str()).await
+        self.master.files().files.fetch(&saltenv, path.as_str()).await
     }
 
     async fn describe(&self, load: &Value) -> Result<Option<Found>, String> {
         let Some(fetched) = self.fetch(load).await? else { return Ok(None) };
-        Ok(self.master.files.reader.describe(fetched, Some(self.master.config.node.hash_type)).await?.map(|it| it.0))
+        Ok(self
+            .master
+            .files()
+            .reader
+            .describe(fetched, Some(self.master.config().node.hash_type))
+            .await?
+            .map(|it| it.0))
     }
 
     async fn read(&self, load: &Value) -> Result<Option<Map>, String> {
-        let (reader, Some(offset), Some((_, path))) = (&self.master.files.reader, number(load, "loc"), wanted(load))
+        let (reader, Some(offset), Some((_, path))) = (&self.master.files().reader, number(load, "loc"), wanted(load))
         else {
             return Ok(None);
         };
@@ -122,7 +128,7 @@ impl Classic {
             Some(Upload { name: parts?.join("/"), size: number(load, "size").unwrap_or(0), offset, data })
         };
         let Some(upload) = upload() else { return false };
-        self.master.files.uploads.take(id, upload).await.unwrap_or_else(|why| {
+        self.master.files().uploads.take(id, upload).await.unwrap_or_else(|why| {
             self.master.gate.complain(format_args!("refused a file from {id}: {why}"));
             false
         })

@@ -76,7 +76,7 @@ impl Classic {
         let (keyring, signing) = (Mutex::new(Keyring::new(&master.gate.own().keys.elder)?), Semaphore::new(threads));
         let ((heard, look), knocks) = (Default::default(), Semaphore::new(MAX_KNOCKS));
         let classic = Self(Arc::new(Shared { master, config, publisher, keyring, signing, knocks, heard, look }));
-        let dir = classic.master.config.node.cachedir.join("sylvite");
+        let dir = classic.master.config().node.cachedir.join("sylvite");
         ports.serve(&classic.config, &dir, Arc::new(classic.clone()), publications)?;
         classic.adopt_syndics();
         tokio::spawn(classic.clone().obey(classic.master.with(|core| core.open_broadcast())));

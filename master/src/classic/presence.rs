@@ -63,7 +63,7 @@ impl Classic {
             0 => return Duration::ZERO,
             _ => (Target::list_of(&unheard), PAUSE),
         };
-        if self.master.config.order_masters {
+        if self.master.config().order_masters {
             syndics.extend_from_slice(&unheard);
         }
         let job = question(Call::new(PROBE), target);
@@ -91,7 +91,7 @@ impl Classic {
         let (classic, id) = (self.clone(), id.clone());
         if self.master.with(|core| core.census.has_branch(&id) && core.may_broadcast_to(&id, Role::Syndic)) {
             self.discover();
-        } else if self.master.config.order_masters {
+        } else if self.master.config().order_masters {
             tokio::spawn(async move {
                 sleep(NEWCOMER_PATIENCE).await;
                 if classic.present(&id).is_none() && !classic.master.with(|core| core.census.has_branch(&id)) {

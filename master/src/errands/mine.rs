@@ -50,9 +50,9 @@ impl Master {
             return Err(format!("at most {MAX_NAMES} names can be read from the mine at once").into());
         }
         let Some(reader) = reader else { return self.mine_below(None, target, &names).await };
-        names.retain(|name| self.config.peers.mine.as_ref().is_none_or(|grants| grants.allow(reader, name)));
+        names.retain(|name| self.config().peers.mine.as_ref().is_none_or(|grants| grants.allow(reader, name)));
         // A nodegroup that is not defined here may be above.
-        let target = target.expand(&self.config.nodegroups).unwrap_or_else(|_| target.clone());
+        let target = target.expand(&self.config().nodegroups).unwrap_or_else(|_| target.clone());
         refuse_guesses(&target)?;
         let errand = Errand::MineGet { target: target.clone(), names: names.clone() };
         let above = tokio::time::timeout(PATIENCE, self.upward.ask(reader, errand)).await.ok().flatten();
@@ -96,7 +96,7 @@ impl Master {
 
     /// Only a minion's own master knows its pillar.
     fn is_surely_among(&self, id: &MinionId, target: &Target) -> bool {
-        let Ok(matcher) = target.expand(&self.config.nodegroups).and_then(|it| it.compile()) else { return false };
+        let Ok(matcher) = target.expand(&self.config().nodegroups).and_then(|it| it.compile()) else { return false };
         let selection = Selection { matcher: &matcher, above: &[], only: Some(std::slice::from_ref(id)) };
         self.with(|core| {
             core.census.select(selection).iter().any(|(_, it)| it.path.is_empty() || !matcher.needs_pillar())

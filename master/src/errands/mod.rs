@@ -92,7 +92,7 @@ impl Master {
             }
             Errand::History(order) => {
                 let _room = HISTORY_WORK.acquire().await;
-                let history = History::of(&self.config.node.cachedir, &client.id);
+                let history = History::of(&self.config().node.cachedir, &client.id);
                 let obeyed = tokio::task::spawn_blocking(move || history.obey(order)).await;
                 self.share_folder(crate::cluster::Folder::History(client.id)).await;
                 Ok(obeyed.map_err(|error| error.to_string())??)

@@ -49,7 +49,7 @@ impl Master {
         call: Call,
         timeout: Duration,
     ) -> Result<Value, Rebuff> {
-        if self.config.peers.run.allow(id, &call.fun) {
+        if self.config().peers.run.allow(id, &call.fun) {
             return value_of(runners::run(self, Asker::peer(id, depth), &call, Some(timeout.min(MAX_WAIT))).await.1);
         }
         let above = self.upward.ask(id, Errand::Runner { call: call.clone(), timeout, depth }).await;
@@ -58,7 +58,8 @@ impl Master {
 
     /// Where the rules name targets, the job goes to the very minions that were checked. `None` if it is not allowed.
     async fn confined(&self, id: &MinionId, target: Target, fun: &str) -> Result<Option<Target>, String> {
-        let grants: Vec<_> = self.config.peers.publish.of(id, fun).collect();
+        let config = self.config();
+        let grants: Vec<_> = config.peers.publish.of(id, fun).collect();
         if grants.is_empty() || fun.starts_with("publish.") {
             return Ok(None);
         } else if grants.contains(&None) {

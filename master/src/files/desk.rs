@@ -65,7 +65,7 @@ impl Desk {
 }
 
 async fn answer(master: &Master, peer: &Peer, request: FileRequest, offer: Option<Offer>) -> Result<Answered, String> {
-    let server = &master.files;
+    let server = &master.files();
     let answer = match request {
         FileRequest::Options => FileAnswer::Options(Packed::new(&server.public_options().await?.into())),
         FileRequest::Environments { tree } => {
@@ -98,25 +98,26 @@ async fn answer(master: &Master, peer: &Peer, request: FileRequest, offer: Optio
 }
 
 /// As much of a tree as a peer may see.
-struct View<'a> {
-    files: &'a dyn Files,
-    only: Option<&'a [Glob]>,
+struct View {
+    files: Arc<dyn Files>,
+    only: Option<Vec<Glob>>,
 }
 
-impl<'a> View<'a> {
-    fn of(master: &'a Master, peer: &Peer, tree: Tree) -> Result<Self, String> {
+impl View {
+    fn of(master: &Master, peer: &Peer, tree: Tree) -> Result<Self, String> {
         if tree == Tree::Files {
-            return Ok(Self { files: &*master.files.files, only: None });
+            return Ok(Self { files: master.files().files.clone(), only: None });
         }
-        let scope = master.config.syndics.as_ref().and_then(|scopes| scopes.get(peer.id()));
+        let config = master.config();
+        let scope = config.syndics.as_ref().and_then(|scopes| scopes.get(peer.id()));
         match scope.filter(|scope| peer.role() == Role::Syndic && !scope.pillar.is_empty()) {
-            Some(scope) => Ok(Self { files: &*master.files.pillar, only: Some(&scope.pillar) }),
+            Some(scope) => Ok(Self { files: master.files().for_pillar(), only: Some(scope.pillar.clone()) }),
             None => Err(format!("the master above grants {} no sources of pillar under `syndics`", peer.id())),
         }
     }
 
     fn shows(&self, path: &str) -> bool {
-        self.only.is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(path)))
+        self.only.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(path)))
     }
 
     async fn list(&self, saltenv: &str) -> Result<Arc<Listing>, String> {

@@ -106,14 +106,14 @@ impl Master {
     /// Notes what a region needs in order to say, while its link is down, that a file is not above.
     pub async fn survey_files_above(self: Arc<Self>) {
         let survey = async {
-            if let Some(above) = self.files.above() {
+            if let Some(above) = self.files().above() {
                 above.options().await?;
                 above.environments().await?;
                 above.list("base").await?;
             }
-            if self.config.files.pillar_from_above {
-                self.files.pillar.environments().await?;
-                self.files.pillar.list("base").await?;
+            if self.config().files.pillar_from_above {
+                self.files().pillar.environments().await?;
+                self.files().pillar.list("base").await?;
             }
             Ok::<_, String>(())
         };
@@ -123,10 +123,10 @@ impl Master {
     }
 
     pub async fn update_gitfs_regularly(self: Arc<Self>) {
-        let Some(gitfs) = &self.files.gitfs else { return };
+        let Some(gitfs) = &self.files().gitfs else { return };
         gitfs.ready().await;
         loop {
-            tokio::time::sleep(self.config.files.gitfs.update_interval).await;
+            tokio::time::sleep(self.config().files.gitfs.update_interval).await;
             // It logs its failures.
             _ = gitfs.update().await;
         }

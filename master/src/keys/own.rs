@@ -27,13 +27,13 @@ impl Own {
 impl Master {
     /// It blocks.
     pub fn rotate_own_key(&self, by: &str) -> Result<(), String> {
-        let (_turn, signing) = (lock(&self.gate.changing_own), &self.config.key_signing);
+        let (_turn, signing) = (lock(&self.gate.changing_own), &self.config().key_signing);
         if self.gate.own().keys.overlap() {
             return Err("the last rotation is not over: retire its old key first".into());
         } else if signing.is_on && signing.is_stored {
             return Err("under `master_use_pubkey_signature` the master cannot have a new key signed".into());
         }
-        self.show(MasterKeys::rotate(&self.config), "rotate_master", by)
+        self.show(MasterKeys::rotate(&self.config()), "rotate_master", by)
     }
 
     /// It blocks.
@@ -48,7 +48,7 @@ impl Master {
                 "the old key is kept for those that may not follow to the new one ({count}: {named}); force retires it all the same"
             ));
         }
-        self.show(MasterKeys::retire(&self.config), "retire_master", by)
+        self.show(MasterKeys::retire(&self.config()), "retire_master", by)
     }
 
     fn show(&self, keys: Result<MasterKeys, KeyError>, act: &str, by: &str) -> Result<(), String> {

@@ -56,7 +56,7 @@ impl Master {
             }
             Petition::Confirm => Err(Refusal::new("this key is not accepted there")),
             Petition::Rotate if !is_accepted => refuse("this key is not accepted there"),
-            Petition::Rotate if !self.config.minion_key_rotation => refuse(ROTATION_IS_OFF),
+            Petition::Rotate if !self.config().minion_key_rotation => refuse(ROTATION_IS_OFF),
             Petition::Rotate if is_on_classic => {
                 refuse("a daemon of this host speaks Salt's wire, and would keep the old key")
             }
@@ -78,7 +78,7 @@ impl Master {
         self.notice_change(folders, id);
         match self.with(|core| core.accepted_key(id).cloned()) {
             Some(accepted) if accepted == shown.key => return Ok(()),
-            _ if !self.config.minion_key_rotation => return Err(Denial::Told(ROTATION_IS_OFF)),
+            _ if !self.config().minion_key_rotation => return Err(Denial::Told(ROTATION_IS_OFF)),
             Some(accepted) if shown.former.contains(&accepted) => {}
             _ => return Err(Denial::Told("the accepted key has not handed over to this one")),
         }
@@ -98,7 +98,7 @@ impl Master {
         voucher: &Voucher,
         from: &str,
     ) -> Result<(), Denial> {
-        let tokens = Tokens::of(&self.config);
+        let tokens = Tokens::of(&self.config());
         let mut grant = tokens.read(voucher.id)?.ok_or(Denial::BadToken("there is no such token"))?;
         if !voucher.has_digest(&grant.digest) {
             return Err(Denial::BadToken("the secret is wrong"));
@@ -126,7 +126,7 @@ impl Master {
     }
 
     fn check_vacant(&self, folders: &Folders, id: &MinionId, is_named: bool) -> Result<(), Denial> {
-        if folders.read(KeyState::Rejected, id)?.is_some() || policy::is_autorejected(&self.config, id)? {
+        if folders.read(KeyState::Rejected, id)?.is_some() || policy::is_autorejected(&self.config(), id)? {
             Err(Denial::Told("the id is rejected there"))
         } else if folders.read(KeyState::Accepted, id)?.is_some() {
             Err(Denial::Told("the id has another key there, which must be deleted first"))

@@ -128,7 +128,8 @@ impl Master {
         self: &Arc<Self>,
         work: impl FnOnce(&Tokens) -> Result<T> + Send + 'static,
     ) -> std::result::Result<T, String> {
-        let done = self.with_folders(|master, _| work(&Tokens::of(&master.config)).map_err(|error| error.to_string()));
+        let done =
+            self.with_folders(|master, _| work(&Tokens::of(&master.config())).map_err(|error| error.to_string()));
         let done = done.await.unwrap_or_else(|| Err("the master is stopping".into()));
         self.share_folder(crate::cluster::Folder::Enrolment).await;
         done

@@ -105,12 +105,12 @@ async fn converse(master: Arc<Master>, mut socket: Socket, account: Account, is_
                 failure => failure,
             }
         }
-        Ok((caller, Request::Pause)) if master.config.store.is_none() && is_operator(&caller, "pause") => {
+        Ok((caller, Request::Pause)) if master.config().store.is_none() && is_operator(&caller, "pause") => {
             _ = socket.into_stream().into_std().map(|stream| master.pauses.try_send(stream));
             return;
         }
         Ok((caller, Request::Leader)) if is_operator(&caller, "leader") => {
-            socket.send(&Reply::Leader(is_passed.then(|| Member::of(&master.config).to_string()))).await
+            socket.send(&Reply::Leader(is_passed.then(|| Member::of(&master.config()).to_string()))).await
         }
         Ok((caller, request)) => requests::handle(&master, &mut socket, &caller, request).await,
         Err(error) => Err(error),
@@ -126,7 +126,7 @@ async fn converse(master: Arc<Master>, mut socket: Socket, account: Account, is_
 
 /// Nothing large is read from anyone who has not been let in.
 async fn hear(master: &Master, socket: &mut Socket, account: Account) -> Result<(Caller, Request), LocalError> {
-    let has_rules = || !master.config.access.local.pages_of(&account.name, &[], true).is_empty();
+    let has_rules = || !master.config().access.local.pages_of(&account.name, &[], true).is_empty();
     let limit = (!account.is_operator).then_some(MAX_JOB);
     match receive(socket, limit.map(|most| if has_rules() { most } else { MAX_PASS })).await? {
         Request::As(pass) => Ok((Caller::verify(master, account, Some(pass)).await?, receive(socket, limit).await?)),

@@ -86,7 +86,7 @@ pub fn check_inventories(config: &MasterConfig) -> Vec<Problem> {
 
 /// A file is read when it has stopped changing, since one that is half written would take devices away.
 async fn follow(master: Arc<Master>, name: String, file: PathBuf, mut loaded: Stamp) {
-    let (pool, mut seen) = (master.config.proxy_pools[&name].clone(), loaded);
+    let (pool, mut seen) = (master.config().proxy_pools[&name].clone(), loaded);
     // One that has to wait for another pool to let go of a device, with the reason that was logged.
     let mut waiting: Option<(Inventory, String)> = None;
     loop {

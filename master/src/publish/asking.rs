@@ -45,7 +45,7 @@ impl Asking {
         let ids: BTreeSet<_> = ids.into_iter().filter(|id| self.awaited.insert(id.clone())).collect();
         while self.jobs.try_join_next().is_some() {}
         if !ids.is_empty() {
-            let request = Publish::new(Target::list_of(&ids), calls, self.master.config.timeout);
+            let request = Publish::new(Target::list_of(&ids), calls, self.master.config().timeout);
             let request = Publish { metadata: self.metadata.clone(), ..request };
             self.jobs.spawn(follow(self.master.clone(), self.who.clone(), request, ids, self.sender.clone()));
         }

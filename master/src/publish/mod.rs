@@ -207,7 +207,7 @@ pub(crate) async fn preview(master: &Master, target: &Target) -> Result<Vec<Mini
 }
 
 fn resolve(master: &Master, target: &Target) -> Result<(Target, Matcher), String> {
-    let target = target.expand(&master.config.nodegroups).map_err(|error| error.to_string())?;
+    let target = target.expand(&master.config().nodegroups).map_err(|error| error.to_string())?;
     let matcher = target.compile().map_err(|error| error.to_string())?;
     Ok((target, matcher))
 }

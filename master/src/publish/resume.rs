@@ -151,7 +151,7 @@ impl Resumed {
         });
         for (jid, ids) in by_job {
             let call = Call { args: vec![(&jid).into()], ..Call::new("saltutil.find_job") };
-            let request = Publish::new(Target::list_of(&ids), vec![call], master.config.timeout);
+            let request = Publish::new(Target::list_of(&ids), vec![call], master.config().timeout);
             for (id, answer) in Box::pin(gather(master, who.clone(), request)).await.unwrap_or_default() {
                 let found = answer.outcome.ok().filter(|it| !it.failed).map(|it| it.value.unpack().is_truthy());
                 if let (Some(is_running), Some((_, until))) = (found, self.awaited.get_mut(&id)) {

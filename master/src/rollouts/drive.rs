@@ -90,7 +90,7 @@ impl Driver {
                 Ok(following) => return following.gather().await.map(Ok),
                 Err(unsent) => unsent,
             };
-            if self.master.config.keep_jobs.is_some_and(|keep| since.elapsed().is_ok_and(|age| age >= keep)) {
+            if self.master.config().keep_jobs.is_some_and(|keep| since.elapsed().is_ok_and(|age| age >= keep)) {
                 let why = "The job cache no longer has the job: it may have run";
                 return Ok(Ok(each(&wave.ids, &Verdict::Failed(why.into()))));
             }

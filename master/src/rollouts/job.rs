@@ -46,7 +46,7 @@ pub struct Following<'a> {
 
 impl<'a> Errand<'a> {
     pub fn send(self, ids: &[MinionId]) -> Result<Following<'a>, String> {
-        let mut request = Publish::new(Target::list_of(ids), vec![self.call.clone()], self.master.config.timeout);
+        let mut request = Publish::new(Target::list_of(ids), vec![self.call.clone()], self.master.config().timeout);
         request.metadata = Some(self.metadata.clone().into());
         let mut following = self.follow(ids);
         let Errand { master, who, jid, .. } = &following.errand;
@@ -119,7 +119,7 @@ impl Following<'_> {
     async fn review(&mut self) -> Result<(), StoreError> {
         let (Errand { master, who, jid, .. }, asked) = (&self.errand, Vec::from_iter(self.doubtful.keys().cloned()));
         let call = Call { args: vec![jid.into()], ..Call::new("saltutil.find_job") };
-        let request = Publish::new(Target::list_of(&asked), vec![call], master.config.timeout);
+        let request = Publish::new(Target::list_of(&asked), vec![call], master.config().timeout);
         let answers = publish::gather(master, Asker::clone(who), request).await.unwrap_or_default();
         self.review_at = self.next_review();
         self.catch_up().await?;

@@ -34,7 +34,7 @@ struct Question {
 #[function("access.explain", example = "salt-run access.explain alice cmd.run tgt='web*' eauth=pam", read_only)]
 async fn explain(runner: &Runner, user: String, fun: String, #[flatten] question: Question) -> Result<Reply> {
     let (master, Question { eauth, groups, client, tgt, tgt_type, arg, kwarg }) = (&*runner.master, question);
-    if let Some(eauth) = eauth.as_ref().filter(|it| !master.config.access.external.contains_key(*it)) {
+    if let Some(eauth) = eauth.as_ref().filter(|it| !master.config().access.external.contains_key(*it)) {
         return Err(Error::Invocation(format!("Argument 'eauth' is {eauth}, which `external_auth` does not have")));
     }
     let newest =

@@ -29,7 +29,7 @@ pub(super) const FUNCTIONS: &[Function] = functions![
 #[function("fileserver.update", example = "salt-run fileserver.update")]
 async fn update(runner: &Runner, backend: Option<Value>) -> Result<bool> {
     let is_wanted = backends(backend)?.contains(&Backend::Git);
-    if let Some(gitfs) = runner.master.files.gitfs.as_ref().filter(|_| is_wanted) {
+    if let Some(gitfs) = runner.files.gitfs.as_ref().filter(|_| is_wanted) {
         gitfs.update().await?;
     }
     Ok(true)
@@ -119,7 +119,7 @@ fn clear_file_list_cache(_saltenv: Option<Value>, backend: Option<Value>) -> Res
 
 fn repositories(runner: &Runner, backend: Option<Value>, remote: Option<String>) -> Result<Vec<Arc<Repository>>> {
     let (is_wanted, urls) = (backends(backend)?.contains(&Backend::Git), Glob::new(remote.as_deref().unwrap_or("*")));
-    let all = runner.master.files.gitfs.iter().filter(|_| is_wanted).flat_map(|gitfs| gitfs.repositories());
+    let all = runner.files.gitfs.iter().filter(|_| is_wanted).flat_map(|gitfs| gitfs.repositories());
     let mut chosen: Vec<_> = all.filter(|it| urls.matches(&it.name())).cloned().collect();
     chosen.sort_by_cached_key(|it| it.name());
     Ok(chosen)
@@ -135,7 +135,7 @@ fn summary(results: Vec<Result<Option<String>, String>>, heading: &str, nothing:
 }
 
 fn files(runner: &Runner, backend: Option<Value>) -> Result<Stack> {
-    Ok(runner.master.files.only(&backends(backend)?))
+    Ok(runner.files.only(&backends(backend)?))
 }
 
 fn backends(written: Option<Value>) -> Result<Vec<Backend>> {

@@ -79,6 +79,9 @@ pub(crate) struct Runner {
     /// That of the call, once it is under way.
     jid: Option<Jid>,
     fleet: Arc<OwnFleet>,
+    /// As they were when it began.
+    files: Arc<crate::files::FileServer>,
+    pillars: Arc<crate::pillar::Pillars>,
     timeout: Duration,
     /// A wheel function is never the user's own.
     custom: Option<Custom>,
@@ -88,11 +91,11 @@ pub(crate) struct Runner {
 
 impl Capabilities for Runner {
     fn host(&self) -> Option<&dyn Host> {
-        self.master.pillars.place.host()
+        self.pillars.place.host()
     }
 
     fn files(&self) -> Option<&dyn Files> {
-        Some(&*self.master.files.files)
+        Some(&*self.files.files)
     }
 
     fn events(&self) -> Option<&dyn Events> {
@@ -159,7 +162,9 @@ impl Runner {
             fleet: Arc::new(OwnFleet(master.clone(), who.clone())),
             who,
             jid: None,
-            timeout: timeout.unwrap_or(master.config.timeout),
+            files: master.files(),
+            pillars: master.pillars(),
+            timeout: timeout.unwrap_or(master.config().timeout),
             custom: None,
             is_interrupted: watch::Sender::new(false),
         }

@@ -62,7 +62,7 @@ impl Runner {
     pub(super) async fn master_id(&self) -> Result<MinionId> {
         static BY_NAME: tokio::sync::OnceCell<String> = tokio::sync::OnceCell::const_new();
         let name = async || tokio::task::spawn_blocking(grains::host_name).await.unwrap_or_default() + "_master";
-        let id = match self.master.config.opts.get("id").filter(|it| it.is_truthy()) {
+        let id = match self.master.config().opts.get("id").filter(|it| it.is_truthy()) {
             Some(id) => id.py_str(),
             None => BY_NAME.get_or_init(name).await.clone(),
         };
@@ -126,7 +126,7 @@ impl Pillar for OnMaster {
         Box::pin(async move {
             let master = &self.runner.master;
             let mut pillar = master.compile_pillar(self.runner.who.clone(), self.minion.clone(), from).await;
-            master.config.pillar.merging.merge(&mut pillar, overrides);
+            master.config().pillar.merging.merge(&mut pillar, overrides);
             Ok(pillar.into())
         })
     }

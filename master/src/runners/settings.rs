@@ -48,7 +48,7 @@ impl Settings {
 async fn read(runner: &Runner, file: &str, saltenv: &str) -> Result<Document> {
     let path = match file.strip_prefix("salt://") {
         Some(path) => {
-            let fetched = runner.master.files.files.fetch(saltenv, path).await?;
+            let fetched = runner.master.files().files.fetch(saltenv, path).await?;
             fetched.ok_or_else(|| format!("there is no {file} in the environment {saltenv}"))?.path
         }
         None if file.starts_with('/') => PathBuf::from(file),

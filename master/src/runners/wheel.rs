@@ -264,7 +264,7 @@ async fn keys(runner: &Runner) -> (Vec<Key>, KeyNames) {
 }
 
 fn own_keys(runner: &Runner) -> Result<Vec<(String, String)>> {
-    KeyAdmin::new(&runner.master.config).own_keys().map_err(|why| why.to_string().into())
+    KeyAdmin::new(&runner.master.config()).own_keys().map_err(|why| why.to_string().into())
 }
 
 fn own_fingers(runner: &Runner, globs: &str, hash: HashType) -> Result<Map> {
@@ -281,5 +281,5 @@ fn own_fingers(runner: &Runner, globs: &str, hash: HashType) -> Result<Map> {
 fn hash(runner: &Runner, named: Option<String>) -> Result<HashType> {
     let parsed = named.map(|name| name.parse()).transpose();
     let parsed = parsed.map_err(|why| Error::Invocation(format!("Argument 'hash_type' is wrong: {why}")))?;
-    Ok(parsed.unwrap_or(runner.master.config.node.hash_type))
+    Ok(parsed.unwrap_or(runner.master.config().node.hash_type))
 }

@@ -61,7 +61,7 @@ impl Master {
         let mut tasks = tokio::task::JoinSet::new();
         for (name, cursor) in self.sinks.cursors() {
             let master = self.clone();
-            tasks.spawn(async move { master.feed(&name, &master.config.events.sinks[&name], cursor).await });
+            tasks.spawn(async move { master.feed(&name, &master.config().events.sinks[&name], cursor).await });
         }
         tasks.join_all().await;
     }

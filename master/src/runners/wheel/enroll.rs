@@ -29,7 +29,7 @@ pub(super) async fn create(
     /// `HOST` or `HOST:LINK_PORT` for those hosts to dial. By default it is the first relay, or else this master.
     master: Option<String>,
 ) -> Result<Map> {
-    if runner.master.config.link == LinkMode::Off {
+    if runner.master.config().link == LinkMode::Off {
         return Err("hosts enrol by the link, and `link` is off".into());
     } else if pattern.is_empty() || pattern.len() > MAX_PATTERN || pattern.contains(char::is_control) {
         return Err(wrong("pattern", format!("it must be a glob of 1 to {MAX_PATTERN} bytes")));
@@ -40,7 +40,7 @@ pub(super) async fn create(
         lifetime(&expires).ok_or_else(|| wrong("expires", "it must be such as 90s, 15m, 2h or 7d, up to a year"))?;
     let master = match master {
         Some(address) => Upstream::at(&address.into()).map_err(|why| wrong("master", why))?.to_string(),
-        None => own_address(&runner.master.config)?,
+        None => own_address(&runner.master.config())?,
     };
     let only =
         Glob::new(&pattern).is_literal().then(|| pattern.parse()).transpose().map_err(|why| wrong("pattern", why))?;
