@@ -26,13 +26,16 @@ pub(crate) struct Pillars {
     pub place: OnHost,
     /// A fleet that connects all at once takes only a few threads.
     compiling: Semaphore,
+    /// Half as many turns, for minions that are connecting. Those that are connected never queue behind a storm.
+    pub newcomers: Semaphore,
 }
 
 impl Pillars {
     pub fn new(config: &MasterConfig, files: Arc<dyn Files>) -> Self {
         let tree = PillarTree::new(config.pillar.clone(), files, config.nodegroups.clone(), &config.node.cachedir);
         let compiling = Semaphore::new(AT_ONCE * std::thread::available_parallelism().map_or(1, usize::from));
-        Self { tree: tree.into(), place: OnHost::new(LocalHost::of_master(config)), compiling }
+        let newcomers = Semaphore::new(compiling.available_permits() / 2);
+        Self { tree: tree.into(), place: OnHost::new(LocalHost::of_master(config)), compiling, newcomers }
     }
 }
 

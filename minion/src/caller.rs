@@ -60,7 +60,8 @@ impl Caller {
         let link = self.link.insert(dial(dialer).await?);
         let grains = Packed::new(&Map::clone(&self.home.grains()).into());
         let fetch = async {
-            link.send(&Up::Pillar { number: 0, grains, hold: false, from: Some(self.home.environments().into()) })?;
+            let from = Some(self.home.environments().into());
+            link.send(&Up::Pillar { number: 0, grains, hold: false, from, digests: None })?;
             loop {
                 if let Incoming::Message(Down::Pillar { pillar, .. }, _) = link.next().await? {
                     return Ok(pillar.unpack().into_map().unwrap_or_default());

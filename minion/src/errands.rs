@@ -1,19 +1,38 @@
 //! The mine and peer publishing: a master's work, but for the mine of a minion that has none.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use sylvite_common::capability::{BoxFuture, Capabilities, Errand, Fleet, Rebuff};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_common::target::{Subject, Target};
 use sylvite_common::{Map, Packed, Value, map, mine};
+use sylvite_transport::link::Time;
 use tokio::sync::oneshot;
 
 use crate::disk::Format;
-use crate::home::{Home, Notice, blocking};
+use crate::home::{Home, Notice, blocking, lock};
 use crate::place::Place;
 
 const MINE: Format = Format { name: "mine", header: "sylvite-mine 1\n" };
+
+/// After this an unchanged mine is sent all the same, in case the master's copy has been cleared.
+const RESEND_MINE: Duration = Duration::from_secs(23 * 3600);
+
+/// A metered minion's last change to its mine, with the answer and until when it need not be repeated.
+#[derive(Default)]
+pub(crate) struct SentMine(Mutex<Option<Box<(Errand, Packed, Time)>>>);
+
+impl SentMine {
+    pub fn forget(&self) {
+        *lock(&self.0) = None;
+    }
+
+    fn answer_to(&self, errand: &Errand) -> Option<Value> {
+        lock(&self.0).as_ref().filter(|it| it.0 == *errand && Time::now() < it.2).map(|it| it.1.unpack())
+    }
+}
 
 /// A minion without a master, which is the whole of its own fleet.
 #[derive(Clone)]
@@ -32,9 +51,22 @@ impl Home {
         if self.config.local {
             return self.alone().ask(errand).await;
         }
+        let is_change = matches!(errand, Errand::MineSet { .. } | Errand::MineDelete(_));
+        let change = (is_change && self.config.upstream.is_metered && self.is_agent()).then(|| errand.clone());
+        if let Some(change) = &change {
+            // What a master has asked for is always sent.
+            match self.sent_mine.answer_to(change).filter(|_| master.is_none()) {
+                Some(answer) => return Ok(answer),
+                None => self.sent_mine.forget(),
+            }
+        }
         let (reply, answer) = oneshot::channel();
         self.ask_of(master, Notice::WantErrand(Box::new(errand), reply));
-        Ok(answer.await.map_err(|_| "there is no link to the master".to_owned())??.unpack())
+        let answer = answer.await.map_err(|_| "there is no link to the master".to_owned())??;
+        if let Some(change) = change {
+            *lock(&self.sent_mine.0) = Some(Box::new((change, answer.clone(), Time::now() + RESEND_MINE)));
+        }
+        Ok(answer.unpack())
     }
 }
 

@@ -40,6 +40,7 @@ pub struct Home {
     pub(crate) asking: Semaphore,
     /// Room for events that wait for the master.
     pub(crate) event_room: Semaphore,
+    pub(crate) sent_mine: crate::errands::SentMine,
     pub(crate) beacons: sylvite_modules::BeaconSet,
     pub(crate) agenda: crate::chores::schedule::Agenda,
     pub(crate) reactor: Mutex<Option<Arc<sylvite_reactor::Reactor>>>,
@@ -86,6 +87,7 @@ impl Home {
             is_linked: watch::Sender::new(false),
             asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
             event_room: Semaphore::new(crate::events::MAX_UNACKED),
+            sent_mine: Default::default(),
             beacons: Default::default(),
             agenda: Default::default(),
             reactor: Mutex::default(),

@@ -35,7 +35,7 @@ impl Requests {
         let (message, reply) = match notice {
             Notice::WantPillar(hold, from, reply) => {
                 let grains = Packed::new(&Map::clone(&home.grains()).into());
-                (Up::Pillar { number, grains, hold, from }, Reply::Pillar(reply))
+                (Up::Pillar { number, grains, hold, from, digests: None }, Reply::Pillar(reply))
             }
             Notice::WantFile(request, reply) => (Up::File { number, request }, Reply::File(reply)),
             Notice::WantErrand(errand, reply) => (Up::Errand { number, by: None, errand }, Reply::Errand(reply)),

@@ -9,6 +9,9 @@ use crate::link::Time;
 /// A handshake that has had this long gives way to any newcomer when the slots are full.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// While accepted keys are getting in, full slots are a storm and not a siege, and a slow handshake gets longer.
+const STORM_GRACE: Duration = Duration::from_secs(10);
+
 /// `T` stands for a handshake, which ends when it is dropped.
 pub struct Slots<T> {
     most: usize,
@@ -16,11 +19,12 @@ pub struct Slots<T> {
     taken: BTreeMap<u64, (IpAddr, Time, T)>,
     by_address: HashMap<IpAddr, usize>,
     serial: u64,
+    last_success: Option<Time>,
 }
 
 impl<T> Slots<T> {
     pub fn new(most: usize) -> Self {
-        Self { most, taken: BTreeMap::new(), by_address: HashMap::new(), serial: 0 }
+        Self { most, taken: BTreeMap::new(), by_address: HashMap::new(), serial: 0, last_success: None }
     }
 
     /// Returns `None` if the newcomer is the one to give way. An address that hoards slots loses them first, so a flood
@@ -30,7 +34,7 @@ impl<T> Slots<T> {
             let (hoarder, count) = self.by_address.iter().max_by_key(|(_, count)| **count)?;
             let is_unfair = *count > self.by_address.get(&address).unwrap_or(&0) + 1;
             let gives_way = |(from, since, _): &(IpAddr, Time, T)| {
-                if is_unfair { from == hoarder } else { now.since(*since) >= GRACE }
+                if is_unfair { from == hoarder } else { self.has_stalled(*since, now) }
             };
             let victim = *self.taken.iter().find(|(_, slot)| gives_way(slot))?.0;
             self.release(victim);
@@ -39,6 +43,24 @@ impl<T> Slots<T> {
         self.taken.insert(self.serial, (address, now, handshake));
         *self.by_address.entry(address).or_default() += 1;
         Some(self.serial)
+    }
+
+    /// Which addresses would get a slot now, if any would.
+    pub fn would_take(&self, now: Time) -> Option<impl Fn(&IpAddr) -> bool> {
+        let oldest = self.taken.first_key_value().filter(|_| self.taken.len() >= self.most);
+        let is_open = oldest.is_none_or(|(_, (_, since, _))| self.has_stalled(*since, now));
+        let hoard = if is_open { usize::MAX } else { self.by_address.values().copied().max()? };
+        (hoard > 1).then_some(move |address: &IpAddr| hoard > self.by_address.get(address).unwrap_or(&0) + 1)
+    }
+
+    /// A handshake has ended with an accepted key, which no stranger can bring about.
+    pub fn handle_success(&mut self, now: Time) {
+        self.last_success = Some(now);
+    }
+
+    fn has_stalled(&self, since: Time, now: Time) -> bool {
+        let is_storm = self.last_success.is_some_and(|at| now.since(at) < GRACE);
+        now.since(since) >= if is_storm { STORM_GRACE } else { GRACE }
     }
 
     pub fn release(&mut self, slot: u64) {
@@ -82,5 +104,20 @@ mod tests {
         assert_eq!(slots.take(host(3), start + GRACE / 2, ()), None);
         assert!(slots.take(host(3), start + GRACE, ()).is_some());
         assert!(!slots.taken.contains_key(&oldest) && !slots.by_address.contains_key(&host(1)));
+    }
+
+    #[test]
+    fn a_slow_handshake_gets_longer_while_others_succeed() {
+        let (mut slots, start) = (Slots::new(2), Time::default());
+        [1, 1].into_iter().for_each(|number| _ = slots.take(host(number), start, ()));
+        let takes =
+            |slots: &Slots<()>, number, after| slots.would_take(start + after).is_some_and(|it| it(&host(number)));
+        slots.handle_success(start + GRACE);
+        assert_eq!(
+            [takes(&slots, 1, GRACE), takes(&slots, 2, GRACE), takes(&slots, 1, GRACE * 2)],
+            [false, true, true]
+        );
+        slots.handle_success(start + STORM_GRACE);
+        assert!(takes(&slots, 1, STORM_GRACE));
     }
 }

@@ -114,6 +114,7 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
     let master = porter.master.clone();
     match master.with(|core| core.attach(who, &stranger.hello)) {
         Ok((peer, orders)) => {
+            porter.handle_success();
             if stranger.hello.device.is_none() {
                 master.fire(crate::events::auth(who.id(), who.key(), "accept"));
             }

@@ -1,8 +1,7 @@
 //! The master's ports. Strangers are served by threads of their own, so that no flood of them delays a link.
 
-use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sylvite_common::config::{LinkMode, RsaHash};
@@ -12,10 +11,11 @@ use sylvite_transport::net;
 use sylvite_transport::slots::{Slots, source};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Notify, Semaphore, oneshot};
 
 use super::admit::{self, Stranger};
 use super::lines;
+use super::lobby::Lobby;
 use crate::ServerError;
 use crate::classic::Classic;
 use crate::entrances::{Entrances, Port};
@@ -24,7 +24,11 @@ use crate::master::Master;
 /// For the TLS handshake and the hello together.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Neither kind of stranger gets more than a share of the files that the process may open.
+/// While every slot is taken, how often one is looked for that has stalled.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
+
+/// No kind of stranger gets more than a share of the files that the process may open.
+const MAX_QUEUED: u64 = 10_000;
 const MAX_HANDSHAKES: u64 = 1024;
 const MAX_WAITING: u64 = 4096;
 
@@ -37,7 +41,10 @@ pub(super) struct Porter {
     pub inside: Handle,
     /// Places for peers that wait for their keys to be accepted.
     pub waiting: Semaphore,
+    lobby: Mutex<Lobby<(TcpStream, Origin)>>,
     slots: Mutex<Slots<oneshot::Sender<()>>>,
+    arrived: Notify,
+    released: Notify,
 }
 
 /// Where a connection comes from.
@@ -64,7 +71,11 @@ impl Door {
                 inside,
                 waiting: Semaphore::new(MAX_WAITING.min(open_files / 4) as usize),
                 slots: Mutex::new(Slots::new(MAX_HANDSHAKES.min(open_files / 8) as usize)),
+                lobby: Mutex::new(Lobby::new(MAX_QUEUED.min(open_files / 4) as usize)),
+                arrived: Notify::new(),
+                released: Notify::new(),
             });
+            tokio::spawn(porter.clone().admit());
             if let Some(listener) = entrances.port(Port::Link)? {
                 tokio::spawn(porter.clone().accept(listener));
             }
@@ -94,36 +105,60 @@ impl Porter {
     async fn accept(self: Arc<Self>, listener: TcpListener) {
         loop {
             let (socket, address) = net::accept(&listener).await;
-            self.receive(Origin { address, via: None }, async { Ok(socket) });
+            self.receive(Origin { address, via: None }, socket);
         }
     }
 
-    /// `socket` is not awaited for a stranger who finds no slot.
-    pub fn receive(
-        self: &Arc<Self>,
-        from: Origin,
-        socket: impl Future<Output = io::Result<TcpStream>> + Send + 'static,
-    ) {
-        let (held, evicted) = oneshot::channel();
-        let Some(slot) = self.slots().take(source(from.address), Time::now(), held) else { return };
-        let porter = self.clone();
-        tokio::spawn(async move {
-            // The slot is held until the key has been judged, so that strangers cannot queue for the disk.
-            let knock = async { admit::judge(&porter, porter.handshake(socket.await?, from.clone()).await?).await };
-            let judged = tokio::select! {
-                judged = Box::pin(tokio::time::timeout(HANDSHAKE_TIMEOUT, knock)) => judged.ok(),
-                _ = evicted => None,
-            };
-            porter.slots().release(slot);
-            let result = match judged {
-                Some(Ok(Some(judged))) => admit::seat(&porter, judged).await,
-                Some(other) => other.map(drop),
-                None => Err(LinkError::Protocol("its handshake took too long")),
-            };
-            if let Err(error) = result {
-                tracing::debug!("no link with {from}: {error}");
+    pub fn receive(&self, from: Origin, socket: TcpStream) {
+        lock(&self.lobby).join(source(from.address), Time::now(), (socket, from));
+        self.arrived.notify_one();
+    }
+
+    /// Moves connections from the lobby to the slots.
+    async fn admit(self: Arc<Self>) {
+        loop {
+            if let Some((slot, evicted, socket, from)) = self.next() {
+                tokio::spawn(self.clone().serve(slot, evicted, socket, from));
+                // Handshakes that are under way go first, so that a storm has few at a time and each is short.
+                tokio::task::yield_now().await;
+            } else if lock(&self.lobby).is_empty() {
+                self.arrived.notified().await;
+            } else {
+                let pause = lock(&self.lobby).pause(Time::now());
+                let pause = if pause.is_zero() { LOOK_AGAIN } else { pause };
+                _ = tokio::time::timeout(pause, self.released.notified()).await;
             }
-        });
+        }
+    }
+
+    fn next(&self) -> Option<(u64, oneshot::Receiver<()>, TcpStream, Origin)> {
+        let (rate, mut slots, now) = (self.master.config().handshake_rate, lock(&self.slots), Time::now());
+        let (socket, from) = lock(&self.lobby).poll(now, rate, slots.would_take(now)?)?;
+        let (held, evicted) = oneshot::channel();
+        Some((slots.take(source(from.address), now, held)?, evicted, socket, from))
+    }
+
+    async fn serve(self: Arc<Self>, slot: u64, evicted: oneshot::Receiver<()>, socket: TcpStream, from: Origin) {
+        // The slot is held until the key has been judged, so that strangers cannot queue for the disk.
+        let knock = async { admit::judge(&self, self.handshake(socket, from.clone()).await?).await };
+        let judged = tokio::select! {
+            judged = Box::pin(tokio::time::timeout(HANDSHAKE_TIMEOUT, knock)) => judged.ok(),
+            _ = evicted => None,
+        };
+        lock(&self.slots).release(slot);
+        self.released.notify_one();
+        let result = match judged {
+            Some(Ok(Some(judged))) => admit::seat(&self, judged).await,
+            Some(other) => other.map(drop),
+            None => Err(LinkError::Protocol("its handshake took too long")),
+        };
+        if let Err(error) = result {
+            tracing::debug!("no link with {from}: {error}");
+        }
+    }
+
+    pub fn handle_success(&self) {
+        lock(&self.slots).handle_success(Time::now());
     }
 
     async fn handshake(&self, socket: TcpStream, from: Origin) -> Result<Stranger, LinkError> {
@@ -137,10 +172,10 @@ impl Porter {
         }
         Ok(Stranger { stream, from, key, hello, heard })
     }
+}
 
-    fn slots(&self) -> std::sync::MutexGuard<'_, Slots<oneshot::Sender<()>>> {
-        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl std::fmt::Display for Origin {

@@ -20,7 +20,14 @@ pub(super) async fn keep(porter: Arc<Porter>, kind: &'static str, place: Upstrea
                 let (since, porter, via) = (Time::now(), porter.clone(), name.clone());
                 told.clear();
                 let take = move |caller: Caller| {
-                    porter.receive(Origin { address: caller.call.from, via: Some(via.clone()) }, caller.answer());
+                    let (porter, from) = (porter.clone(), Origin { address: caller.call.from, via: Some(via.clone()) });
+                    // At once, because a relay keeps a node waiting for less long than the lobby does.
+                    tokio::spawn(async move {
+                        match caller.answer().await {
+                            Ok(socket) => porter.receive(from, socket),
+                            Err(error) => tracing::debug!("no link with {from}: {error}"),
+                        }
+                    });
                 };
                 tokio::select! {
                     // A new key is shown at once, which moves the pin there. This line serves until the next is up.

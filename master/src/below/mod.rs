@@ -2,7 +2,9 @@
 
 mod admit;
 mod door;
+mod grains;
 mod lines;
+mod lobby;
 mod serve;
 mod throttle;
 

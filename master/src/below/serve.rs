@@ -4,13 +4,15 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::grains::{Named, nil};
 use super::throttle::Throttle;
 use crate::errands::Errands;
 use bytes::Bytes;
-use sylvite_common::capability::BoxFuture;
+use sylvite_common::Packed;
+use sylvite_common::capability::{BoxFuture, Environments};
 use sylvite_common::entry::Entry;
+use sylvite_transport::link::{Acceptor, Digest, Digests, Omitted, Receipts, Role, Side, Terms, Time, Up};
 use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
-use sylvite_transport::link::{Receipts, Role, Side, Terms, Time, Up};
 use tokio::sync::{mpsc, oneshot};
 
 use super::admit::Stranger;
@@ -36,7 +38,8 @@ pub(super) async fn run(
 ) {
     let (session, from) = (Attached { master, peer }, stranger.from.clone());
     let (id, role) = (session.peer.id(), session.peer.role());
-    tracing::info!("{role} {id} is connected from {from}");
+    let how = if Acceptor::has_resumed(&stranger.stream) { ", by a ticket" } else { "" };
+    tracing::info!("{role} {id} is connected from {from}{how}");
     let result = match Box::pin(Served::open(&session, *stranger, terms)).await {
         Ok(mut served) => served.serve(orders).await,
         Err(error) => Err(error),
@@ -56,6 +59,8 @@ struct Served<'a> {
     link: Link<Inbound>,
     receipts: Receipts,
     has_other_masters: bool,
+    /// On a metered link.
+    named: Option<Named>,
     /// Until the node's start has been announced.
     hello: Option<Hello>,
     asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
@@ -78,6 +83,7 @@ impl<'a> Served<'a> {
             link: Link::new(stream, terms, Side::Upper { theirs: hello.clock, ours: heard }),
             receipts: Receipts::default(),
             has_other_masters: hello.has_others,
+            named: terms.metered.then(Named::default),
             hello: Some(hello),
             asked: HashMap::new(),
             questions: 0,
@@ -180,6 +186,34 @@ impl<'a> Served<'a> {
         Ok(())
     }
 
+    /// A pillar is compiled and held whatever its digest, which only spares sending it.
+    fn compile(
+        &mut self,
+        number: u64,
+        grains: Packed,
+        hold: bool,
+        from: Environments,
+        digests: Option<Digests>,
+    ) -> Result<(), LinkError> {
+        let (master, peer, is_newcomer) = (self.master, self.peer, hold && self.hello.is_some());
+        let omit = move |why| Down::Pillar { number, pillar: nil(), omitted: Some(why) };
+        let grains = match (&mut self.named, digests.as_ref().and_then(|it| it.grains.as_ref())) {
+            (Some(named), Some(digest)) => named.find(digest, master, peer),
+            (Some(named), None) => Some(named.take(grains)),
+            (None, _) => Some(grains),
+        };
+        let Some(grains) = grains else { return self.link.send(&omit(Omitted::NeedsGrains)) };
+        // Thousands may wait for their turn, and unpacked grains are many times as large.
+        self.pillars.push_back(Box::pin(async move {
+            let pillars = master.pillars();
+            let _turn = if is_newcomer { pillars.newcomers.acquire().await.ok() } else { None };
+            let pillar = Box::pin(master.pillar(peer, unpack_grains(&grains)?, from, hold)).await?;
+            let is_unchanged = digests.is_some_and(|it| it.pillar == Digest::of(&pillar));
+            Ok(if is_unchanged { omit(Omitted::Unchanged) } else { Down::Pillar { number, pillar, omitted: None } })
+        }));
+        Ok(())
+    }
+
     async fn handle(&mut self, message: Up) -> Result<(), LinkError> {
         match message {
             Up::Deliver(delivery) => {
@@ -190,11 +224,8 @@ impl<'a> Served<'a> {
                     None => Ok(()),
                 }
             }
-            Up::Pillar { number, grains, hold, from } => {
-                let (master, peer, grains) = (self.master, self.peer, unpack_grains(&grains)?);
-                let pillar = master.pillar(peer, grains, from.map(|it| *it).unwrap_or_default(), hold);
-                self.pillars.push_back(Box::pin(async move { Ok(Down::Pillar { number, pillar: pillar.await? }) }));
-                Ok(())
+            Up::Pillar { number, grains, hold, from, digests } => {
+                self.compile(number, grains, hold, from.map(|it| *it).unwrap_or_default(), digests.map(|it| *it))
             }
             Up::File { number, request } => self
                 .desk
@@ -208,7 +239,10 @@ impl<'a> Served<'a> {
                 _ = self.asked.remove(&number).map(|reply| reply.send((answer, self.link.round_trip())));
                 Ok(())
             }
-            report => {
+            mut report => {
+                if let (Up::Grains(grains), Some(named)) = (&mut report, &mut self.named) {
+                    *grains = named.take(grains.clone());
+                }
                 let hello = self.hello.take_if(|_| matches!(report, Up::Grains(_) | Up::CensusComplete));
                 self.master.with(|core| {
                     core.handle_report(self.peer, report)?;

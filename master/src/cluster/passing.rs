@@ -47,6 +47,10 @@ async fn pass_nodes(shared: Arc<Shared>, port: Port, listener: TcpListener, plac
     loop {
         let (node, _) = net::accept(&listener).await;
         let (shared, Ok(place)) = (shared.clone(), places.clone().try_acquire_owned()) else { continue };
+        if port != Port::Link {
+            // Salt's wire has no heartbeats.
+            _ = net::keep_alive(&node);
+        }
         tokio::spawn(async move {
             if let Ok((term, leader)) = reach(&shared, |leader| connect(leader, port)).await {
                 during(&shared, term, relay::splice(node, leader)).await;

@@ -29,7 +29,7 @@ impl Line {
             }
             request => match self.requests.handle_notice(request, home) {
                 // What comes after the grains must not pass them.
-                Some(message @ Up::Pillar { .. }) => self.wire.send(&message),
+                Some(message @ Up::Pillar { .. }) => self.send_naming(message, home),
                 Some(message) => self.wire.send_loose(&message),
                 None => {}
             },

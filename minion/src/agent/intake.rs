@@ -22,6 +22,8 @@ const RESCUE: usize = 32;
 /// How many read-only jobs are remembered, against a repeat.
 const RECENT: usize = 16;
 
+const LATE: &str = "it came after its deadline";
+
 impl Agent {
     /// A job that is neither started nor answered here is accounted for by the master when its time is up.
     pub(super) fn take_job(&mut self, master: usize, dispatch: &Dispatch, body: &[u8]) {
@@ -29,8 +31,15 @@ impl Agent {
             Ok(job) => job,
             Err(error) => return tracing::error!("cannot read a job: {error}"),
         };
-        if let Some(why) = self.why_not(dispatch, &job) {
+        if let Some(why) = self.why_not(&job) {
             return tracing::warn!("job {} is not run: {why}", job.jid);
+        }
+        if Time::now() > dispatch.deadline {
+            // Its master counts a held job as delivered, though it may have lain in a buffer while the host slept.
+            if job.hold.is_some() {
+                self.refuse(master, &job, LATE);
+            }
+            return tracing::warn!("job {} is not run: {LATE}", job.jid);
         }
         let (grains, pillar, id) = (self.home.grains(), self.home.pillar(), self.home.config.id.as_str());
         let subject = Subject { id, grains: &grains, pillar: Some(&pillar), path: &dispatch.path };
@@ -55,10 +64,8 @@ impl Agent {
         }
     }
 
-    fn why_not(&self, dispatch: &Dispatch, job: &Job) -> Option<&'static str> {
-        if Time::now() > dispatch.deadline {
-            Some("it came after its deadline")
-        } else if self.outbox.is_full() {
+    fn why_not(&self, job: &Job) -> Option<&'static str> {
+        if self.outbox.is_full() {
             Some("too many returns wait for the master")
         } else if self.recent.contains(&job.jid)
             || self.kept.ledger.has(&job.jid)

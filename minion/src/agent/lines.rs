@@ -2,8 +2,10 @@
 
 use std::task::Poll;
 
-use sylvite_transport::link::{DialError, Heard, Redialer, Up, Wire};
+use sylvite_transport::link::{DialError, Down, Heard, Redialer, Up, Wire};
 
+use super::thrift::Thrift;
+use crate::home::Home;
 use crate::requests::Requests;
 
 pub(super) struct Lines {
@@ -19,11 +21,19 @@ pub(super) struct Line {
     /// The number of its link, until the minion is ready for jobs on it.
     pub settling: Option<u64>,
     pub requests: Requests,
+    /// While it has a metered link.
+    thrift: Option<Box<Thrift>>,
 }
 
 impl Lines {
     pub fn new(redialers: Vec<Redialer>) -> Self {
-        let line = |it| Line { wire: Wire::new(Some(it)), master: None, settling: None, requests: Requests::default() };
+        let line = |it| Line {
+            wire: Wire::new(Some(it)),
+            master: None,
+            settling: None,
+            requests: Requests::default(),
+            thrift: None,
+        };
         Self { all: redialers.into_iter().map(line).collect(), closed: 0 }
     }
 
@@ -79,10 +89,33 @@ impl Lines {
 }
 
 impl Line {
+    /// For what names the minion's grains, which keeps its order.
+    pub fn send_naming(&mut self, message: Up, home: &Home) {
+        let message =
+            if let Some(thrift) = &mut self.thrift { thrift.shorten(message, &home.pillar()) } else { message };
+        self.wire.send(&message);
+    }
+
+    /// Returns whether the message was an answer.
+    pub fn take_answer(&mut self, message: Down, home: &Home) -> bool {
+        match if let Some(thrift) = &mut self.thrift { thrift.lengthen(message) } else { Ok(message) } {
+            Ok(message) => self.requests.handle_message(message),
+            Err(again) => {
+                // A master that lacks the grains may lack the mine too.
+                home.sent_mine.forget();
+                self.wire.send(&again);
+                true
+            }
+        }
+    }
+
     /// Returns the master that it is about.
     fn note(&mut self, heard: &Heard) -> usize {
         match heard {
-            Heard::Linked(master) => Some(*self.master.insert(*master)),
+            Heard::Linked(master) => {
+                self.thrift = self.wire.is_metered().then(Box::default);
+                Some(*self.master.insert(*master))
+            }
             Heard::Lost => {
                 (self.settling, self.requests) = (None, Requests::default());
                 self.master.take()

@@ -7,6 +7,7 @@ mod lines;
 mod post;
 mod returns;
 mod sequel;
+mod thrift;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -194,6 +195,9 @@ impl Agent {
     fn handle_heard(&mut self, master: usize, heard: Heard) {
         match heard {
             Heard::Linked(_) => {
+                if !self.home.config.upstream.others.is_empty() {
+                    self.home.sent_mine.forget();
+                }
                 self.home.is_linked.send_replace(true);
                 self.settle(master);
             }
@@ -207,7 +211,7 @@ impl Agent {
                 self.lines.send(Some(master), &Up::Answer { number, answer: Answer::Proofs(Vec::from_iter(proof)) });
             }
             Heard::Message(message, _) => {
-                if !self.lines.to(master).is_some_and(|line| line.requests.handle_message(message)) {
+                if !self.lines.to(master).is_some_and(|line| line.take_answer(message, &self.home)) {
                     tracing::warn!("the master sent a message that is not for a minion");
                 }
             }
@@ -241,13 +245,14 @@ impl Agent {
         match notice {
             Notice::Grains => {
                 let grains = self.packed_grains();
-                self.lines.up().filter(|line| line.settling.is_none()).for_each(|line| line.wire.send(&grains));
+                let ready = self.lines.up().filter(|line| line.settling.is_none());
+                ready.for_each(|line| line.send_naming(grains.clone(), &self.home));
             }
             Notice::Ready(link) => {
                 let grains = self.packed_grains();
                 if let Some(line) = self.lines.up().find(|line| line.settling == Some(link)) {
                     line.settling = None;
-                    line.wire.send(&grains);
+                    line.send_naming(grains, &self.home);
                 }
                 self.handle_notice(Notice::Pillar);
             }

@@ -4,6 +4,8 @@ mod api;
 mod cases;
 mod classic;
 mod files;
+mod metered;
+mod outages;
 mod proxies;
 mod reactions;
 mod states;
@@ -26,6 +28,9 @@ struct Flags {
     /// Measure Sylvite alone
     #[arg(long)]
     no_salt: bool,
+    /// The part of `metered` that runs in a network namespace
+    #[arg(long, hide = true)]
+    in_namespace: bool,
     #[command(flatten)]
     size: Size,
 }
@@ -60,16 +65,22 @@ enum Case {
     Webhook,
     /// Pings a second through `salt-api`, for `--runs` seconds
     Api,
+    /// How soon many agents are back after their master is killed and started; Sylvite only
+    Storm,
+    /// How soon commands work after either of two masters on PostgreSQL is killed; Sylvite only
+    Cluster,
+    /// The bytes of an idle minion under `link_metered`, with their headers; Sylvite only
+    Metered,
     /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
     Classic,
 }
 
 #[derive(clap::Args)]
 struct Size {
-    /// Minion processes in `flat`, `tiers` and `classic`
+    /// Minion processes in `flat`, `tiers`, `cluster` and `classic`
     #[arg(long, default_value = "24")]
     minions: NonZero<usize>,
-    /// Agents in `swarm`
+    /// Agents in `swarm` and `storm`
     #[arg(long, default_value = "10000")]
     agents: NonZero<usize>,
     /// Switches in `proxy` and `pool`; `transaction` has half as many
@@ -97,6 +108,9 @@ struct Size {
 
 fn main() {
     let flags = Flags::parse();
+    if flags.in_namespace {
+        return metered::print_costs();
+    }
     if flags.no_salt && flags.cases.contains(&Case::Classic) {
         Flags::command().error(ErrorKind::ArgumentConflict, "`classic` needs Salt's minions; drop `--no-salt`").exit();
     }
@@ -104,7 +118,7 @@ fn main() {
     println!("{}\n\n{}", machine(), table::draw(&rows));
 }
 
-fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
+fn rows(Flags { cases, no_salt, size, .. }: Flags) -> Vec<Row> {
     let wants = |case| cases.is_empty() || cases.contains(&case);
     let sides = Pair { sylvite: Commands::sylvite(), salt: (!no_salt).then(Commands::salt) };
     let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
@@ -172,6 +186,23 @@ fn rows(Flags { cases, no_salt, size }: Flags) -> Vec<Row> {
         let what = format!("{} MB to {} minions of a region, on the link above", size.megabytes, files::MINIONS);
         rows.push(Row::new(what, "MB", sent, Target::AtMost((size.megabytes.get() * 101) as f64 / 100.0)));
     }
+    if wants(Case::Storm) {
+        let storm = measure("storm", &alone, |commands| outages::storm(commands, &size));
+        let what = format!("{} agents back after a restart of their master", size.agents);
+        rows.push(Row::new(what, "s", storm.map(|it| it.seconds), Target::AtMost(20.0)));
+        let slowest = storm.map(|it| it.slowest_ping_ms);
+        rows.push(Row::new("The slowest ping of a connected minion meanwhile", "ms", slowest, Target::AtMost(250.0)));
+    }
+    if wants(Case::Cluster) {
+        for (kills_leader, whose) in [(true, "leader"), (false, "follower")] {
+            let time = measure("cluster", &alone, |commands| outages::cluster(commands, &size, kills_leader));
+            let what = format!("{} minions answer after a cluster's {whose} is killed", size.minions);
+            rows.push(Row::new(what, "s", time, Target::AtMost(5.0)));
+        }
+    }
+    if wants(Case::Metered) {
+        rows.extend(metered_rows(&alone));
+    }
     if let Some(salt) = sides.salt.as_ref().filter(|_| wants(Case::Classic)) {
         let minions = classic::SaltMinions::start(salt, &size);
         let cpu = measure("classic", &sides, |commands| minions.master_cpu_ms(commands, &size));
@@ -217,6 +248,23 @@ fn event_rows(alone: &Pair<Commands>, size: &Size) -> [Row; 4] {
         Row::new("Of those, lost", "events", stream.map(|it| it.lost), Target::AtMost(0.0)),
         Row::new("Growth of both masters meanwhile", "MiB", stream.map(|it| it.growth_mib), Target::AtMost(5.0)),
         Row::new("The slowest ping meanwhile", "ms", stream.map(|it| it.slowest_ping_ms), Target::AtMost(100.0)),
+    ]
+}
+
+fn metered_rows(alone: &Pair<Commands>) -> [Row; 6] {
+    let costs = measure("metered", alone, metered::costs);
+    [
+        Row::new("A metered minion's heartbeat", "B", costs.map(|it| it.heartbeat), Target::AtMost(350.0)),
+        Row::new("Its first connection", "B", costs.map(|it| it.first), Target::AtMost(20_000.0)),
+        Row::new("A resumed connection", "B", costs.map(|it| it.resumed), Target::AtMost(3000.0)),
+        Row::new("One after a restart of its master", "B", costs.map(|it| it.after_restart), Target::AtMost(12_000.0)),
+        Row::new("A look for a new key of the master", "B", costs.map(|it| it.look), Target::AtMost(7000.0)),
+        Row::new(
+            "An idle month, with such a restart each day",
+            "MB",
+            costs.map(metered::Costs::month),
+            Target::AtMost(2.0),
+        ),
     ]
 }
 

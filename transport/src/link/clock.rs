@@ -6,6 +6,9 @@ use std::time::Duration;
 use nix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
+/// Timers stand still while the host is suspended, so a long wait looks at the clock this often.
+pub(super) const GLANCE: Duration = Duration::from_secs(5);
+
 /// Microseconds since the host started. It counts time spent suspended, nobody can set it, and every process of a
 /// host reads the same.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -28,6 +31,14 @@ impl Time {
 
     pub fn remaining(self) -> Duration {
         self.since(Self::now())
+    }
+}
+
+/// Time spent suspended counts.
+pub(super) async fn sleep(span: Duration) {
+    let end = Time::now() + span;
+    while !end.remaining().is_zero() {
+        tokio::time::sleep(end.remaining().min(GLANCE)).await;
     }
 }
 

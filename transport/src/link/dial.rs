@@ -11,8 +11,9 @@ use tokio::time::timeout;
 
 use super::choice::{Met, Way, choose};
 use super::heartbeat::MISSED_BEATS;
+use super::resumption::Tickets;
 use super::{Greeting, Hello, LinkError, Outbound, Petition, Refusal, Role, Sibling, Terms, Time};
-use super::{read_greeting, tls, write_greeting};
+use super::{clock, read_greeting, tls, write_greeting};
 use crate::classic::bridge::{Bridge, Jobs, KeptReader};
 use crate::classic::{Channel, ClassicError, Requester};
 use crate::keys::{KeyError, KeyPair, Lineage, Trust, TrustError};
@@ -26,6 +27,9 @@ const TRY_LINK_EVERY: Duration = Duration::from_secs(60);
 
 /// How often a daemon that keeps its link looks whether the master has a new key.
 const FOLLOW_EVERY: Duration = Duration::from_secs(3600);
+
+/// In place of those on a metered link, since each look is a handshake.
+pub(super) const METERED_LOOK: Duration = Duration::from_secs(22 * 3600);
 
 /// How long one of several masters gets to take the connection.
 const TURN: Duration = Duration::from_secs(5);
@@ -42,6 +46,7 @@ pub struct Dialer {
     met: Met,
     jobs: Jobs,
     reader: KeptReader,
+    tickets: Tickets,
     pub legacy_events: bool,
     /// The device that a proxy dials for.
     pub device: Option<MinionId>,
@@ -101,6 +106,7 @@ impl Dialer {
             key,
             jobs: Jobs::default(),
             reader: KeptReader::default(),
+            tickets: Tickets::default(),
             legacy_events: false,
             device: None,
         }
@@ -120,8 +126,11 @@ impl Dialer {
         if self.upstream.others.is_empty() {
             return vec![self];
         }
-        // A bridge's memory of jobs is that of one master.
-        let alone = |upstream| Self { upstream, jobs: Jobs::default(), reader: KeptReader::default(), ..self.clone() };
+        // A bridge's memory of jobs is that of one master, and so is a ticket.
+        let alone = |upstream| {
+            let (jobs, reader, tickets) = Default::default();
+            Self { upstream, jobs, reader, tickets, ..self.clone() }
+        };
         self.upstream.each().map(alone).collect()
     }
 
@@ -152,8 +161,14 @@ impl Dialer {
 
     /// Moves the pin whenever the master has a new key, so that a link that lasts does not keep the old one trusted.
     pub async fn follow_regularly(self) -> std::convert::Infallible {
+        let (every, spread) = if self.upstream.is_metered { (METERED_LOOK, 0.1) } else { (FOLLOW_EVERY, 0.5) };
         loop {
-            tokio::time::sleep(FOLLOW_EVERY.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            let wait = every.mul_f64(1.0 - fastrand::f64() * spread);
+            if self.upstream.is_metered {
+                clock::sleep(wait).await
+            } else {
+                tokio::time::sleep(wait).await
+            }
             for dialer in self.clone().each() {
                 match Box::pin(dialer.follow()).await {
                     Ok(()) => break,
@@ -173,7 +188,8 @@ impl Dialer {
     }
 
     fn hello(&self) -> Hello {
-        Hello { follows: true, ..Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now()) }
+        let usual = Hello::new(&self.id, self.role, self.upstream.heartbeat, Time::now());
+        Hello { follows: true, metered: self.upstream.is_metered, ..usual }
     }
 
     pub(super) async fn attempt(
@@ -196,8 +212,18 @@ impl Dialer {
         }
     }
 
-    async fn shake_hands(&self, socket: TcpStream, key: &KeyPair) -> Result<(Outbound, Lineage), DialError> {
-        let shaken = timeout(STEP_TIMEOUT, tls::connect_following(socket, key)).await;
+    /// `is_lasting` says that this dialer will come again, so that a ticket is of use to it.
+    async fn shake_hands(
+        &self,
+        socket: TcpStream,
+        key: &KeyPair,
+        is_lasting: bool,
+    ) -> Result<(Outbound, Lineage), DialError> {
+        let shaken = if is_lasting && self.upstream.is_metered {
+            timeout(STEP_TIMEOUT, Box::pin(self.tickets.connect(socket, key, &self.upstream))).await
+        } else {
+            timeout(STEP_TIMEOUT, tls::connect_following(socket, key)).await
+        };
         shaken.unwrap_or(Err(LinkError::Silent(STEP_TIMEOUT))).map_err(|error| match error {
             _ if relay::says_no_master(&error) => DialError::NoMaster,
             _ if self.upstream.classic.is_some() && !self.met.has_met() => DialError::Handshake(error),
@@ -208,7 +234,7 @@ impl Dialer {
     /// The master's key, if it is one to trust. Nothing is said to it.
     async fn look(&self) -> Result<Lineage, DialError> {
         let socket = net::connect(&self.upstream, self.upstream.port).await.map_err(DialError::Connect)?;
-        let (_, master) = self.shake_hands(socket, &self.key).await?;
+        let (_, master) = self.shake_hands(socket, &self.key, false).await?;
         self.trust.check(&master)?;
         Ok(master)
     }
@@ -221,7 +247,7 @@ impl Dialer {
         mut on_waiting: impl FnMut(DialError) -> Result<(), DialError>,
     ) -> Result<(Outbound, Lineage, Option<Terms>), DialError> {
         let (key, succession) = self.key.latest()?;
-        let (mut stream, master) = self.shake_hands(socket, &key).await?;
+        let (mut stream, master) = self.shake_hands(socket, &key, hello.role != Role::Caller).await?;
         let (wants_signature, has_rotated) = (self.trust.check(&master)?, !succession.is_empty());
         write_greeting(&mut stream, &Hello { wants_signature, has_rotated, clock: Time::now(), ..hello }).await?;
         if wants_signature {
@@ -288,9 +314,10 @@ impl Dialer {
         if self.upstream.link == LinkMode::Off || self.role == Role::Caller {
             return std::future::pending().await;
         }
-        tokio::time::sleep(TRY_LINK_EVERY).await;
+        let every = if self.upstream.is_metered { METERED_LOOK } else { TRY_LINK_EVERY };
+        tokio::time::sleep(every).await;
         while Box::pin(self.look()).await.is_err() {
-            tokio::time::sleep(TRY_LINK_EVERY).await;
+            tokio::time::sleep(every).await;
         }
     }
 }

@@ -59,6 +59,9 @@ pub struct Hello {
     /// With the master's own key: it is another of the cluster, and passes on a command of this account.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passes: Option<Box<crate::local::Account>>,
+    /// Its bytes cost money.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub metered: bool,
 }
 
 /// A host's minion, syndic and `salt-call` share one key, so a session is a key in one of these roles.
@@ -112,6 +115,9 @@ pub struct Terms {
     /// To a syndic: names the master's store, which is the same for all of a cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store: Option<Epoch>,
+    /// The hello said so, and the master takes digests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub metered: bool,
 }
 
 impl Hello {
@@ -133,6 +139,7 @@ impl Hello {
             has_others: false,
             sibling: None,
             passes: None,
+            metered: false,
         }
     }
 
@@ -150,9 +157,10 @@ impl Hello {
             Terms {
                 version,
                 heartbeat_ms,
-                compress: self.role == Role::Syndic,
+                compress: self.role == Role::Syndic || self.metered,
                 history: self.role == Role::Minion,
                 store: None,
+                metered: self.metered,
             },
         ))
     }
@@ -184,6 +192,7 @@ impl Terms {
             compress: false,
             history: false,
             store: None,
+            metered: false,
         }
     }
 

@@ -7,10 +7,15 @@ use super::{LinkError, Time};
 /// A link is dead after this many intervals of silence.
 pub(crate) const MISSED_BEATS: u32 = 3;
 
+/// How long the master has to answer a host that has just woken.
+const ANSWER_WITHIN: Duration = Duration::from_secs(30);
+
 pub(super) struct Heartbeat {
     interval: Duration,
     last_heard: Time,
-    /// Only the upper side pings.
+    /// When the host woke, if nothing has been heard since.
+    woke: Option<Time>,
+    /// Only the upper side pings regularly.
     next_ping: Option<Time>,
     round_trip: Option<Duration>,
     /// The lower side's clock less ours, by the latest readings. Each falls short by the time that it spent on the way,
@@ -20,7 +25,7 @@ pub(super) struct Heartbeat {
 
 impl Heartbeat {
     pub(super) fn lower(interval: Duration, now: Time) -> Self {
-        Self { interval, last_heard: now, next_ping: None, round_trip: None, offsets: [0; 3] }
+        Self { interval, last_heard: now, woke: None, next_ping: None, round_trip: None, offsets: [0; 3] }
     }
 
     /// The lower side's clock read `theirs` at some time before ours read `ours`.
@@ -29,7 +34,11 @@ impl Heartbeat {
     }
 
     pub(super) fn handle_input(&mut self, now: Time) {
-        self.last_heard = now;
+        (self.last_heard, self.woke) = (now, None);
+    }
+
+    pub(super) fn handle_wake(&mut self, now: Time) {
+        self.woke = Some(now);
     }
 
     pub(super) fn handle_pong(&mut self, pinged: Time, theirs: Time, now: Time) {
@@ -41,7 +50,7 @@ impl Heartbeat {
     /// Returns whether to ping.
     pub(super) fn handle_timeout(&mut self, now: Time) -> Result<bool, LinkError> {
         if now >= self.dead_at() {
-            return Err(LinkError::Silent(self.interval * MISSED_BEATS));
+            return Err(LinkError::Silent(self.dead_at().since(self.last_heard)));
         }
         let due = self.next_ping.is_some_and(|at| now >= at);
         if due {
@@ -58,13 +67,15 @@ impl Heartbeat {
         self.round_trip
     }
 
-    pub(super) fn on_their_clock(&self, ours: Time) -> Time {
-        let best = self.offsets.into_iter().max().unwrap_or_default();
+    /// `margin` is taken off.
+    pub(super) fn on_their_clock(&self, ours: Time, margin: Duration) -> Time {
+        let best = self.offsets.into_iter().max().unwrap_or_default() - margin.as_micros() as i128;
         Time((i128::from(ours.0) + best).clamp(0, u64::MAX.into()) as u64)
     }
 
     fn dead_at(&self) -> Time {
-        self.last_heard + self.interval * MISSED_BEATS
+        let usual = self.last_heard + self.interval * MISSED_BEATS;
+        self.woke.map_or(usual, |woke| usual.min(woke + ANSWER_WITHIN))
     }
 }
 

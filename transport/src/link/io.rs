@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep};
 
+use super::clock::GLANCE;
 use super::{LinkError, Session, Side, Terms, Time};
 
 /// Sending only queues. Bytes move while [`Link::next`] is awaited, so its owner should nearly always be awaiting it.
@@ -20,8 +21,11 @@ pub struct Link<S> {
     unwritten: Vec<u8>,
     unflushed: bool,
     timer: Pin<Box<Sleep>>,
+    /// At the lower end of a metered link: when the timer last rang.
+    glanced: Option<Time>,
     report_drain: bool,
     pub(super) offers_history: bool,
+    pub(super) is_metered: bool,
 }
 
 pub enum Incoming<M> {
@@ -34,6 +38,7 @@ pub enum Incoming<M> {
 impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
     pub fn new(stream: S, terms: Terms, side: Side) -> Self {
         let now = Time::now();
+        let glanced = (terms.metered && matches!(side, Side::Lower)).then_some(now);
         let (session, timer) = (Session::new(terms, side, now), Box::pin(tokio::time::sleep_until(Instant::now())));
         Self {
             stream,
@@ -41,7 +46,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
             unwritten: Vec::new(),
             unflushed: false,
             timer,
+            glanced,
             report_drain: false,
+            is_metered: terms.metered,
             offers_history: terms.history,
         }
     }
@@ -113,8 +120,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
     fn poll_timer(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), LinkError>> {
         ready!(self.timer.as_mut().poll(cx));
         let now = Time::now();
+        if self.glanced.as_mut().is_some_and(|last| now.since(std::mem::replace(last, now)) > GLANCE * 3) {
+            self.session.handle_wake(now);
+        }
         self.session.handle_timeout(now)?;
-        self.timer.as_mut().reset(Instant::now() + self.session.poll_timeout().since(now));
+        let wait = self.session.poll_timeout().since(now);
+        self.timer.as_mut().reset(Instant::now() + if self.glanced.is_some() { wait.min(GLANCE) } else { wait });
         Poll::Ready(Ok(()))
     }
 }

@@ -14,7 +14,7 @@ use sylvite_common::target::Target;
 use sylvite_common::{Jid, MinionId, Packed};
 use sylvite_topology::{Assignment, Change, Renewal};
 
-use super::{LinkError, Time, frame};
+use super::{Digests, LinkError, Omitted, Time, frame};
 use crate::keys::{Challenge, Presence};
 use crate::local::{Key, KeyAction, KeyReport, Tree};
 
@@ -48,6 +48,9 @@ pub enum Down {
     Pillar {
         number: u64,
         pillar: Packed,
+        /// Only in answer to digests.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        omitted: Option<Omitted>,
     },
     File {
         number: u64,
@@ -105,6 +108,9 @@ pub enum Up {
         hold: bool,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         from: Option<Box<Environments>>,
+        /// Only on a metered link.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        digests: Option<Box<Digests>>,
     },
     /// From anyone. Answers come in any order.
     File {
@@ -127,7 +133,8 @@ pub enum Up {
     /// From a caller: this id may speak Salt's wire again.
     Forget,
 
-    /// From a minion: when it is ready for jobs, and whenever they change.
+    /// From a minion: when it is ready for jobs, and whenever they change. On a metered link, nil stands for the
+    /// last that were named on it.
     Grains(Packed),
     /// From a minion, unless the return follows at once.
     Started(Jid),

@@ -6,11 +6,15 @@ use std::time::Duration;
 use sylvite_common::capability::BoxFuture;
 use sylvite_common::config::Several;
 
+use super::dial::METERED_LOOK;
 use super::siblings::{Siblings, Ticket};
-use super::{Backoff, DialError, Dialer, Outbound, Terms, Time};
+use super::{Backoff, DialError, Dialer, Outbound, Terms, Time, clock};
 
 /// How often a link that is not needed looks whether its address still leads to the same master as another's.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);
+
+/// On a metered link, the looks at a first master that stays away grow this far apart.
+const RAREST_FAILBACK: Duration = Duration::from_secs(3600);
 
 /// It logs each reason for failing once.
 pub struct Redialer {
@@ -70,10 +74,13 @@ impl Redialer {
 
     /// Under `master_failback`, for a link to any but the first master: ends when that one answers again.
     pub(super) fn first_is_back(&self) -> Option<BoxFuture<'static, ()>> {
-        let (every, first) = (self.failback.filter(|_| self.at > 0)?, self.dialers[0].clone());
+        let (mut every, first) = (self.failback.filter(|_| self.at > 0)?, self.dialers[0].clone());
         Some(Box::pin(async move {
             tokio::time::sleep(every).await;
             while !first.would_welcome().await {
+                if first.upstream.is_metered {
+                    every = every.max(RAREST_FAILBACK.min(every * 2));
+                }
                 tokio::time::sleep(every).await;
             }
         }))
@@ -84,7 +91,7 @@ impl Redialer {
     pub async fn next(&mut self) -> Result<(Outbound, Terms), DialError> {
         if let Some(since) = self.up_since.take() {
             self.backoff.handle_lost(Time::now().since(since));
-            tokio::time::sleep(self.backoff.next_wait()).await;
+            clock::sleep(self.backoff.next_wait()).await;
         }
         let (count, mut rejections) = (self.dialers.len(), 0);
         let mut told = vec![String::new(); count];
@@ -111,13 +118,14 @@ impl Redialer {
                 return Err(error);
             } else if let Some(mut losses) = losses.filter(|_| refusal.is_some_and(|it| it.twice)) {
                 (self.starting, self.backoff) = (false, Backoff::new(&dialer.upstream, fastrand::u64(..)));
-                _ = tokio::time::timeout(LOOK_AGAIN, losses.changed()).await;
+                let wait = if dialer.upstream.is_metered { METERED_LOOK } else { LOOK_AGAIN };
+                _ = tokio::time::timeout(wait, losses.changed()).await;
             } else {
                 tell(dialer, &error, told);
             }
             (self.at, attempts) = ((self.at + 1) % count, (attempts + 1) % count);
             if attempts == 0 {
-                tokio::time::sleep(self.backoff.next_wait()).await;
+                clock::sleep(self.backoff.next_wait()).await;
             }
         }
     }

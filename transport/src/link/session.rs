@@ -8,7 +8,7 @@ use bytes::{Buf, BufMut, Bytes};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{self, COMPRESSIBLE, HEADER, Header, Lane, MAX_PAYLOAD};
-use super::heartbeat::Heartbeat;
+use super::heartbeat::{Heartbeat, MISSED_BEATS};
 use super::{LinkError, Terms, Time};
 
 /// How much of the bulk lane may be on its way at once, and so the most that can stand ahead of a ping.
@@ -17,8 +17,13 @@ pub(super) const BULK_WINDOW: usize = 256 << 10;
 /// A message that need not keep its place goes on the bulk lane if it is larger than this.
 const BULK_FROM: usize = 64 << 10;
 
+/// Two clocks part by less than a second in this many.
+const DRIFT: u32 = 10_000;
+
 pub struct Session {
     heartbeat: Heartbeat,
+    /// How far the clocks may have parted since they were compared, where that is long ago.
+    drift: Duration,
     compress: bool,
     outgoing: [VecDeque<Outgoing>; 2],
     queued: [usize; 2],
@@ -68,6 +73,7 @@ impl Session {
                 Side::Upper { theirs, ours } => Heartbeat::upper(terms.heartbeat(), theirs, ours, now),
                 Side::Lower => Heartbeat::lower(terms.heartbeat(), now),
             },
+            drift: if terms.metered { terms.heartbeat() * MISSED_BEATS / DRIFT } else { Duration::ZERO },
             compress: terms.compress,
             outgoing: Default::default(),
             queued: [0; 2],
@@ -123,7 +129,7 @@ impl Session {
 
     /// A time on our clock as the lower side's clock will show it, or a little before.
     pub fn on_their_clock(&self, ours: Time) -> Time {
-        self.heartbeat.on_their_clock(ours)
+        self.heartbeat.on_their_clock(ours, self.drift)
     }
 
     pub fn handle_input(&mut self, bytes: &[u8], now: Time) -> Result<(), LinkError> {
@@ -176,6 +182,12 @@ impl Session {
     pub fn handle_timeout(&mut self, now: Time) -> Result<(), LinkError> {
         self.ping_owed |= self.heartbeat.handle_timeout(now)?;
         Ok(())
+    }
+
+    /// The host has been suspended, and the other side may have given the link up meanwhile.
+    pub fn handle_wake(&mut self, now: Time) {
+        self.heartbeat.handle_wake(now);
+        self.ping_owed = true;
     }
 
     pub fn poll_timeout(&self) -> Time {

@@ -10,7 +10,8 @@ use super::session::BULK_WINDOW;
 use super::*;
 
 const SECOND: Duration = Duration::from_secs(1);
-const TERMS: Terms = Terms { version: 1, heartbeat_ms: 1000, compress: true, history: false, store: None };
+const TERMS: Terms =
+    Terms { version: 1, heartbeat_ms: 1000, compress: true, history: false, store: None, metered: false };
 
 fn at(millis: u64) -> Time {
     Time(millis * 1000)
@@ -157,13 +158,36 @@ fn a_deadline_is_never_late_on_the_other_clock() {
     }
 }
 
+const METERED: Terms = Terms { heartbeat_ms: 600_000, metered: true, ..TERMS };
+
+#[test]
+fn a_metered_deadline_allows_for_the_drift_since_the_oldest_reading() {
+    let upper = Session::new(METERED, Side::Upper { theirs: at(500_000), ours: at(0) }, at(0));
+    assert_eq!(upper.on_their_clock(at(9000)), at(508_820));
+}
+
+#[test]
+fn a_host_that_wakes_asks_whether_its_link_has_lasted() {
+    for is_answered in [true, false] {
+        let mut upper = Session::new(METERED, Side::Upper { theirs: at(0), ours: at(0) }, at(0));
+        let mut lower = Session::new(METERED, Side::Lower, at(0));
+        lower.handle_wake(at(100_000));
+        upper.handle_input(&transmit(&mut lower, at(100_000)), at(100_000)).unwrap();
+        assert_eq!(lower.poll_timeout(), at(130_000));
+        if is_answered {
+            lower.handle_input(&transmit(&mut upper, at(100_000)), at(101_000)).unwrap();
+        }
+        assert_eq!(lower.handle_timeout(at(130_000)).is_ok(), is_answered);
+    }
+}
+
 #[test]
 fn the_newest_shared_version_is_chosen_and_a_bad_id_is_refused() {
     let hello = Hello::new(&"web1".parse().unwrap(), Role::Minion, Duration::ZERO, at(0));
     let (id, terms) = Hello { newest: 9, ..hello.clone() }.negotiate().unwrap();
     assert_eq!(
         (id.as_str(), terms),
-        ("web1", Terms { version: 1, heartbeat_ms: 100, compress: false, history: true, store: None })
+        ("web1", Terms { version: 1, heartbeat_ms: 100, compress: false, history: true, store: None, metered: false })
     );
     let why = |hello: Hello| hello.negotiate().unwrap_err().why;
     assert_eq!(why(Hello { oldest: 8, newest: 9, ..hello.clone() }), "it speaks link versions 1..=1, not 8..=9");

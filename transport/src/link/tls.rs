@@ -4,6 +4,7 @@
 //! business, and both ways of finishing a handshake hand it the key.
 
 use std::io;
+use std::net::Ipv4Addr;
 use std::pin::Pin;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
@@ -13,12 +14,14 @@ use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
 use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
-use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
+use rustls::{ClientConfig, CommonState, DigitallySignedStruct, DistinguishedName, HandshakeKind};
+use rustls::{ServerConfig, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
+use super::resumption::Stubs;
 use super::{LinkError, read_long_greeting, write_greeting};
 use crate::keys::{KeyPair, Lineage, MasterKeys, Office, PublicKey, Succession};
 
@@ -27,13 +30,15 @@ const ALPN: &[u8] = b"sylvite";
 /// The link, opened by the succession of the master's keys. Only a master that has one chooses it.
 const ALPN_SUCCESSION: &[u8] = b"sylvite-succession";
 
+pub(super) const FOLLOWING: &[&[u8]] = &[ALPN_SUCCESSION, ALPN];
+
 /// A name of its own, so that no relay can pass a master's handshake on to a master.
 pub(crate) const ALPN_RELAY: &[u8] = b"sylvite-relay";
 
 /// How much the kernel may hold that it has not sent, which is how much can get ahead of an urgent frame.
 const UNSENT_BYTES: u32 = 32 << 10;
 
-static PROVIDER: LazyLock<Arc<CryptoProvider>> =
+pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
 
 /// TLS to the master, or the way to a bridge that stands for it.
@@ -73,8 +78,9 @@ impl Acceptor {
             .with_client_cert_verifier(Arc::new(AnyRsaKey))
             .with_cert_resolver(Arc::new(shown));
         config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
-        config.session_storage = Arc::new(NoServerSessionStorage {});
-        config.send_tls13_tickets = 0;
+        // Only a node that asks gets a ticket (RFC 9149). They end with this acceptor, and so with the keys that it shows.
+        config.session_storage = Arc::new(Stubs::default());
+        (config.send_tls13_tickets, config.max_tls13_tickets) = (0, 1);
         Ok(Self { tls: Arc::new(config).into(), succession: Succession::default() })
     }
 
@@ -82,10 +88,15 @@ impl Acceptor {
         tune(&socket)?;
         let mut stream = self.tls.accept(Movable(Some(socket))).await?;
         let key = peer_key(stream.get_ref().1)?;
-        if Self::has_shown_newest(&stream) {
+        if Self::has_shown_newest(&stream) && !Self::has_resumed(&stream) {
             write_greeting(&mut stream, &self.succession).await?;
         }
         Ok((stream, key))
+    }
+
+    /// Its key is then the one that the ticket was given to.
+    pub fn has_resumed(stream: &Inbound) -> bool {
+        is_resumed(stream.get_ref().1)
     }
 
     pub fn has_shown_newest(stream: &Inbound) -> bool {
@@ -117,7 +128,7 @@ pub async fn connect(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, Publ
 }
 
 pub(super) async fn connect_following(socket: TcpStream, key: &KeyPair) -> Result<(Outbound, Lineage), LinkError> {
-    connect_speaking(&[ALPN_SUCCESSION, ALPN], socket, key).await
+    connect_speaking(FOLLOWING, socket, key).await
 }
 
 pub(crate) async fn connect_speaking(
@@ -125,22 +136,54 @@ pub(crate) async fn connect_speaking(
     socket: TcpStream,
     key: &KeyPair,
 ) -> Result<(Outbound, Lineage), LinkError> {
-    let builder = ClientConfig::builder_with_provider(PROVIDER.clone());
-    let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(AnyRsaKey))
-        .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(key.tls.clone())));
-    config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
-    config.resumption = Resumption::disabled();
+    let config = Client::new(key).config(protocols, PROVIDER.clone())?;
+    meet(shake(config, socket).await?).await
+}
+
+pub(super) type Shaken = tokio_rustls::client::TlsStream<TcpStream>;
+
+/// A ticket is used only with the very parts that it was got with.
+pub(super) struct Client {
+    verifier: Arc<AnyRsaKey>,
+    key: Arc<AlwaysResolvesClientRawPublicKeys>,
+}
+
+impl Client {
+    pub fn new(key: &KeyPair) -> Self {
+        Self { verifier: Arc::new(AnyRsaKey), key: Arc::new(AlwaysResolvesClientRawPublicKeys::new(key.tls.clone())) }
+    }
+
+    pub fn config(&self, protocols: &[&[u8]], provider: Arc<CryptoProvider>) -> io::Result<ClientConfig> {
+        let builder = ClientConfig::builder_with_provider(provider);
+        let mut config = (builder.with_protocol_versions(&[&rustls::version::TLS13]).map_err(io::Error::other)?)
+            .dangerous()
+            .with_custom_certificate_verifier(self.verifier.clone())
+            .with_client_cert_resolver(self.key.clone());
+        config.alpn_protocols = protocols.iter().map(|name| name.to_vec()).collect();
+        config.resumption = Resumption::disabled();
+        Ok(config)
+    }
+}
+
+pub(super) async fn shake(config: ClientConfig, socket: TcpStream) -> io::Result<Shaken> {
     tune(&socket)?;
-    let name = ServerName::IpAddress(socket.peer_addr()?.ip().into());
-    let mut stream = tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await?;
+    // An address is not sent. It only files the ticket, which is good at whichever address the master has next.
+    let name = ServerName::IpAddress(Ipv4Addr::UNSPECIFIED.into());
+    tokio_rustls::TlsConnector::from(Arc::new(config)).connect(name, socket).await
+}
+
+/// What follows a full handshake.
+pub(super) async fn meet(mut stream: Shaken) -> Result<(Outbound, Lineage), LinkError> {
     let key = peer_key(stream.get_ref().1)?;
     let succession = match stream.get_ref().1.alpn_protocol() {
         Some(ALPN_SUCCESSION) => read_long_greeting(&mut stream).await?,
         _ => Succession::default(),
     };
     Ok((Box::new(stream), succession.leading_to(key, Office::Master)))
+}
+
+pub(super) fn is_resumed(connection: &CommonState) -> bool {
+    connection.handshake_kind() == Some(HandshakeKind::Resumed)
 }
 
 pub(crate) fn tune(socket: &TcpStream) -> io::Result<()> {

@@ -41,6 +41,11 @@ impl Wire {
         matches!(&self.0, State::Up(link, ..) if !link.offers_history)
     }
 
+    /// Whether there is a link, on which digests may stand for grains and a pillar.
+    pub fn is_metered(&self) -> bool {
+        matches!(&self.0, State::Up(link, ..) if link.is_metered)
+    }
+
     /// If it is, [`Heard::Drained`] follows when it no longer is.
     pub fn is_backed_up(&mut self, bytes: usize) -> bool {
         let State::Up(link, ..) = &mut self.0 else { return false };

@@ -15,10 +15,11 @@ const MAX_STALL: Duration = Duration::from_secs(300);
 
 /// Ends when either side does, so that one cannot hold a place that the other has left. The link has no half-close.
 pub async fn splice(mut node: TcpStream, mut master: TcpStream) -> io::Result<()> {
+    // The master's heartbeats find a node that is gone. Probes would cost a metered one 18 MB a month.
+    _ = keep_alive(&master);
     for socket in [&node, &master] {
         tune(socket)?;
-        // The two ends have heartbeats. These are for when both vanish, and some sandboxes lack them.
-        _ = keep_alive(socket);
+        // Some sandboxes lack these options.
         _ = SockRef::from(socket).set_tcp_user_timeout(Some(MAX_STALL));
     }
     let ((mut from_node, mut to_node), (mut from_master, mut to_master)) = (node.split(), master.split());

@@ -28,7 +28,14 @@ fn requests(master: &Node) -> Vec<Request> {
         Request::ChangeKeys { action: KeyAction::Delete, keys: vec![key] },
         Request::ForgetLinks(vec!["*".into()]),
         Request::Uplink {
-            terms: Terms { version: 1, heartbeat_ms: 1000, compress: false, history: false, store: None },
+            terms: Terms {
+                version: 1,
+                heartbeat_ms: 1000,
+                compress: false,
+                history: false,
+                store: None,
+                metered: false,
+            },
             masters: vec!["above".into()],
             place: 0,
         },

@@ -49,13 +49,13 @@ impl<'a> Voice<'a> {
         let mut files = SaltFiles::new(self.channel);
         loop {
             match to_say.recv().await.ok_or(LinkError::Closed)? {
-                Up::Pillar { number, grains, hold, from } => {
+                Up::Pillar { number, grains, hold, from, .. } => {
                     let from = from.map(|it| *it).unwrap_or_default();
                     if hold {
                         self.held_from = from.clone();
                     }
                     let pillar = Packed::new(&mark_proxy_credentials(self.pillar(grains, from).await?).into());
-                    _ = self.down.send((Down::Pillar { number, pillar }, Bytes::new())).await;
+                    _ = self.down.send((Down::Pillar { number, pillar, omitted: None }, Bytes::new())).await;
                 }
                 Up::File { number, request } => {
                     let answer = Box::new(Box::pin(files.answer(*request)).await?);
