@@ -29,6 +29,7 @@ mod rollouts;
 mod runners;
 mod schedule;
 mod server;
+pub mod simulation;
 mod sinks;
 mod survey;
 mod term;

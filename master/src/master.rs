@@ -98,9 +98,10 @@ impl Master {
         self.pillars.get()
     }
 
-    /// Runs one step on the core. A step never waits, and sees no other step half done.
+    /// Runs one step on the core. A step never waits, and neither another step nor the disk sees it half done.
     pub fn with<T>(&self, step: impl FnOnce(&mut Core) -> T) -> T {
         let mut core = self.core.lock().unwrap_or_else(PoisonError::into_inner);
+        let _whole = self.journal.step();
         let result = step(&mut core);
         core.pass_on();
         result
@@ -140,7 +141,9 @@ impl Master {
 
     /// Records a job and sends it, and keeps its time. Returns `None` if it matches nobody.
     pub fn launch(self: &Arc<Self>, launch: Launch<'_>) -> Result<Option<Launched>, String> {
-        self.journal.check().map_err(|error| format!("the master takes no jobs now, because {error}"))?;
+        if !launch.can_await_disk() {
+            self.journal.check().map_err(|error| format!("the master takes no jobs now, because {error}"))?;
+        }
         let patience = launch.job.hold.as_ref().map_or(Duration::MAX, |hold| hold.timeout);
         let (jid, deadline) = (launch.job.jid.clone(), launch.deadline);
         let Some((launched, done)) = self.with(|core| core.open_job(launch))? else { return Ok(None) };

@@ -26,7 +26,7 @@ pub use agent::{Agent, Identity};
 pub use body::Body;
 pub use caller::Caller;
 pub use daemon::Daemon;
-pub use disk::Kept;
+pub use disk::{Kept, Ledger, LedgerWrite, left_behind};
 pub use home::Home;
 pub use swarm::Swarm;
 use sylvite_common::files::FileError;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 use std::thread::JoinHandle;
 
 use jiff::Timestamp;
@@ -14,6 +14,7 @@ use sylvite_common::id::Epoch;
 use tokio::sync::watch;
 
 use crate::database::Database;
+use crate::memory::{Hand, Memory};
 use crate::postgres::Postgres;
 use crate::record::filed_under;
 use crate::sqlite::Sqlite;
@@ -30,12 +31,16 @@ pub struct Journal {
     /// `None` once it is closed.
     reader: Arc<Mutex<Option<Box<dyn Database>>>>,
     writer: Mutex<Option<JoinHandle<()>>>,
+    /// In place of that thread.
+    hand: Option<Mutex<Hand>>,
     epoch: Epoch,
     has_lease: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 pub(crate) struct Shared {
     queue: Mutex<Queue>,
+    /// The writer takes it to see no step half done.
+    pub(crate) steps: RwLock<()>,
     pub(crate) wake_writer: Condvar,
     head: watch::Sender<Seq>,
     pub(crate) disk: watch::Sender<Disk>,
@@ -132,33 +137,75 @@ impl Journal {
         Self::on(Box::new(Postgres::writer(cluster, term)?), Box::new(Postgres::reader(cluster)), Box::new(has_lease))
     }
 
+    /// It commits only when it is told to, and none of its reads waits.
+    pub fn in_memory(memory: &Memory) -> Result<Self, StoreError> {
+        let (mut journal, writer) = Self::idle(Box::new(memory.clone()), Box::new(memory.clone()), Box::new(|| true))?;
+        journal.hand = Some(Mutex::new(Hand { writer, countdown: None }));
+        Ok(journal)
+    }
+
     fn on(
         database: Box<dyn Database>,
         reader: Box<dyn Database>,
         has_lease: Box<dyn Fn() -> bool + Send + Sync>,
     ) -> Result<Self, StoreError> {
+        let (mut journal, writer) = Self::idle(database, reader, has_lease)?;
+        journal.writer = Some(std::thread::Builder::new().name("journal".into()).spawn(move || writer.run())?).into();
+        Ok(journal)
+    }
+
+    fn idle(
+        database: Box<dyn Database>,
+        reader: Box<dyn Database>,
+        has_lease: Box<dyn Fn() -> bool + Send + Sync>,
+    ) -> Result<(Self, Writer), StoreError> {
         let (epoch, head) = database.start()?;
         let (tail, state) = (Tail::new(head), BTreeMap::new());
         let queue = Queue { tail, state, changes: 0, expiry: None, urgent: false, closing: false, writer_idle: false };
         let shared = Arc::new(Shared {
             queue: Mutex::new(queue),
+            steps: RwLock::default(),
             wake_writer: Condvar::new(),
             head: watch::Sender::new(head),
             disk: watch::Sender::new(Disk { committed: head, changes: 0, failure: None, is_deposed: false }),
         });
-        let writer = Writer::new(database, shared.clone());
-        let writer = std::thread::Builder::new().name("journal".into()).spawn(move || writer.run())?;
-        Ok(Self {
-            shared,
-            reader: Arc::new(Mutex::new(Some(reader))),
-            writer: Mutex::new(Some(writer)),
-            epoch,
-            has_lease,
-        })
+        let (writer, reader) = (Writer::new(database, shared.clone()), Arc::new(Mutex::new(Some(reader))));
+        Ok((Self { shared, reader, writer: Mutex::default(), hand: None, epoch, has_lease }, writer))
+    }
+
+    /// For a journal in memory: commits now.
+    pub fn commit_by_hand(&self) {
+        self.hand().map(|mut hand| hand.writer.commit());
+    }
+
+    /// For a journal in memory: commits after this many more steps, as the thread may between any two.
+    /// Returns whether an earlier call was still counting.
+    pub fn commit_after(&self, steps: Option<u32>) -> bool {
+        self.hand().is_some_and(|mut hand| std::mem::replace(&mut hand.countdown, steps).is_some())
+    }
+
+    /// Whether anything waits for the disk.
+    pub fn has_writes(&self) -> bool {
+        self.shared.queue().has_writes()
+    }
+
+    fn hand(&self) -> Option<MutexGuard<'_, Hand>> {
+        self.hand.as_ref().map(|hand| hand.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn epoch(&self) -> Epoch {
         self.epoch
+    }
+
+    /// All that is written while this is held reaches the disk together. Its holder must not wait, or take another.
+    pub fn step(&self) -> RwLockReadGuard<'_, ()> {
+        if let Some(mut hand) = self.hand()
+            && let Some(left) = hand.countdown
+        {
+            hand.countdown = left.checked_sub(1);
+            (left == 0).then(|| hand.writer.commit());
+        }
+        self.shared.steps.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn batch(&self) -> Batch<'_> {
@@ -369,6 +416,9 @@ impl Journal {
         &self,
         read: impl FnOnce(&dyn Database) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
+        if self.hand.is_some() {
+            return reading(&self.reader, read);
+        }
         let reader = self.reader.clone();
         let task = tokio::task::spawn_blocking(move || reading(&reader, read));
         task.await.map_err(std::io::Error::other)?

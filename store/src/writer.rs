@@ -67,8 +67,10 @@ impl Writer {
     }
 
     /// Returns whether the disk now has all that was waiting.
-    fn commit(&mut self) -> bool {
+    pub fn commit(&mut self) -> bool {
+        let between_steps = self.shared.steps.write().unwrap_or_else(PoisonError::into_inner);
         let mut queue = self.shared.queue();
+        drop(between_steps);
         queue.urgent = false;
         if !queue.has_writes() {
             return true;

@@ -62,6 +62,17 @@ impl Core {
         Ok(())
     }
 
+    /// Whether a return of a job that has been recalled is for another of the minion's masters. Twins may each have a
+    /// job for different minions.
+    pub fn is_stray(&mut self, peer: &Peer, jid: &Jid) -> bool {
+        let is_minion = matches!(peer.role(), Role::Minion | Role::Caller);
+        self.tracker_mut(jid).is_none_or(|tracker| is_minion && !tracker.has_reached(peer.id()))
+    }
+
+    pub(super) fn tracker_mut(&mut self, jid: &Jid) -> Option<&mut Tracker> {
+        self.open.get_mut(jid).map(|it| &mut it.tracker).or(self.closed.get_mut(jid).map(|it| &mut it.tracker))
+    }
+
     fn take_returns(&mut self, peer: &Peer, jid: &Jid, returns: Vec<Return>) {
         let (tracker, calls) = match (self.open.get_mut(jid), self.closed.get_mut(jid)) {
             (Some(open), _) => (&mut open.tracker, open.job.calls.len()),

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Job, Silence};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, MinionId, map};
+use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Seq};
 use sylvite_topology::{Amendment, Route, Selection, Sender, Tracker};
 use sylvite_transport::link::{Dispatch, Role, Time, encode_job};
@@ -16,7 +16,6 @@ use tokio::sync::oneshot;
 use super::audience::Teller;
 use super::holds::Kept;
 use super::{Audience, Core, Order};
-use crate::events;
 
 const MAX_OPEN_JOBS: usize = 100_000;
 
@@ -56,6 +55,8 @@ pub(super) enum Unstored {
     New(Unsent),
     ToMinions(Jid, Vec<MinionId>, Arc<(Dispatch, Bytes)>),
     ToSyndic(MinionId, Order),
+    /// That these will never get the job, which a crash would make untrue until the disk knows it.
+    Withdrawn(Jid, Vec<MinionId>),
 }
 
 pub(super) struct Unsent {
@@ -63,6 +64,13 @@ pub(super) struct Unsent {
     route: Arc<Route>,
     dispatch: Dispatch,
     body: Bytes,
+}
+
+impl Launch<'_> {
+    /// The master above says a held job only once on each link, so a disk that is full must not turn it away.
+    pub fn can_await_disk(&self) -> bool {
+        self.job.hold.is_some() && self.origin == Origin::Above
+    }
 }
 
 impl Open {
@@ -128,19 +136,13 @@ impl Core {
         let waits_for_disk = !is_read_only || job.hold.is_some();
         let dispatch = Dispatch { deadline, path: selection.above.to_vec(), only: None };
         let unsent = Unsent { job: job.clone(), route: route.clone(), dispatch, body };
-        let seq = if job.hold.is_some() { self.announce_hold(&job.jid) } else { seq };
+        let seq = if job.hold.is_some() { self.announce_hold(&job.jid, &route) } else { seq };
         match waits_for_disk {
             true => self.unstored.push_back((seq, self.sessions.serial, Unstored::New(unsent))),
             false => self.send(unsent),
         }
         self.review(&job.jid);
         Ok(Some((Launched { route, seq, waits_for_disk }, done)))
-    }
-
-    /// Once the disk has this event, it has the shelf too.
-    fn announce_hold(&self, jid: &Jid) -> Seq {
-        self.holds_changed.notify_one();
-        self.journal.append(events::own(events::now(format!("sylvite/held/{jid}/new"), map! { "jid" => jid })))
     }
 
     /// Sends, in order, what the disk now has. A link that is newer than a word is told afresh.
@@ -165,15 +167,21 @@ impl Core {
                     _ = self.sessions.order_syndic(&id, order)
                 }
                 Unstored::ToSyndic(..) => {}
+                Unstored::Withdrawn(jid, mut ids) => {
+                    ids.retain(|id| self.is_held_for(&jid, id));
+                    self.end_hold(&jid, None, ids, Silence::Withdrawn);
+                }
             }
         }
     }
 
-    /// Leaves out whoever was given up on while the job was held.
+    /// Leaves out whoever was given up on while the job waited for the disk, and the links that get it from the shelf.
     fn send(&mut self, Unsent { job, route, dispatch, body }: Unsent) {
         let Some(Open { tracker, .. }) = self.open.get(&job.jid) else { return };
         let (mut minions, mut branches, deadline) = (Vec::new(), Vec::new(), dispatch.deadline);
-        for branch in route.reachable_branches().filter(|branch| tracker.awaits_syndic(&branch.syndic)) {
+        let is_due = |id, role| job.hold.is_none() || self.broadcast_peer(id, role).is_some();
+        let awaited = route.reachable_branches().filter(|branch| tracker.awaits_syndic(&branch.syndic));
+        for branch in awaited.filter(|branch| is_due(&branch.syndic, Role::Syndic)) {
             let path = dispatch.path.iter().chain([&branch.syndic]).cloned().collect();
             let dispatch = Dispatch { path, only: branch.confined.then(|| branch.ids.clone()), ..dispatch };
             if !self.sessions.order_syndic(&branch.syndic, Order::Job(Arc::new((dispatch, body.clone())))) {
@@ -181,7 +189,7 @@ impl Core {
             }
         }
         let parcel = Arc::new((dispatch, body_for_minions(&job).unwrap_or(body)));
-        for id in route.minions.iter().filter(|id| tracker.awaits(None, id)) {
+        for id in route.minions.iter().filter(|id| tracker.awaits(None, id) && is_due(id, Role::Minion)) {
             if !self.sessions.order_minion(id, Order::Job(parcel.clone())) {
                 minions.push(id.clone());
             }

@@ -18,7 +18,7 @@ mod rotation;
 mod sessions;
 mod uplink;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 pub(crate) use audience::{Audience, Inbox, Note, Sink, mailbox};
@@ -51,7 +51,7 @@ pub(crate) struct Core {
     talkers: HashMap<MinionId, happenings::Talker>,
     pools: pools::Pools,
 
-    open: HashMap<Jid, jobs::Open>,
+    open: BTreeMap<Jid, jobs::Open>,
     /// What waits for the disk, each with its place in the journal and the newest session at the time.
     unstored: VecDeque<(Seq, u64, jobs::Unstored)>,
     shelf: holds::Shelf,
@@ -76,6 +76,9 @@ struct Mark {
 impl Core {
     /// Follows every step: hands what has changed in the census to the disk, and wakes the tasks that have work.
     pub fn pass_on(&mut self) {
+        if !self.unstored.is_empty() {
+            self.release_jobs();
+        }
         if self.census.has_unsaved() {
             let mut batch = self.journal.batch();
             self.census.take_unsaved().for_each(|(id, saved)| batch.set(Table::Members, id.as_str(), saved.as_ref()));

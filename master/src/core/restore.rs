@@ -64,6 +64,7 @@ impl Core {
             core.handle_key(&id, Some(key));
         }
         core.restore_cursors()?;
+        core.end_withdrawn();
         core.pass_on();
         Ok(core)
     }

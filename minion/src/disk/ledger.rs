@@ -22,7 +22,7 @@ const SLOTS: usize = 1023;
 const STARTED: u8 = b'S';
 const DONE: u8 = b'D';
 
-pub(crate) struct Ledger {
+pub struct Ledger {
     path: PathBuf,
     slots: Vec<Slot>,
 }
@@ -37,13 +37,13 @@ struct Slot {
 }
 
 #[derive(Debug, PartialEq)]
-pub(crate) enum Refused {
+pub enum Refused {
     Repeat,
     Full,
 }
 
 /// A slot that has yet to be written.
-pub(crate) struct Write {
+pub struct Write {
     path: PathBuf,
     offset: u64,
     bytes: [u8; SLOT],
@@ -56,11 +56,17 @@ impl Ledger {
         let mut slots = Vec::new();
         if let Some(bytes) = bytes {
             match after_header(&path, &bytes, HEADER)?.filter(|_| bytes.len() == SLOT * (SLOTS + 1)) {
-                Some(_) => slots.extend(bytes.as_chunks().0.iter().skip(1).enumerate().filter_map(Slot::parse)),
+                Some(_) => slots = Self::of_image(&bytes).slots,
                 None => set_aside(&path)?,
             }
         }
         Ok(Self { path, slots })
+    }
+
+    /// From the bytes of a file, or of their start, and with no file of its own.
+    pub fn of_image(bytes: &[u8]) -> Self {
+        let slots = bytes.as_chunks().0.iter().skip(1).enumerate().filter_map(Slot::parse);
+        Self { path: PathBuf::new(), slots: slots.collect() }
     }
 
     /// Takes the file's room on the disk now, and not with the first job.
@@ -100,9 +106,13 @@ impl Ledger {
 
     /// Does not wait for the disk: if this is lost, the job is reported as interrupted to a master that knows better.
     pub fn finish(&mut self, jid: &Jid) -> Result<(), FileError> {
-        let Some(slot) = self.slots.iter_mut().find(|slot| slot.jid == *jid) else { return Ok(()) };
+        self.mark_done(jid).map_or(Ok(()), |write| write.put().map(drop))
+    }
+
+    pub fn mark_done(&mut self, jid: &Jid) -> Option<Write> {
+        let slot = self.slots.iter_mut().find(|slot| slot.jid == *jid)?;
         slot.done = true;
-        slot.write(&self.path).put().map(drop)
+        Some(slot.write(&self.path))
     }
 }
 
@@ -126,6 +136,13 @@ impl Write {
     /// Blocks until the disk has it.
     pub fn commit(self) -> Result<(), FileError> {
         self.put()?.sync_data().map_err(FileError::on("write", &self.path))
+    }
+
+    /// To the bytes that [`Ledger::of_image`] reads.
+    pub fn apply(&self, image: &mut Vec<u8>) {
+        let place = self.offset as usize..self.offset as usize + SLOT;
+        image.resize(image.len().max(place.end), 0);
+        image[place].copy_from_slice(&self.bytes);
     }
 
     fn put(&self) -> Result<File, FileError> {

@@ -7,8 +7,8 @@ mod spool;
 use std::path::{Path, PathBuf};
 
 pub(crate) use format::Format;
-use ledger::Ledger;
 pub(crate) use ledger::Refused;
+pub use ledger::{Ledger, Write as LedgerWrite};
 use spool::Spool;
 use sylvite_common::entry::Entry;
 use sylvite_common::files::FileError;
@@ -51,14 +51,7 @@ impl Kept {
     /// The returns that the last run could not deliver, then one for each job that is lost. Each comes with
     /// whether it is on disk.
     pub fn undelivered(&self, id: &MinionId) -> Result<Vec<(Vec<Entry>, bool)>, MinionError> {
-        let mut entries: Vec<_> = self.spool.load()?.into_iter().map(|entry| (entry, true)).collect();
-        for (jid, calls) in self.ledger.unfinished().filter(|it| !self.has_sequel(it.0)) {
-            if entries.iter().all(|(kept, _)| kept[0].jid() != Some(jid)) {
-                let returns = vec![Return { id: id.clone(), outcomes: vec![Outcome::failure(1, INTERRUPTED); calls] }];
-                entries.push((vec![Entry::Returns { jid: jid.clone(), returns }], false));
-            }
-        }
-        Ok(entries)
+        Ok(left_behind(id, self.spool.load()?, self.ledger.unfinished().filter(|it| !self.has_sequel(it.0))))
     }
 
     /// The master has the job's return.
@@ -67,6 +60,22 @@ impl Kept {
             tracing::warn!("job {jid} is delivered, but {error}");
         }
     }
+}
+
+/// [`Kept::undelivered`], from what is in the spool and what the ledger has as unfinished.
+pub fn left_behind<'a>(
+    id: &MinionId,
+    spooled: Vec<Vec<Entry>>,
+    unfinished: impl Iterator<Item = (&'a Jid, usize)>,
+) -> Vec<(Vec<Entry>, bool)> {
+    let mut entries: Vec<_> = spooled.into_iter().map(|entry| (entry, true)).collect();
+    for (jid, calls) in unfinished {
+        if entries.iter().all(|(kept, _)| kept[0].jid() != Some(jid)) {
+            let returns = vec![Return { id: id.clone(), outcomes: vec![Outcome::failure(1, INTERRUPTED); calls] }];
+            entries.push((vec![Entry::Returns { jid: jid.clone(), returns }], false));
+        }
+    }
+    entries
 }
 
 /// All kinds of file start with their kind, a space, one digit for their format, and a line feed.

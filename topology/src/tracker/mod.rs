@@ -175,6 +175,20 @@ impl Tracker {
         self.set(id, State::GivenUp);
     }
 
+    /// Like [`Self::keep_place`], for a minion that it was not for at first. Returns whether that is so.
+    pub fn make_place(&mut self, id: &MinionId) -> bool {
+        self.add(id, None, State::GivenUp)
+    }
+
+    pub fn has(&self, id: &MinionId) -> bool {
+        self.minions.contains_key(id)
+    }
+
+    /// Whether the minion has returned, or still may.
+    pub fn has_reached(&self, id: &MinionId) -> bool {
+        self.minions.get(id).is_some_and(|it| it.state != State::Unreached)
+    }
+
     /// The minion is now reached by another way, by which its return may come too.
     pub fn reroute(&mut self, id: &MinionId, to: Sender<'_>) {
         if let Some(expected) = self.minions.get_mut(id).filter(|it| it.state != State::Unreached) {

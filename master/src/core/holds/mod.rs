@@ -3,6 +3,7 @@
 //! Every master on a job's way keeps it until it has the minion's outcome, and says it again on each new link. A region
 //! knows a repeat by its journal, and a minion by its ledger. A minion gets the next job when the last has returned.
 
+mod repeats;
 mod shelf;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -64,7 +65,8 @@ impl Core {
         );
         held.extend(route.absent.iter().map(|id| (id.clone(), Progress::default())));
         for branch in route.branches.iter_mut().filter(|it| self.broadcast_peer(&it.syndic, Role::Syndic).is_none()) {
-            let is_behind = |id| self.shelf.queue(id).any(|(_, it)| !it.is_told);
+            let way = Some(Way::Syndic(branch.syndic.clone()));
+            let is_behind = |id| self.shelf.queue(id).any(|(_, it)| !it.is_told || it.sent != way);
             branch.connected = self.census.is_listed(&branch.syndic) && !branch.ids.iter().any(is_behind);
             branch.confined = true;
             let progress =
@@ -74,22 +76,56 @@ impl Core {
         Ok(held)
     }
 
+    /// Queues a new job for the links that can take it now. They get it even if its caller has stopped waiting by the
+    /// time that the disk has it.
+    pub(super) fn announce_hold(&mut self, jid: &Jid, route: &Route) -> Seq {
+        self.holds_changed.notify_one();
+        let seq =
+            self.journal.append(events::own(events::now(format!("sylvite/held/{jid}/new"), map! { "jid" => jid })));
+        let own = route.minions.iter().filter(|id| self.is_held_for(jid, id)).cloned().collect();
+        self.queue_word(seq, jid, Way::Own, own, false);
+        for branch in route.reachable_branches() {
+            if self.broadcast_peer(&branch.syndic, Role::Syndic).is_none() {
+                self.queue_word(seq, jid, Way::Syndic(branch.syndic.clone()), branch.ids.clone(), false);
+            }
+        }
+        seq
+    }
+
     /// Returns those of the minions that it was held for, each with whether it may have the job all the same.
     pub fn withdraw(&mut self, jid: &Jid, ids: &[MinionId]) -> Vec<(MinionId, bool)> {
         let held: Vec<_> =
             ids.iter().filter_map(|id| Some((id.clone(), self.shelf.progress(jid, id)?.clone()))).collect();
-        let mut ended = BTreeMap::<_, Vec<_>>::new();
+        let (mut unsent, mut lost) = (Vec::new(), Vec::new());
         for (id, Progress { sent, is_told, .. }) in &held {
             match sent {
-                None => ended.entry(Silence::Withdrawn).or_default().push(id.clone()),
-                Some(Way::Own) if !is_told => ended.entry(Silence::Lost).or_default().push(id.clone()),
+                None => {
+                    self.shelf.change(jid, id, |it| (it.is_withdrawn, it.is_told) = (true, true));
+                    unsent.push(id.clone());
+                }
+                Some(Way::Own) if !is_told => lost.push(id.clone()),
                 // One that runs it keeps its place in the queue, and a region has to be told.
                 Some(way) => self.shelf.change(jid, id, |it| (it.is_withdrawn, it.is_told) = (true, *way == Way::Own)),
             }
             self.shelf.stir(id);
         }
-        ended.into_iter().for_each(|(why, ids)| self.end_hold(jid, None, ids, why));
+        if !unsent.is_empty() {
+            let seq = self.note_word(jid, None, &unsent, true);
+            self.unstored.push_back((seq, self.sessions.serial, Unstored::Withdrawn(jid.clone(), unsent)));
+        }
+        self.end_hold(jid, None, lost, Silence::Lost);
         held.into_iter().map(|(id, it)| (id, it.sent.is_some())).collect()
+    }
+
+    /// After a start: ends what the last run had withdrawn, and had yet to say so.
+    pub(super) fn end_withdrawn(&mut self) {
+        let unsent = |kept: &Kept| {
+            let ids = kept.minions.iter().filter(|(_, it)| it.is_withdrawn && it.sent.is_none()).map(|it| it.0.clone());
+            (kept.job.jid.clone(), ids.collect())
+        };
+        for (jid, ids) in Vec::from_iter(self.held_jobs().map(unsent)) {
+            self.end_hold(&jid, None, ids, Silence::Withdrawn);
+        }
     }
 
     /// Its key has gone, and whoever gets the id next is another.
@@ -160,15 +196,26 @@ impl Core {
         for id in std::mem::take(&mut self.shelf.stirred) {
             for (place, (kept, progress)) in self.shelf.queue(&id).enumerate().filter(|(_, (_, it))| !it.is_told) {
                 let way = progress.sent.clone().or_else(|| Some(Way::of(self.census.member(id.as_str())?.region())));
-                let Some(way) = way.filter(|way| self.is_open(way, &id) && (place == 0 || *way != Way::Own)) else {
+                // A region keeps the order of its own queue, and knows nothing of another's.
+                let is_next = |way: &Way| {
+                    self.shelf
+                        .queue(&id)
+                        .take(place)
+                        .all(|(_, it)| *way != Way::Own && it.sent.iter().all(|it| it == way))
+                };
+                let Some(way) = way.filter(|way| self.is_open(way, &id) && is_next(way)) else {
                     break;
                 };
                 due.entry((kept.seq, kept.job.jid.clone(), progress.is_withdrawn, way)).or_default().push(id.clone());
             }
         }
-        let stored_at =
-            due.into_iter().filter_map(|((_, jid, is_withdrawn, way), ids)| self.tell(&jid, way, ids, is_withdrawn));
-        (stored_at.max(), self.held_jobs().map(|it| it.until).min())
+        for ((_, jid, is_withdrawn, way), ids) in due {
+            ids.iter()
+                .for_each(|id| self.shelf.change(&jid, id, |it| (it.sent, it.is_told) = (Some(way.clone()), true)));
+            let seq = self.note_word(&jid, way.region(), &ids, is_withdrawn);
+            self.queue_word(seq, &jid, way, ids, is_withdrawn);
+        }
+        (self.unstored.back().map(|it| it.0), self.held_jobs().map(|it| it.until).min())
     }
 
     fn is_open(&self, way: &Way, id: &MinionId) -> bool {
@@ -181,16 +228,18 @@ impl Core {
         }
     }
 
-    /// It leaves when the disk knows that it may have.
-    fn tell(&mut self, jid: &Jid, way: Way, ids: Vec<MinionId>, is_withdrawn: bool) -> Option<Seq> {
-        ids.iter().for_each(|id| self.shelf.change(jid, id, |it| (it.sent, it.is_told) = (Some(way.clone()), true)));
-        let Kept { job, path, until, .. } = self.shelf.jobs.get(jid)?;
-        let (mut dispatch, body) =
-            (Dispatch { deadline: *until, path: path.clone(), only: None }, encode_job(job).ok()?);
-        let data =
-            map! { "jid" => jid, "minions" => ids.iter().take(1000).collect::<Value>(), "syndic" => way.region() };
+    /// Once the disk has this event, it has the shelf too.
+    fn note_word(&self, jid: &Jid, region: Sender<'_>, ids: &[MinionId], is_withdrawn: bool) -> Seq {
+        let data = map! { "jid" => jid, "minions" => ids.iter().take(1000).collect::<Value>(), "syndic" => region };
         let tag = format!("sylvite/held/{jid}/{}", if is_withdrawn { "withdrawn" } else { "sent" });
-        let seq = self.journal.append(events::own(events::now(tag, data)));
+        self.journal.append(events::own(events::now(tag, data)))
+    }
+
+    /// It leaves when the disk, at `seq`, knows that it may have.
+    fn queue_word(&mut self, seq: Seq, jid: &Jid, way: Way, ids: Vec<MinionId>, is_withdrawn: bool) {
+        let Some(Kept { job, path, until, .. }) = self.shelf.jobs.get(jid) else { return };
+        let Ok(body) = encode_job(job) else { return };
+        let mut dispatch = Dispatch { deadline: *until, path: path.clone(), only: None };
         let word = match way {
             Way::Own => Unstored::ToMinions(
                 jid.clone(),
@@ -207,7 +256,6 @@ impl Core {
             }
         };
         self.unstored.push_back((seq, self.sessions.serial, word));
-        Some(seq)
     }
 
     /// Those who have it on a link that is up will say themselves what became of it.
@@ -215,7 +263,8 @@ impl Core {
         let (mut ended, mut told) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for (id, progress) in self.shelf.jobs.get(jid).into_iter().flat_map(|kept| &kept.minions) {
             let why = progress.sent.as_ref().map_or(Silence::Expired, Way::lost);
-            if progress.is_told { &mut told } else { ended.entry(why).or_default() }.push(id.clone());
+            if progress.is_told && progress.sent.is_some() { &mut told } else { ended.entry(why).or_default() }
+                .push(id.clone());
         }
         self.let_go(jid, &told);
         ended.into_iter().for_each(|(why, ids)| self.end_hold(jid, None, ids, why));

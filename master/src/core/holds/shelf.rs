@@ -149,18 +149,22 @@ impl Shelf {
         }
     }
 
+    /// A job that is here already gains the minions.
     pub fn add(&mut self, mut kept: Kept) {
         let (jid, minions, journal) = (kept.job.jid.clone(), std::mem::take(&mut kept.minions), self.journal.clone());
         if minions.is_empty() {
             return;
         }
         let mut batch = journal.batch();
-        let job = Some((kept.job.clone(), kept.path.clone(), kept.seq, Deadline::new(kept.until)));
-        batch.set(Table::Held, jid.as_str(), Some(&Row { format: FORMAT, job, progress: None }));
-        self.bytes += kept.job.size();
-        self.jobs.insert(jid.clone(), kept);
+        if !self.jobs.contains_key(&jid) {
+            let job = Some((kept.job.clone(), kept.path.clone(), kept.seq, Deadline::new(kept.until)));
+            batch.set(Table::Held, jid.as_str(), Some(&Row { format: FORMAT, job, progress: None }));
+            self.bytes += kept.job.size();
+            self.jobs.insert(jid.clone(), kept);
+        }
         for (id, progress) in minions {
             batch.set(Table::Held, &format!("{jid}/{id}"), Some(&progress.row()));
+            self.stirred.extend(progress.sent.is_none().then(|| id.clone()));
             self.enqueue(&jid, id, progress);
         }
     }
