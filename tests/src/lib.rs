@@ -5,6 +5,7 @@
 
 mod api;
 mod commands;
+pub mod faults;
 mod fleet;
 mod keeper;
 mod machine;
