@@ -24,4 +24,4 @@ mod stats;
 mod tls;
 pub mod wish;
 
-pub use server::{Server, ServerError};
+pub use server::{Server, ServerError, Site};

@@ -34,9 +34,18 @@ const PATIENCE_AT_STOP: Duration = Duration::from_secs(5);
 const OWN_FILES: u64 = 64;
 
 pub struct Server {
+    site: Site,
+    listener: TcpListener,
+}
+
+/// What each new connection and each new request is served by. A reload replaces it.
+#[derive(Clone)]
+pub struct Site(watch::Sender<Setup>);
+
+#[derive(Clone)]
+struct Setup {
     api: Arc<Api>,
     router: Router,
-    listener: TcpListener,
     tls: Option<TlsAcceptor>,
 }
 
@@ -49,7 +58,7 @@ pub(crate) struct Api {
     pub seats: Arc<Seats>,
     /// Bytes of large bodies that may still be held.
     pub room: Arc<Semaphore>,
-    pub stats: Stats,
+    pub stats: Arc<Stats>,
     pub access_log: Option<AccessLog>,
     is_stopping: watch::Sender<bool>,
 }
@@ -60,18 +69,19 @@ pub struct ServerError(pub(crate) String);
 
 impl Server {
     pub async fn start(config: ApiConfig, master: &MasterConfig) -> Result<Self, ServerError> {
-        let router = routes::router(&config)?;
-        let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
-        let access_log = config.access_log.as_deref().map(AccessLog::open).transpose()?;
-        let listener = listen(&config)
+        let seats = Seats::new(most_connections(config.limits.connections), config.limits.connections_per_address);
+        let lasting = (seats, body::room(config.limits.body), Stats::new().into(), watch::Sender::new(false));
+        let setup = Setup::new(config, master, lasting)?;
+        let config = &setup.api.config;
+        let listener = listen(config)
             .await
             .map_err(|why| ServerError(format!("cannot listen on {}, port {}: {why}", config.host, config.port)))?;
-        warn_of_settings(&config, &listener);
-        let seats = Seats::new(most_connections(config.limits.connections), config.limits.connections_per_address);
-        let (room, is_stopping) = (body::room(config.limits.body), watch::Sender::new(false));
-        let (timeout, failhard) = (master.timeout, master.opts.get("failhard").is_some_and(Value::is_truthy));
-        let api = Api { config, timeout, failhard, seats, room, stats: Stats::new(), access_log, is_stopping };
-        Ok(Self { api: api.into(), router, listener, tls })
+        warn_of_settings(config, &listener);
+        Ok(Self { site: Site(watch::Sender::new(setup)), listener })
+    }
+
+    pub fn site(&self) -> Site {
+        self.site.clone()
     }
 
     /// Once stopped, it gives the requests that are under way a moment to end.
@@ -81,8 +91,9 @@ impl Server {
             () = self.accept() => {}
         }
         drop(self.listener);
-        self.api.is_stopping.send_replace(true);
-        _ = timeout(PATIENCE_AT_STOP, self.api.seats.emptied()).await;
+        let api = self.site.now().api;
+        api.is_stopping.send_replace(true);
+        _ = timeout(PATIENCE_AT_STOP, api.seats.emptied()).await;
         Ok(())
     }
 
@@ -90,8 +101,8 @@ impl Server {
         loop {
             match self.listener.accept().await {
                 Ok((stream, from)) => {
-                    let Some(seat) = self.api.seats.take(from.ip().to_canonical()) else { continue };
-                    tokio::spawn(greet(self.api.clone(), self.router.clone(), self.tls.clone(), seat, stream));
+                    let Some(seat) = self.site.now().api.seats.take(from.ip().to_canonical()) else { continue };
+                    tokio::spawn(greet(self.site(), seat, stream));
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -100,6 +111,41 @@ impl Server {
                 }
             }
         }
+    }
+}
+
+impl Site {
+    /// Reads the certificate again too. If it fails, nothing has changed.
+    pub fn reload(&self, config: ApiConfig, master: &MasterConfig) -> Result<(), ServerError> {
+        let old = self.now().api;
+        // A stream is checked only when it opens, so with new rules on addresses all have to open again.
+        let addresses = |it: &ApiConfig| format!("{:?}", (&it.authorized_ips, &it.user_networks));
+        let ends_streams = addresses(&config) != addresses(&old.config);
+        let is_stopping = if ends_streams { watch::Sender::new(false) } else { old.is_stopping.clone() };
+        let lasting = (old.seats.clone(), old.room.clone(), old.stats.clone(), is_stopping);
+        self.0.send_replace(Setup::new(config, master, lasting)?);
+        if ends_streams {
+            old.is_stopping.send_replace(true);
+        }
+        Ok(())
+    }
+
+    fn now(&self) -> Setup {
+        self.0.borrow().clone()
+    }
+}
+
+/// The parts of an [`Api`] that outlast a reload.
+type Lasting = (Arc<Seats>, Arc<Semaphore>, Arc<Stats>, watch::Sender<bool>);
+
+impl Setup {
+    fn new(config: ApiConfig, master: &MasterConfig, lasting: Lasting) -> Result<Self, ServerError> {
+        let ((seats, room, stats, is_stopping), router) = (lasting, routes::router(&config)?);
+        let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
+        let access_log = config.access_log.as_deref().map(AccessLog::open).transpose()?;
+        let (timeout, failhard) = (master.timeout, master.opts.get("failhard").is_some_and(Value::is_truthy));
+        let api = Api { config, timeout, failhard, seats, room, stats, access_log, is_stopping };
+        Ok(Self { api: api.into(), router, tls })
     }
 }
 
@@ -138,13 +184,14 @@ fn most_connections(wanted: usize) -> usize {
     most
 }
 
-async fn greet(api: Arc<Api>, router: Router, tls: Option<TlsAcceptor>, seat: Arc<Seat>, stream: TcpStream) {
+async fn greet(site: Site, seat: Arc<Seat>, stream: TcpStream) {
+    let Setup { api, tls, .. } = site.now();
     if let Err(error) = tune(&stream) {
         return tracing::debug!("cannot set up the connection from {}: {error}", seat.address);
     }
-    let Some(tls) = tls else { return converse(api, router, seat, stream).await };
+    let Some(tls) = tls else { return converse(api, site, seat, stream).await };
     match timeout(MAX_HANDSHAKE.min(api.config.limits.idle), tls.accept(stream)).await {
-        Ok(Ok(stream)) => converse(api, router, seat, stream).await,
+        Ok(Ok(stream)) => converse(api, site, seat, stream).await,
         Ok(Err(error)) => tracing::debug!("no TLS with {}: {error}", seat.address),
         Err(_) => tracing::debug!("no TLS with {}: it took too long", seat.address),
     }
@@ -160,7 +207,7 @@ fn tune(stream: &TcpStream) -> io::Result<()> {
 
 async fn converse(
     api: Arc<Api>,
-    router: Router,
+    site: Site,
     seat: Arc<Seat>,
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
 ) {
@@ -168,8 +215,10 @@ async fn converse(
     // This timer also runs between requests, so it is what ends an idle connection.
     http.timer(TokioTimer::new()).header_read_timeout(api.config.limits.idle);
     http.max_header_size(MAX_HEADER_BYTES).max_headers(MAX_HEADERS).title_case_headers(true);
-    let service =
-        hyper::service::service_fn(|request| front::serve(api.clone(), router.clone(), seat.clone(), request));
+    let service = hyper::service::service_fn(|request| {
+        let Setup { api, router, .. } = site.now();
+        front::serve(api, router, seat.clone(), request)
+    });
     let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service).with_upgrades());
     let end = tokio::select! {
         end = connection.as_mut() => end,

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use sylvite_common::config::{LogLevel, NodeConfig};
 use tracing::field::Field;
@@ -21,8 +21,15 @@ const MAX_MESSAGE_CHARS: usize = 8192;
 static LOG: OnceLock<Log> = OnceLock::new();
 
 struct Log {
+    levels: RwLock<Levels>,
+    /// It is opened only when its level is not `quiet`.
+    file: Mutex<Option<LogFile>>,
+}
+
+#[derive(Clone, Copy)]
+struct Levels {
     console: LogLevel,
-    file: Option<(LogLevel, Mutex<LogFile>)>,
+    file: LogLevel,
 }
 
 /// A command logs to a file only if its flags name one.
@@ -31,13 +38,23 @@ pub fn start_for_command(flags: &LogFlags, node: &NodeConfig) -> Result<(), Fail
 }
 
 pub fn start(flags: &LogFlags, node: &NodeConfig, file: Option<&Path>) -> Result<(), Failure> {
-    let open = |path: &Path| LogFile::open(path).context(format_args!("cannot log to {}", path.display()));
+    set_levels(flags, node, file)?;
+    Ok(tracing::subscriber::set_global_default(Subscriber(LOG.get_or_init(Log::quiet)))?)
+}
+
+/// Flags outrank the config, at a reload too.
+pub fn set_levels(flags: &LogFlags, node: &NodeConfig, file: Option<&Path>) -> Result<(), Failure> {
     // As in Salt, the file follows the console unless it has a level of its own.
     let inherited = flags.log_level.filter(|_| node.log_level_logfile == node.log_level);
-    let level = flags.log_file_level.or(inherited).unwrap_or(node.log_level_logfile);
-    let file = file.filter(|_| level != LogLevel::Quiet).map(open).transpose()?.map(|file| (level, Mutex::new(file)));
-    let log = LOG.get_or_init(|| Log { console: flags.log_level.unwrap_or(node.log_level), file });
-    Ok(tracing::subscriber::set_global_default(Subscriber(log))?)
+    let level = file.map_or(LogLevel::Quiet, |_| flags.log_file_level.or(inherited).unwrap_or(node.log_level_logfile));
+    let log = LOG.get_or_init(Log::quiet);
+    if let Some(path) = file.filter(|_| level != LogLevel::Quiet && log.file().is_none()) {
+        *log.file() = Some(LogFile::open(path).context(format_args!("cannot log to {}", path.display()))?);
+    }
+    let levels = Levels { console: flags.log_level.unwrap_or(node.log_level), file: level };
+    *log.levels.write().unwrap_or_else(PoisonError::into_inner) = levels;
+    tracing::callsite::rebuild_interest_cache();
+    Ok(())
 }
 
 /// Leaves in the log file why a daemon ends. The console hears it as the command's error.
@@ -48,22 +65,37 @@ pub fn record_failure(failure: &Failure) {
 }
 
 impl Log {
+    fn quiet() -> Self {
+        Self { levels: Levels { console: LogLevel::Quiet, file: LogLevel::Quiet }.into(), file: Mutex::default() }
+    }
+
+    fn levels(&self) -> Levels {
+        *self.levels.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn file(&self) -> MutexGuard<'_, Option<LogFile>> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn lowest(&self) -> LogLevel {
-        self.file.as_ref().map_or(self.console, |(level, _)| self.console.min(*level))
+        let Levels { console, file } = self.levels();
+        console.min(file)
     }
 
     fn to_console(&self, level: LogLevel, message: &str) {
-        if level >= self.console {
+        if level >= self.levels().console {
             _ = io::stderr().write_all(format!("[{:<8}] {message}\n", name(level)).as_bytes());
         }
     }
 
     fn to_file(&self, level: LogLevel, module: &str, line: u32, message: &str) {
-        let Some((_, file)) = self.file.as_ref().filter(|(lowest, _)| level >= *lowest) else { return };
+        if level < self.levels().file {
+            return;
+        }
         let (now, pid) = (jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S,%3f").to_string(), std::process::id());
         let text =
             format!("{now} [{:<17}:{line:<4}][{:<8}][{pid}] {message}\n", module.replace("::", "."), name(level));
-        file.lock().unwrap_or_else(PoisonError::into_inner).append(&text);
+        self.file().iter_mut().for_each(|file| file.append(&text));
     }
 }
 
@@ -161,8 +193,8 @@ mod tests {
     fn a_message_is_one_line_and_follows_a_rotated_file() {
         let dir = tempfile::tempdir().unwrap();
         let (path, rotated) = (dir.path().join("minion"), dir.path().join("minion.1"));
-        let file = Some((LogLevel::Warning, Mutex::new(LogFile::open(&path).unwrap())));
-        let log = Log { console: LogLevel::Quiet, file };
+        let levels = Levels { console: LogLevel::Quiet, file: LogLevel::Warning }.into();
+        let log = Log { levels, file: Some(LogFile::open(&path).unwrap()).into() };
         log.to_file(LogLevel::Error, "a::b", 7, &escaped("one\n\x1b[2J"));
         fs::rename(&path, &rotated).unwrap();
         log.to_file(LogLevel::Info, "a::b", 8, "too low");

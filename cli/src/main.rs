@@ -9,6 +9,7 @@ mod client;
 mod cp;
 mod daemon;
 mod demo;
+mod doctor;
 mod enroll;
 mod failure;
 mod flags;
@@ -66,6 +67,7 @@ const COMMANDS: &[Command] = &[
     ("restore", "Put such a file in the place of its store and keys", store::restore),
     ("store", "Move a master to PostgreSQL, or see which of its cluster leads", store::store),
     ("tree", "Draw the fleet below this host's master", tree::main),
+    ("doctor", "Say why a minion does not answer", doctor::main),
     ("check-config", "Explain the mistakes in a folder of config", check_config::main),
     ("lint", "Render and compile a state tree, with no fleet", lint::main),
     ("reactor", "Show what an event would set off", reactor::main),

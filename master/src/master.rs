@@ -17,6 +17,7 @@ use crate::access::Access;
 pub(crate) use crate::asker::Asker;
 use crate::cluster::Mirror;
 use crate::core::{Core, Launch, Launched, Peer};
+use crate::doctor::Sightings;
 use crate::files::FileServer;
 use crate::keys::Gate;
 use crate::live::Live;
@@ -40,13 +41,14 @@ pub(crate) struct Master {
     pub is_stopping: tokio::sync::watch::Sender<bool>,
     pub upward: Upward,
     pub sinks: Sinks,
+    pub sightings: Sightings,
     /// It holds the master, so it is taken out when the term ends.
     pub reactor: Mutex<Option<Arc<Reactor>>>,
     /// In a cluster.
     pub mirror: Option<Arc<Mirror>>,
     /// The sockets of commands that want the store to themselves.
     pub pauses: tokio::sync::mpsc::Sender<std::os::unix::net::UnixStream>,
-    /// The head of the journal when a runner first gave the reactor a rule.
+    /// The head of the journal when a runner or a reload first gave the reactor a rule.
     pub first_rule: tokio::sync::watch::Sender<Option<Seq>>,
     /// Held while a job is read back from the journal.
     lookups: tokio::sync::Mutex<()>,
@@ -76,6 +78,7 @@ impl Master {
             pauses: tokio::sync::mpsc::channel(1).0,
             first_rule: Default::default(),
             sinks,
+            sightings: Sightings::default(),
             rollouts,
             transactions: Transactions::default(),
             is_stopping: Default::default(),

@@ -35,7 +35,7 @@ impl Ages {
     }
 
     pub async fn tidy(mut self, master: Arc<Master>) {
-        let mut last = Time::now();
+        let (mut last, mut config) = (Time::now(), master.config.watch());
         loop {
             let (keep, now) = (master.config().keep_jobs, Time::now());
             master.with(|core| core.forget_closed(now));
@@ -45,7 +45,8 @@ impl Ages {
             }
             last = now;
             let every = keep.map_or(Duration::MAX, |keep| keep / 10);
-            tokio::time::sleep(every.clamp(Duration::from_millis(250), Duration::from_secs(30))).await;
+            let every = every.clamp(Duration::from_millis(250), Duration::from_secs(30));
+            _ = tokio::time::timeout(every, config.changed()).await;
         }
     }
 

@@ -19,7 +19,7 @@ const ROW: &str = "1";
 
 const MAX_RUNNING: usize = 256;
 
-pub(crate) struct Schedule(Option<Scheduler>);
+pub(crate) struct Schedule(Scheduler);
 
 #[derive(Serialize, Deserialize)]
 struct Row {
@@ -33,9 +33,6 @@ struct Here {
 
 impl Schedule {
     pub fn restore(config: &MasterConfig, journal: &Journal) -> Result<Self, ServerError> {
-        if config.schedule.is_empty() {
-            return Ok(Self(None));
-        }
         let (mut is_newer, mut stored) = (false, Marks::default());
         journal.each(Table::Schedule, |name, _: serde::de::IgnoredAny| is_newer |= name != ROW)?;
         if is_newer {
@@ -45,13 +42,20 @@ impl Schedule {
         // Masters that share a config differ in their stores, and so in their splay.
         let scheduler = Scheduler::new(&format!("master {:016x}", journal.epoch().0), stored);
         scheduler.set(Source { entries: config.schedule.clone(), ..Source::default() });
-        Ok(Self(Some(scheduler)))
+        Ok(Self(scheduler))
     }
 
     pub async fn run(self, master: Arc<Master>) {
-        if let Some(scheduler) = self.0 {
-            scheduler.run(&Here { master, runs: Mutex::default() }).await;
-        }
+        let (mut configs, here) = (master.config.watch(), Here { master, runs: Mutex::default() });
+        let follow = async {
+            // A reload may have come before this task began.
+            configs.mark_changed();
+            while configs.changed().await.is_ok() {
+                let entries = configs.borrow_and_update().schedule.clone();
+                self.0.set(Source { entries, ..Source::default() });
+            }
+        };
+        tokio::join!(follow, self.0.run(&here));
     }
 }
 

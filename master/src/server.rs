@@ -18,11 +18,13 @@ use sylvite_transport::local::{Reply, Socket};
 use crate::cluster::Fellow;
 use crate::entrances::Entrances;
 use crate::events;
+use crate::reload::Settings;
 use crate::term::{Start, Term};
 
 /// A master that is listening.
 pub struct Server {
     mode: Mode,
+    settings: Settings,
     _lock: File,
 }
 
@@ -34,7 +36,8 @@ enum Mode {
 /// A master on SQLite.
 #[derive(Clone)]
 struct Alone {
-    config: Arc<MasterConfig>,
+    database: PathBuf,
+    settings: Settings,
     entrances: Arc<OnceLock<Entrances>>,
 }
 
@@ -73,17 +76,22 @@ pub enum ServerError {
 impl Server {
     pub async fn start(config: MasterConfig) -> Result<Self, ServerError> {
         let lock = lock(&config)?.ok_or_else(|| ServerError::Running(config.node.cachedir.clone()))?;
-        if config.order_masters && config.syndics.is_none() {
-            tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
-        }
-        let mode = match (config.store.clone(), Arc::new(config)) {
-            (Some(store), config) => Mode::InCluster(Fellow::join(config, store).await?),
-            (None, config) => {
-                let alone = Alone { config, entrances: Arc::default() };
+        warn_of_open_syndics(&config);
+        let config = Arc::new(config);
+        let settings = Settings::new(config.clone());
+        let mode = match config.store.clone() {
+            Some(store) => Mode::InCluster(Fellow::join(config, settings.clone(), store).await?),
+            None => {
+                let alone =
+                    Alone { database: database(&config), settings: settings.clone(), entrances: Arc::default() };
                 alone.begin().await.map(|term| Mode::Alone(alone, term))?
             }
         };
-        Ok(Self { mode, _lock: lock })
+        Ok(Self { mode, settings, _lock: lock })
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.settings.clone()
     }
 
     /// Serves until `stop` ends, then commits the journal.
@@ -117,12 +125,11 @@ impl Alone {
 
     /// A database that is damaged is set aside, and the fleet goes on without its past.
     async fn begin(&self) -> Result<Term, ServerError> {
-        let Self { config, entrances } = self.clone();
+        let Self { database: path, settings, entrances } = self.clone();
         blocking(move || {
-            let path = database(&config);
             let start = |news| {
-                let (config, entrances) = (config.clone(), entrances.clone());
-                Term::start(Start { config, journal: Journal::open(&path)?, entrances, mirror: None, news })
+                let (settings, entrances) = (settings.clone(), entrances.clone());
+                Term::start(Start { settings, journal: Journal::open(&path)?, entrances, mirror: None, news })
             };
             match start(None) {
                 Err(ServerError::Store(error)) if error.is_corrupt() => {
@@ -134,6 +141,12 @@ impl Alone {
             }
         })
         .await
+    }
+}
+
+pub(crate) fn warn_of_open_syndics(config: &MasterConfig) {
+    if config.order_masters && config.syndics.is_none() {
+        tracing::warn!("any accepted key may act as a syndic and see the jobs of ids it claims: set `syndics`");
     }
 }
 

@@ -35,6 +35,13 @@ pub(crate) async fn answer(master: &Arc<Master>, question: Question, within: Dur
         Question::Prove { challenge, ids } => {
             Answer::Proofs(crate::moves::gather(master, challenge, ids, within).await)
         }
+        Question::Examine(id) => {
+            Answer::Diagnosis(Box::new(Box::pin(crate::doctor::examine(master, &id, within)).await))
+        }
+        Question::Retell => {
+            master.with(|core| core.census.retell());
+            Answer::Minions(Vec::new())
+        }
         Question::WaitingKeys => Answer::Keys(list_keys(master, &[KeyState::Pending], within).await),
         Question::ChangeKeys { action, mut keys } => {
             keys.retain(|key| key.state == KeyState::Pending);

@@ -5,7 +5,6 @@
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock, PoisonError};
 
-use sylvite_common::config::MasterConfig;
 use sylvite_common::event::Event;
 use sylvite_store::{Journal, Table};
 use tokio::runtime::{Builder, Runtime};
@@ -21,6 +20,7 @@ use crate::entrances::Entrances;
 use crate::keys::{Gate, KeyWatcher};
 use crate::master::Master;
 use crate::pools::Inventories;
+use crate::reload::{AtWork, Settings};
 use crate::retention::Ages;
 use crate::rollouts::Rollouts;
 use crate::schedule::Schedule;
@@ -35,12 +35,13 @@ pub(crate) struct Term {
     pub master: Arc<Master>,
     pub pauses: mpsc::Receiver<UnixStream>,
     runtime: Option<Runtime>,
+    _at_work: Arc<AtWork>,
     work: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
 /// What a term is begun with.
 pub(crate) struct Start {
-    pub config: Arc<MasterConfig>,
+    pub settings: Settings,
     pub journal: Journal,
     /// They are opened last, if they are not open yet.
     pub entrances: Arc<OnceLock<Entrances>>,
@@ -51,7 +52,9 @@ pub(crate) struct Start {
 
 impl Term {
     /// It blocks.
-    pub fn start(Start { config, journal, entrances, mirror, news }: Start) -> Result<Self, ServerError> {
+    pub fn start(Start { settings, journal, entrances, mirror, news }: Start) -> Result<Self, ServerError> {
+        let mut current = settings.lock();
+        let config = current.config.clone();
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_DEFAULT_THREADS);
         let runtime =
             Builder::new_multi_thread().worker_threads(config.worker_threads.unwrap_or(cores)).enable_all().build()?;
@@ -71,7 +74,9 @@ impl Term {
             (Master::new(config.clone(), journal, gate, access, sinks, rollouts, core), mpsc::channel(1));
         (master.mirror, master.pauses) = (mirror, sender);
         let master = Arc::new(master);
-        let mut term = Self { master: master.clone(), pauses, runtime: Some(runtime), work: None };
+        let at_work = Arc::new(AtWork { master: master.clone(), runtime: handle.clone() });
+        current.term = Arc::downgrade(&at_work);
+        let mut term = Self { master: master.clone(), pauses, runtime: Some(runtime), _at_work: at_work, work: None };
         master.transactions.restore(&master.journal)?;
 
         // Before any minion can be heard.

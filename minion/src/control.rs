@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use sylvite_common::capability::{ScheduleOrder, ScheduleView};
 use sylvite_common::event::Event;
 use sylvite_common::{Jid, Map};
-use sylvite_transport::local::{LocalError, MINION_SOCKET, Socket};
+use sylvite_transport::link;
+use sylvite_transport::local::{Diagnosis, Finding, LocalError, MINION_SOCKET, Socket, WallClock};
 use tokio::net::UnixListener;
 
 use crate::home::Home;
@@ -63,6 +64,13 @@ pub(crate) async fn answer(home: &Arc<Home>, request: Request) -> Result<Answer,
         }
         Request::RefreshPillar => home.refresh_pillar().await.map(|()| Answer::Done)?,
     })
+}
+
+/// What only the agent can tell `sylvite doctor`.
+pub(crate) fn examine(home: &Home) -> link::Answer {
+    let obstacle = home.body.obstacle("net.facts").map(|why| Finding::problem("device", why, "read its proxy's log"));
+    let findings = Vec::from_iter(obstacle);
+    link::Answer::Diagnosis(Box::new(Diagnosis { findings, is_known: true, near: Vec::new(), clock: WallClock::now() }))
 }
 
 /// `None` if no minion is running.

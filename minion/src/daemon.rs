@@ -44,6 +44,10 @@ impl Daemon {
         Ok(Self { agent, dialer, socket, _lock: lock })
     }
 
+    pub fn home(&self) -> Arc<Home> {
+        self.agent.home()
+    }
+
     /// Works until `stop` ends, or fails when the master has rejected the key.
     pub async fn run(mut self, stop: impl Future<Output = ()>) -> Result<(), MinionError> {
         let (home, mut tasks) = (self.agent.home(), JoinSet::new());
@@ -58,6 +62,12 @@ impl Daemon {
         // A socket that is left behind only refuses connections, and the next start replaces it.
         _ = std::fs::remove_file(home.config.node.sock_dir.join(MINION_SOCKET));
         result
+    }
+}
+
+impl Home {
+    pub fn running_jobs(&self) -> usize {
+        self.running().len()
     }
 }
 

@@ -59,7 +59,9 @@ impl Recruit {
         let mut body = Proxied::new(&config, &own.id, site.around.clone(), lease.unwrap_or_default());
         adjust(&mut body);
         let (body, identity) = (Arc::new(body), Identity { key, proxy, dir: state_dir(&site.config, id) });
-        Ok(Self { agent: Box::new(Agent::new(config, body.clone(), &body.known_grains(), identity)?), body })
+        let agent = Box::new(Agent::new(config, body.clone(), &body.known_grains(), identity)?);
+        site.homes().push(Arc::downgrade(&agent.home()));
+        Ok(Self { agent, body })
     }
 
     /// Each time `refresh` rings, the pillar is fetched again.

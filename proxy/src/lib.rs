@@ -11,13 +11,13 @@ mod pooled;
 mod standalone;
 
 use std::fs::File;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 pub use kinds::KINDS;
 use sylvite_common::config::ProxyConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_device::{Library, Surroundings};
-use sylvite_minion::MinionError;
+use sylvite_minion::{Home, MinionError};
 use sylvite_transport::keys::{KeyError, KeyPair};
 use sylvite_transport::link::DialError;
 
@@ -32,6 +32,16 @@ struct Site {
     config: ProxyConfig,
     key: KeyPair,
     around: Arc<Surroundings>,
+    homes: Mutex<Vec<Weak<Home>>>,
+}
+
+impl Site {
+    /// Those of its agents.
+    fn homes(&self) -> MutexGuard<'_, Vec<Weak<Home>>> {
+        let mut homes = self.homes.lock().unwrap_or_else(PoisonError::into_inner);
+        homes.retain(|it| it.strong_count() > 0);
+        homes
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,7 +70,13 @@ impl Proxy {
         let around = around.on_node(node, crew::devices_dir(&config));
         let around =
             Arc::new(Surroundings { always_alive: config.always_alive, keepalive: config.keepalive, ..around });
-        Ok(Self { site: Arc::new(Site { config, key, around }), _lock: lock })
+        Ok(Self { site: Arc::new(Site { config, key, around, homes: Mutex::default() }), _lock: lock })
+    }
+
+    /// Tells at any time how many jobs are running, for all its devices together.
+    pub fn job_counter(&self) -> impl Fn() -> usize + use<> {
+        let site = self.site.clone();
+        move || site.homes().iter().filter_map(Weak::upgrade).map(|home| home.running_jobs()).sum()
     }
 
     /// Works until `stop` ends, or fails when the master has rejected the proxy's key.

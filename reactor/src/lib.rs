@@ -65,6 +65,19 @@ impl Reactor {
         self.workers.write().unwrap_or_else(PoisonError::into_inner).extend(workers);
     }
 
+    /// Goes from one config's rules to another's. A rule that is in both keeps its queue, as does one that was added.
+    pub fn exchange(&self, old: &[Arc<ReactorRule>], new: &[Arc<ReactorRule>]) {
+        let is_among = |rule: &ReactorRule, all: &[Arc<ReactorRule>]| {
+            let limits = |it: &ReactorRule| (it.debounce, it.rate, it.total_rate);
+            all.iter().any(|it| it.tags == rule.tags && it.file == rule.file && limits(it) == limits(rule))
+        };
+        let mut workers = self.workers.write().unwrap_or_else(PoisonError::into_inner);
+        workers.retain(|it| is_among(&it.rule(), new) || !is_among(&it.rule(), old));
+        let running: Vec<_> = workers.iter().map(Worker::rule).collect();
+        let lacking = new.iter().filter(|rule| !is_among(rule, &running));
+        workers.extend(lacking.map(|rule| Worker::start(rule, &self.config, &self.actor)));
+    }
+
     /// Returns whether there was a rule with that pattern.
     pub fn remove(&self, pattern: &str) -> bool {
         let mut workers = self.workers.write().unwrap_or_else(PoisonError::into_inner);

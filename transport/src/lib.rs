@@ -8,6 +8,7 @@ pub mod keys;
 pub mod link;
 pub mod local;
 pub mod net;
+pub mod once;
 pub mod relay;
 pub mod slots;
 

@@ -1,8 +1,6 @@
 //! The life of a daemon, from its flags to its exit.
 
-use std::error::Error;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use sylvite_common::capability::BoxFuture;
 use sylvite_common::config::{NodeConfig, Problem};
@@ -11,15 +9,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Flags;
 use super::account::Account;
-use super::detach::{Starter, detach};
+use super::detach::detach;
+use super::life::Life;
 use super::pidfile::PidFile;
 use super::systemd::Systemd;
 use crate::failure::{Context, Exit, Failure, code};
 use crate::flags::absolute;
 use crate::log;
-
-/// How long work on blocking threads may delay the exit.
-const LAST_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Launch {
     pub name: &'static str,
@@ -33,29 +29,23 @@ pub struct Launch {
 pub type Stop = BoxFuture<'static, ()>;
 
 impl Launch {
-    /// The daemon is ready once `start` has ended.
-    pub fn run<D, E: Error, F: Error>(
-        mut self,
-        start: impl Future<Output = Result<D, E>>,
-        run: impl AsyncFnOnce(D, Stop) -> Result<(), F>,
-    ) -> Exit {
-        let mut starter = self.flags.daemon.then(detach).transpose().context("cannot go into the background")?;
-        let systemd = Systemd::take_from_env();
-        let end = self.prepare().and_then(|_pid_file| {
-            let runtime = self.runtime.enable_all().build().context("cannot start")?;
-            let end = runtime.block_on(self.serve(start, run, systemd, &mut starter));
-            runtime.shutdown_timeout(LAST_WAIT);
-            end
+    /// `live` is the daemon's work, from its start to its stop.
+    pub fn run(mut self, live: impl FnOnce(&mut Life, &mut Builder) -> Result<(), Failure>) -> Exit {
+        let starter = self.flags.daemon.then(detach).transpose().context("cannot go into the background")?;
+        let (systemd, prepared) = (Systemd::take_from_env(), self.prepare());
+        let Self { name, flags, mut runtime, .. } = self;
+        let mut life = Life::new(name, flags.log, systemd, starter);
+        let end = prepared.and_then(|(_pid_file, log_path)| {
+            life.log_path = Some(log_path);
+            live(&mut life, runtime.enable_all()).map(|()| code::OK)
         });
         let exit_code = end.inspect_err(log::record_failure).unwrap_or_else(|failure| failure.report());
-        if let Some(starter) = starter {
-            starter.release(exit_code.max(code::FAILED));
-        }
+        life.release_starter(exit_code.max(code::FAILED));
         Ok(exit_code)
     }
 
-    /// All that needs root or a single thread.
-    fn prepare(&self) -> Result<PidFile, Failure> {
+    /// All that needs root or a single thread. Gives the path of the log too.
+    fn prepare(&mut self) -> Result<(PidFile, PathBuf), Failure> {
         let (flags, node) = (&self.flags, &self.node);
         let account = Account::find(flags.user.as_deref().or(node.user.as_deref()))?;
         let chosen = |flag: &Option<PathBuf>, option: &PathBuf| absolute(flag.as_ref().unwrap_or(option).clone());
@@ -76,38 +66,12 @@ impl Launch {
         account.assume().context("cannot change the user")?;
 
         log::start(&flags.log, node, Some(&log_path))?;
-        self.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        std::mem::take(&mut self.warnings).iter().for_each(|warning| tracing::warn!("{warning}"));
         if flags.daemon {
             // A working folder would keep its file system from being unmounted.
             std::env::set_current_dir("/")?;
         }
-        Ok(pid_file)
-    }
-
-    async fn serve<D, E: Error, F: Error>(
-        &self,
-        start: impl Future<Output = Result<D, E>>,
-        run: impl AsyncFnOnce(D, Stop) -> Result<(), F>,
-        systemd: Systemd,
-        starter: &mut Option<Starter>,
-    ) -> Exit {
-        let (name, mut stop) = (self.name, stop_signal()?);
-        let daemon = tokio::select! {
-            started = start => started?,
-            () = &mut stop => return Ok(code::OK),
-        };
-        tracing::info!("{name} is ready (Sylvite {})", sylvite_common::VERSION);
-        systemd.notify(&format!("READY=1\nMAINPID={}", std::process::id()));
-        if let Some(starter) = starter.take() {
-            starter.release(code::OK);
-        }
-        let stopping = async move {
-            stop.await;
-            tracing::info!("{name} is stopping");
-            systemd.notify("STOPPING=1");
-        };
-        run(daemon, Box::pin(stopping)).await?;
-        Ok(code::OK)
+        Ok((pid_file, log_path))
     }
 }
 

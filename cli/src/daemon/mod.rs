@@ -1,23 +1,29 @@
 //! `salt-master`, `salt-minion`, `salt-syndic` and `salt-proxy`.
 
 mod account;
+mod anew;
 mod api;
 mod detach;
 mod launch;
+mod life;
+mod master;
 mod pidfile;
+mod reload;
 mod systemd;
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use account::Account;
+use anew::Anew;
 pub use api::api;
 use launch::Launch;
 pub use launch::stop_signal;
+pub use master::master;
+use reload::Reloadable;
 use sylvite_common::MinionId;
-use sylvite_common::config::{Loaded, MasterConfig, MinionConfig, ProxyConfig, RelayConfig, SyndicConfig};
-use sylvite_master::Server;
+use sylvite_common::config::{ConfigError, Loaded, MinionConfig, ProxyConfig, RelayConfig, SyndicConfig};
 use sylvite_minion::Daemon;
 use sylvite_modules::grains::host_name;
 use sylvite_proxy::Proxy;
@@ -25,13 +31,13 @@ use sylvite_syndic::Syndic;
 use sylvite_transport::relay::Relay;
 use tokio::runtime::Builder;
 
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::flags::{ConfigDir, Invocation, LACKING_EVERYWHERE, LogFlags};
 
 /// More threads than this gain a proxy or a relay little.
 const MAX_DEFAULT_THREADS: usize = 8;
 
-/// Runs until SIGTERM or SIGINT.
+/// Runs until SIGTERM or SIGINT. SIGHUP reloads the config.
 #[derive(clap::Parser)]
 struct Flags {
     #[command(flatten)]
@@ -52,7 +58,7 @@ struct Flags {
     log: LogFlags,
 }
 
-/// Runs until SIGTERM or SIGINT.
+/// Runs until SIGTERM or SIGINT. SIGHUP reloads the config.
 #[derive(clap::Parser)]
 struct ProxyFlags {
     /// The id of the device, of the deltaproxy, or of this member of a pool
@@ -62,54 +68,103 @@ struct ProxyFlags {
     daemon: Flags,
 }
 
-pub fn master(invocation: Invocation) -> Exit {
-    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
-    let Loaded { config, warnings } = MasterConfig::load(&flags.config.path())?;
-    // The master's work has a runtime of its own.
-    let runtime = small_runtime();
-    Launch { name, flags, node: config.node.clone(), warnings, runtime }.run(Server::start(config), Server::run)
-}
-
 pub fn minion(invocation: Invocation) -> Exit {
     let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
-    let Loaded { config, warnings } = MinionConfig::load(&flags.config.path(), host_name)?;
-    let launch = Launch { name, flags, node: config.node.clone(), warnings, runtime: small_runtime() };
-    let start = async {
-        warn_if_uncached(config.cache_id());
-        Daemon::start(config).await
-    };
-    launch.run(start, Daemon::run)
-}
-
-pub fn proxy(invocation: Invocation) -> Exit {
-    let (name, ProxyFlags { proxyid, daemon: flags }) = (invocation.name, invocation.parse(&[LACKING_EVERYWHERE]));
-    let Loaded { config, warnings } = ProxyConfig::load(&flags.config.path(), &proxyid)?;
-    let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(cores()).max_blocking_threads(32);
-    Launch { name, flags, node: config.minion.node.clone(), warnings, runtime }.run(Proxy::start(config), Proxy::run)
-}
-
-pub fn relay(invocation: Invocation) -> Exit {
-    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[]));
-    let Loaded { config, warnings } = RelayConfig::load(&flags.config.path())?;
-    let mut runtime = Builder::new_multi_thread();
-    runtime.worker_threads(cores());
-    Launch { name, flags, node: config.node.clone(), warnings, runtime }.run(Relay::start(config), Relay::run)
-}
-
-fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DEFAULT_THREADS)
+    run::<Daemon>(name, flags, small_runtime(), |dir| MinionConfig::load(dir, host_name))
 }
 
 pub fn syndic(invocation: Invocation) -> Exit {
     let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
-    let Loaded { config, warnings } = SyndicConfig::load(&flags.config.path(), host_name)?;
-    let launch = Launch { name, flags, node: config.node.clone(), warnings, runtime: small_runtime() };
-    let start = async {
+    run::<Syndic>(name, flags, small_runtime(), |dir| SyndicConfig::load(dir, host_name))
+}
+
+pub fn proxy(invocation: Invocation) -> Exit {
+    let (name, ProxyFlags { proxyid, daemon: flags }) = (invocation.name, invocation.parse(&[LACKING_EVERYWHERE]));
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(cores()).max_blocking_threads(32);
+    run::<Proxy>(name, flags, runtime, |dir| ProxyConfig::load(dir, &proxyid))
+}
+
+pub fn relay(invocation: Invocation) -> Exit {
+    let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[]));
+    let mut runtime = Builder::new_multi_thread();
+    runtime.worker_threads(cores());
+    run::<Relay>(name, flags, runtime, RelayConfig::load)
+}
+
+fn run<D: Anew>(
+    name: &'static str,
+    flags: Flags,
+    runtime: Builder,
+    load: impl Fn(&Path) -> Result<Loaded<D::Config>, ConfigError>,
+) -> Exit {
+    let dir = flags.config.path();
+    let Loaded { mut config, warnings } = load(&dir)?;
+    let launch = Launch { name, flags, node: config.node().clone(), warnings, runtime };
+    launch.run(|life, runtime| anew::live::<D>(life, runtime, config, || Ok(load(&dir)?)))
+}
+
+impl Anew for Daemon {
+    type Config = MinionConfig;
+
+    async fn begin(config: MinionConfig) -> Result<Self, Failure> {
         warn_if_uncached(config.cache_id());
-        Syndic::start(config).await
-    };
-    launch.run(start, Syndic::run)
+        Ok(Self::start(config).await?)
+    }
+
+    async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+        Ok(self.run(stop).await?)
+    }
+
+    fn jobs(&self) -> Box<dyn Fn() -> usize> {
+        let home = self.home();
+        Box::new(move || home.running_jobs())
+    }
+}
+
+impl Anew for Proxy {
+    type Config = ProxyConfig;
+
+    async fn begin(config: ProxyConfig) -> Result<Self, Failure> {
+        Ok(Self::start(config).await?)
+    }
+
+    async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+        Ok(self.run(stop).await?)
+    }
+
+    fn jobs(&self) -> Box<dyn Fn() -> usize> {
+        Box::new(self.job_counter())
+    }
+}
+
+impl Anew for Syndic {
+    type Config = SyndicConfig;
+
+    async fn begin(config: SyndicConfig) -> Result<Self, Failure> {
+        warn_if_uncached(config.cache_id());
+        Ok(Self::start(config).await?)
+    }
+
+    async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+        Ok(self.run(stop).await?)
+    }
+}
+
+impl Anew for Relay {
+    type Config = RelayConfig;
+
+    async fn begin(config: RelayConfig) -> Result<Self, Failure> {
+        Ok(Self::start(config).await?)
+    }
+
+    async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
+        Ok(self.run(stop).await?)
+    }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DEFAULT_THREADS)
 }
 
 pub fn warn_if_uncached(cached: std::io::Result<()>) {

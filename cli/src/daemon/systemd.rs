@@ -1,10 +1,13 @@
-//! Tells systemd when a daemon is ready and when it stops.
+//! Tells systemd when a daemon is ready, when it reloads and when it stops.
 
 use std::ffi::OsString;
 use std::io;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::time::Duration;
+
+use nix::time::{ClockId, clock_gettime};
 
 const VARIABLE: &str = "NOTIFY_SOCKET";
 
@@ -19,6 +22,12 @@ impl Systemd {
         // SAFETY: no other thread exists to read the environment.
         unsafe { std::env::remove_var(VARIABLE) };
         Self(socket)
+    }
+
+    /// The time is how `Type=notify-reload` tells this reload from an earlier one.
+    pub fn notify_reloading(&self) {
+        let now = clock_gettime(ClockId::CLOCK_MONOTONIC).map(Duration::from).unwrap_or_default();
+        self.notify(&format!("RELOADING=1\nMONOTONIC_USEC={}", now.as_micros()));
     }
 
     pub fn notify(&self, state: &str) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use sylvite_auth::Refusal;
+use sylvite_common::config::MasterConfig;
 use sylvite_common::job::Via;
 use sylvite_common::rules::{Holder, Page, is_reserved};
 use sylvite_common::{Map, map};
@@ -28,8 +29,11 @@ pub(crate) struct Caller {
     pub(super) standing: Standing,
     /// `None` for a client of the API.
     pub(super) account: Option<Account>,
+    /// That by which they were let in.
+    config: Arc<MasterConfig>,
 }
 
+#[derive(Clone)]
 pub(super) enum Standing {
     Operator,
     /// By `publisher_acl`.
@@ -50,7 +54,7 @@ impl Caller {
     pub async fn verify(master: &Master, account: Account, pass: Option<Pass>) -> Result<Self, Denial> {
         let address = pass.as_ref().and_then(|it| it.from).filter(|_| account.is_operator);
         let from = address.map_or_else(|| format!("local:{}", account.name), |it| it.to_canonical().to_string());
-        let door = Door { master, from };
+        let (door, config) = (Door { master, from }, master.config());
         let (who, standing) = match pass.map(|it| it.proof) {
             None if account.is_operator => (Asker::user(&account.name), Standing::Operator),
             None => (door.guest(&account.name).await?, Standing::Guest),
@@ -64,7 +68,33 @@ impl Caller {
             tracing::warn!("{} is refused, because the audit trail cannot be written: {why}", who.user);
             return Err(Denial::Forbidden("the master cannot write its audit trail, so only root may use it".into()));
         }
-        Ok(Self { who, standing, account: address.is_none().then_some(account) })
+        Ok(Self { who, standing, account: address.is_none().then_some(account), config })
+    }
+
+    /// Ends when the master has another config than the one that let them in.
+    pub async fn outdated(&self, master: &Master) {
+        _ = master.config.watch().wait_for(|now| !Arc::ptr_eq(now, &self.config)).await;
+    }
+
+    /// The same person, with the rights that they have now.
+    pub async fn renewed(&self, master: &Master) -> Result<Self, Denial> {
+        let from = self.who.via.as_ref().map(|via| via.from.clone()).unwrap_or_default();
+        let (door, config) = (Door { master, from }, master.config());
+        let (who, standing) = match &self.standing {
+            Standing::Operator | Standing::Stranger => (self.who.clone(), self.standing.clone()),
+            Standing::Guest => (door.guest(&self.who.user).await?, Standing::Guest),
+            Standing::LoggedIn(token, means) => door.enter(token.clone(), *means).await.map_err(|why| {
+                door.refuse(map! { "user" => &token.name }, &why);
+                Denial::Unknown(
+                    "Authentication error occurred: the master's new config has no rules for this login".into(),
+                )
+            })?,
+        };
+        Ok(Self { who, standing, account: self.account.clone(), config })
+    }
+
+    pub async fn up_to_date(self, master: &Master) -> Result<Self, Denial> {
+        if Arc::ptr_eq(&master.config(), &self.config) { Ok(self) } else { self.renewed(master).await }
     }
 
     /// Gives a token for the password that this caller came with.
@@ -155,7 +185,7 @@ impl Door<'_> {
             None if password.is_empty() || password.len() > MAX_PASSWORD => {
                 Err(Refusal::Wrong(format!("the password is empty, or longer than {MAX_PASSWORD} bytes")))
             }
-            None => self.master.access.logins.check_password(eauth, name, password).await,
+            None => self.master.access.logins.get().check_password(eauth, name, password).await,
         };
         match self.admit(eauth, checked, Means::Password).await {
             Ok(entered) => {
@@ -184,7 +214,7 @@ impl Door<'_> {
     async fn bearer(&self, bearer: &str) -> Entered {
         let checked = match self.obstacle("oidc", "-") {
             Some(why) => Err(Refusal::Wrong(why)),
-            None => self.master.access.logins.check_bearer(bearer).await,
+            None => self.master.access.logins.get().check_bearer(bearer).await,
         };
         let entered = self.admit("oidc", checked, Means::Bearer).await;
         let entered = entered.map_err(|why| self.refuse(map! { "eauth" => "oidc" }, &why))?;

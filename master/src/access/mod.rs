@@ -24,20 +24,26 @@ pub(crate) use tokens::Token;
 
 use crate::ServerError;
 use crate::audit::{self, Audit};
+use crate::live::Live;
 use crate::master::{Asker, Master};
 
 pub(crate) struct Access {
     pub audit: Audit,
     pub tokens: tokens::Tokens,
-    logins: Logins,
+    logins: Live<Logins>,
     throttle: throttle::Throttle,
 }
 
 impl Access {
     pub fn restore(config: &MasterConfig, journal: &Journal, audit: Audit) -> Result<Self, ServerError> {
         check_rules(config).iter().for_each(|problem| tracing::warn!("{problem}"));
-        let (tokens, logins) = (tokens::Tokens::restore(journal)?, Logins::new(&config.logins));
+        let (tokens, logins) = (tokens::Tokens::restore(journal)?, Live::new(Logins::new(&config.logins)));
         Ok(Self { audit, tokens, logins, throttle: Default::default() })
+    }
+
+    pub fn reload(&self, config: &MasterConfig) {
+        check_rules(config).iter().for_each(|problem| tracing::warn!("{problem}"));
+        self.logins.set(Logins::new(&config.logins));
     }
 }
 

@@ -53,7 +53,7 @@ impl Rights {
         let mut rights = Self::of_pages(&pages.unwrap_or_default());
         for Right { rule, span, .. } in &mut rights.0 {
             if let (Reach::Directory(base), Some(_)) = (&rule.reach, eauth) {
-                match master.access.logins.minions_under(base).await {
+                match master.access.logins.get().minions_under(base).await {
                     Ok(ids) => *span = Span::Ids(ids.into_iter().collect()),
                     Err(why) => tracing::warn!("the rule for ldap({base}) grants {name} nothing for now: {why}"),
                 }

@@ -7,10 +7,12 @@ use sylvite_transport::keys::{Office, PublicKey, Succession};
 use sylvite_transport::link::{
     Greeting, Hello, Inbound, LinkError, Refusal, Role, Terms, Time, read_long_greeting, write_greeting,
 };
+use sylvite_transport::local::Told;
 use tokio::io::AsyncReadExt;
 
 use super::door::{Origin, Porter};
 use super::serve;
+use crate::doctor::Kind;
 use crate::keys::{Decision, Verified};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,6 +52,10 @@ pub(super) async fn judge(porter: &Porter, mut stranger: Stranger) -> Result<Opt
         stranger.greet(Greeting::Prove).await?;
         let succession: Succession = read_long_greeting(&mut stranger.stream).await?;
         master.take_successor(&id, succession.leading_to(stranger.key.clone(), Office::Minion), &from).await;
+    }
+    if let Some(role) = stranger.hello.standing_as {
+        let standing = master.standing(&id, &stranger.key, role, &from).await;
+        return write_greeting(&mut stranger.stream, &Told::Standing(standing)).await.map(|()| None);
     }
     if let Some(petition) = stranger.hello.petition.take() {
         let answer = master.hear_petition(&id, &stranger.key, *petition, &from).await;
@@ -114,6 +120,7 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
     let master = porter.master.clone();
     match master.with(|core| core.attach(who, &stranger.hello)) {
         Ok((peer, orders)) => {
+            master.sightings.handle_welcome(peer.id(), peer.role());
             porter.handle_success();
             if stranger.hello.device.is_none() {
                 master.fire(crate::events::auth(who.id(), who.key(), "accept"));
@@ -125,6 +132,9 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
             let (id, role, from) = (who.id(), stranger.hello.role, &stranger.from);
             if !refusal.other_role && !refusal.twice {
                 master.gate.complain(format_args!("refused {id} at {from} as a {role}: {refusal}"));
+                if stranger.hello.device.is_none() {
+                    master.sightings.note(Kind::Refused(role), id, from, &refusal);
+                }
             }
             stranger.greet(Greeting::Refused(refusal)).await
         }

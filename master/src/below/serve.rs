@@ -17,6 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::admit::Stranger;
 use crate::core::{Ask, Order, Peer, unpack_grains};
+use crate::doctor::Kind;
 use crate::files::Desk;
 use crate::master::{Attached, MAX_WAIT_FOR_DISK, Master, disk_is_behind};
 
@@ -44,6 +45,8 @@ pub(super) async fn run(
         Ok(mut served) => served.serve(orders).await,
         Err(error) => Err(error),
     };
+    let why = result.as_ref().map_or_else(ToString::to_string, |()| "this master closed it".into());
+    session.master.sightings.note(Kind::Lost(role), id, &from, why);
     match result {
         Ok(()) => tracing::info!("the link of {role} {id} is closed, for a newer one or with its key"),
         Err(LinkError::Closed) if matches!(role, Role::Minion | Role::Caller) => {

@@ -45,7 +45,7 @@ impl Classic {
         let classic = self.clone();
         tokio::spawn(async move {
             let settle = async {
-                sleep(classic.config.syndic_wait).await;
+                sleep(classic.waits().0).await;
                 syndics.iter().filter(|(_, is_open)| *is_open).for_each(|(id, _)| classic.settle(&job, id));
                 std::future::pending().await
             };
@@ -131,8 +131,8 @@ impl Classic {
             (question(call, Target::list_of(asked.iter().copied())), mpsc::unbounded_channel());
         self.heard().questions.insert(job.jid.clone(), sender);
         let syndics: Vec<MinionId> = waiting.iter().filter_map(|(syndic, _)| syndic.clone()).collect();
-        let through_syndics = if syndics.is_empty() { Duration::ZERO } else { self.config.syndic_wait };
-        let until = Instant::now() + self.config.gather_job_timeout + through_syndics;
+        let through_syndics = if syndics.is_empty() { Duration::ZERO } else { self.waits().0 };
+        let until = Instant::now() + self.waits().1 + through_syndics;
         let own = waiting.iter().filter(|(syndic, _)| syndic.is_none()).flat_map(|(_, ids)| ids.clone()).collect();
         self.publish(&job, &job.target, own, syndics);
         let mut answers = HashMap::new();
@@ -143,5 +143,14 @@ impl Classic {
         }
         self.heard().questions.remove(&job.jid);
         answers
+    }
+}
+
+impl Classic {
+    /// `syndic_wait` and `gather_job_timeout`, which a reload may change.
+    fn waits(&self) -> (Duration, Duration) {
+        let config = self.master.config();
+        let classic = config.classic.as_ref().unwrap_or(&self.config);
+        (classic.syndic_wait, classic.gather_job_timeout)
     }
 }

@@ -21,6 +21,7 @@ use sylvite_transport::link::Time;
 use tokio::sync::watch;
 
 use crate::entrances::{Entrances, Port};
+use crate::reload::Settings;
 use crate::server::{blocking, database};
 use crate::term::{Start, Term};
 use crate::{ServerError, events};
@@ -35,7 +36,9 @@ const PULL_EVERY: Duration = Duration::from_secs(2);
 pub(crate) struct Fellow(Arc<Shared>);
 
 struct Shared {
+    /// As at the start, for what only a restart changes.
     config: Arc<MasterConfig>,
+    settings: Settings,
     lease: Duration,
     me: Member,
     cluster: Cluster,
@@ -74,11 +77,20 @@ impl std::fmt::Display for Member {
 
 impl Fellow {
     /// It fails for a mistake in the config, and does not wait for a server that is down.
-    pub async fn join(config: Arc<MasterConfig>, store: StoreConfig) -> Result<Self, ServerError> {
+    pub async fn join(config: Arc<MasterConfig>, settings: Settings, store: StoreConfig) -> Result<Self, ServerError> {
         let (me, mirror, cluster) = (Member::of(&config), Mirror::new(&config).into(), Cluster::new(&store)?);
         let (entrances, leader, told) = Default::default();
-        let fellow =
-            Self(Arc::new(Shared { config, lease: store.lease, me, cluster, entrances, mirror, leader, told }));
+        let fellow = Self(Arc::new(Shared {
+            config,
+            settings,
+            lease: store.lease,
+            me,
+            cluster,
+            entrances,
+            mirror,
+            leader,
+            told,
+        }));
         match fellow.with(Shared::check).await {
             Err(error @ ServerError::Store(StoreError::Unreachable(_))) => fellow.0.complain(&error),
             checked => checked?,
@@ -231,7 +243,7 @@ impl Shared {
         let news =
             Some(events::now("sylvite/cluster/leader", map! { "master" => self.me.to_string(), "term" => term }));
         Term::start(Start {
-            config: self.config.clone(),
+            settings: self.settings.clone(),
             journal,
             entrances: self.entrances.clone(),
             mirror: Some(self.mirror.clone()),

@@ -12,6 +12,7 @@ mod jobs;
 mod linked;
 mod pools;
 mod refusal;
+mod reload;
 mod reports;
 mod restore;
 mod rotation;

@@ -82,6 +82,16 @@ impl Core {
         Ok(())
     }
 
+    pub fn pool_of(&self, proxy: &MinionId) -> Option<&Pool> {
+        self.pools.of_proxy(proxy)
+    }
+
+    /// A device's pool, and the proxy that holds it.
+    pub fn placement_of(&self, device: &MinionId) -> Option<(String, Option<MinionId>)> {
+        let (name, pool) = self.pools.by_name.iter().find(|(_, pool)| pool.has_device(device))?;
+        Some((name.clone(), pool.holder(device).cloned()))
+    }
+
     pub fn device_settings(&self, id: &MinionId) -> Option<Arc<Map>> {
         self.pools.settings.get(id).cloned()
     }

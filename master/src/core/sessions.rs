@@ -61,6 +61,8 @@ struct Session {
     mailbox: Option<mpsc::UnboundedSender<Order>>,
     /// Its peer can follow this master to a new key.
     follows: bool,
+    /// Its peer knows the questions `examine` and `retell`.
+    diagnoses: bool,
     sibling: Option<Box<Sibling>>,
 }
 
@@ -235,7 +237,9 @@ impl Core {
             self.census.minion_keyed(id, who.key().mark()).map_err(Refusal::new)?;
         }
         self.sessions.serial += 1;
-        let session = Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox, follows, sibling };
+        let diagnoses = hello.is_some_and(|it| it.diagnoses);
+        let session =
+            Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox, follows, diagnoses, sibling };
         match role {
             Role::Minion => self.attach_minion(id, session)?,
             Role::Syndic => self.attach_syndic(id, session)?,
@@ -360,6 +364,14 @@ impl Core {
         }
     }
 
+    pub fn has_session(&self, id: &MinionId, role: Role) -> bool {
+        self.sessions.of_daemon(id, role).is_some()
+    }
+
+    pub fn can_examine(&self, id: &MinionId, role: Role) -> bool {
+        self.sessions.of_daemon(id, role).is_some_and(|session| session.diagnoses)
+    }
+
     /// The reply is dropped if the syndic or the minion is not connected.
     pub fn ask(&self, id: &MinionId, role: Role, ask: Ask) {
         self.sessions.of_daemon(id, role).map(|session| session.order(Order::Ask(Box::new(ask))));
@@ -381,7 +393,7 @@ impl Core {
         }
     }
 
-    fn drop_syndic(&mut self, id: &MinionId) {
+    pub(super) fn drop_syndic(&mut self, id: &MinionId) {
         if self.sessions.syndics.remove(id).is_some() {
             self.census.branch_down(id);
             self.handle_syndic_lost(id);

@@ -38,6 +38,7 @@ pub(crate) struct FileServer {
     pub gitfs: Option<Arc<Gitfs>>,
     pillar: Arc<Stack>,
     pub line: Arc<Line>,
+    cache: Arc<Cache>,
     pub reader: Reader,
     pub uploads: Uploads,
     options: Arc<Map>,
@@ -45,10 +46,19 @@ pub(crate) struct FileServer {
 
 impl FileServer {
     pub fn new(config: &MasterConfig) -> Self {
+        Self::with(config, Cache::new(&config.node.cachedir, config.files.cache_size).into(), Arc::default(), None)
+    }
+
+    /// For a new config. It keeps the cache and the line to the master above.
+    pub fn renewed(&self, config: &MasterConfig, keeps_git: bool) -> Self {
+        Self::with(config, self.cache.clone(), self.line.clone(), self.gitfs.clone().filter(|_| keeps_git))
+    }
+
+    fn with(config: &MasterConfig, cache: Arc<Cache>, line: Arc<Line>, gitfs: Option<Arc<Gitfs>>) -> Self {
         let (settings, cachedir, options) = (&config.files, &config.node.cachedir, Arc::new(config.opts.clone()));
-        let (cache, line) = (Arc::new(Cache::new(cachedir, settings.cache_size)), Arc::new(Line::default()));
         let above = |tree| Arc::new(Mirror::new(line.clone(), cache.clone(), tree)) as Arc<dyn Files>;
-        let gitfs = settings.backends.contains(&Backend::Git).then(|| Arc::new(Gitfs::new(&settings.gitfs, cachedir)));
+        let open = || gitfs.unwrap_or_else(|| Arc::new(Gitfs::new(&settings.gitfs, cachedir)));
+        let gitfs = settings.backends.contains(&Backend::Git).then(open);
         let source = |backend| match backend {
             Backend::Roots => Some(Arc::new(Roots::new(settings.roots.clone(), options.clone()).off_thread()) as _),
             Backend::Git => gitfs.clone().map(|it| it as Arc<dyn Files>),
@@ -66,9 +76,10 @@ impl FileServer {
             backends,
             gitfs,
             pillar: Arc::new(Stack::new(pillar, options.clone())),
-            reader: Reader::new(cache, follows_symlinks),
+            reader: Reader::new(cache.clone(), follows_symlinks),
             uploads: Uploads::new(cachedir, settings.max_pushed),
             line,
+            cache,
             options,
         }
     }
@@ -123,12 +134,24 @@ impl Master {
     }
 
     pub async fn update_gitfs_regularly(self: Arc<Self>) {
-        let Some(gitfs) = &self.files().gitfs else { return };
-        gitfs.ready().await;
+        let mut servers = self.files.watch();
         loop {
-            tokio::time::sleep(self.config().files.gitfs.update_interval).await;
-            // It logs its failures.
-            _ = gitfs.update().await;
+            let gitfs = servers.borrow_and_update().gitfs.clone();
+            let is_replaced =
+                |it: &Arc<FileServer>| it.gitfs.as_ref().map(Arc::as_ptr) != gitfs.as_ref().map(Arc::as_ptr);
+            let update = async {
+                let Some(gitfs) = &gitfs else { return std::future::pending().await };
+                gitfs.ready().await;
+                loop {
+                    tokio::time::sleep(self.config().files.gitfs.update_interval).await;
+                    // It logs its failures.
+                    _ = gitfs.update().await;
+                }
+            };
+            tokio::select! {
+                () = update => {}
+                () = async { _ = servers.wait_for(is_replaced).await } => {}
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ use sylvite_transport::local::{Key, KeyAction, KeyReport, KeyState};
 use super::folder::Folders;
 use super::gate::lock;
 use crate::core::Core;
+use crate::doctor::Kind;
 use crate::events;
 use crate::master::{Asker, Master};
 
@@ -71,11 +72,29 @@ impl Master {
                 ("full", Decision::Refused(Refusal::new("it takes no new keys now; its log says why")))
             }
         };
+        self.sightings.note(Kind::Knocked, id, from, act);
         if self.gate.may_make_noise() {
             tracing::info!("the key of {id}, from {from}, is not accepted ({act})");
             self.fire(events::auth_from(id, key, act, from));
         }
         decision
+    }
+
+    /// Holds a new policy against the keys of the peers that wait, since those do not ask again. It blocks.
+    pub fn review_waiting_keys(&self) {
+        let folders = lock(&self.gate.folders);
+        for id in self.gate.watched() {
+            let waiting = folders.read(KeyState::Pending, &id).ok().flatten().and_then(|pem| PublicKey::from_pem(&pem));
+            match waiting.map(|key| self.gate.file(&folders, &id, &key)) {
+                Some(Ok((state, Some(by)))) => {
+                    let act = if state == KeyState::Accepted { "accept" } else { "reject" };
+                    self.fire(events::key_changed_by(&id, act, by, None));
+                    self.reconcile(&folders, &id);
+                }
+                Some(Err(why)) => self.gate.complain(format_args!("cannot file the key of {id}: {why}")),
+                _ => {}
+            }
+        }
     }
 
     /// Judges a key by what is already known.
@@ -89,6 +108,18 @@ impl Master {
             Some(_) => Decision::Pending,
             None => Decision::Refused(Refusal::new("the key has been deleted")),
         }
+    }
+
+    /// The files that the id has, each with its key if it holds one.
+    pub async fn keys_of(self: &Arc<Self>, id: &MinionId) -> Vec<(KeyState, Option<PublicKey>)> {
+        let id = id.clone();
+        let read = self.with_folders(move |_, folders| {
+            let file = |state| {
+                Some((state, folders.read(state, &id).transpose()?.ok().and_then(|pem| PublicKey::from_pem(&pem))))
+            };
+            KeyState::ALL.into_iter().filter_map(file).collect()
+        });
+        read.await.unwrap_or_default()
     }
 
     pub async fn list_keys(self: &Arc<Self>, states: &'static [KeyState]) -> KeyReport {

@@ -16,13 +16,14 @@ use super::folder::Folders;
 use super::own::Own;
 use super::policy;
 use crate::ServerError;
+use crate::live::Live;
 
 /// What strangers can have logged or journalled: one item in each interval, after a first burst.
 const NOISE_INTERVAL: Duration = Duration::from_millis(100);
 const NOISE_BURST: u32 = 10_000;
 
 pub(crate) struct Gate {
-    config: Arc<MasterConfig>,
+    pub config: Live<MasterConfig>,
     /// Held from reading a key's files until the core knows the result. Only blocking threads take it.
     pub(super) folders: Mutex<Folders>,
     known: Mutex<Known>,
@@ -56,6 +57,7 @@ impl Gate {
         let own = watch::Sender::new(Own::new(MasterKeys::load_or_create(&config)?)?);
         let folders = Folders::new(&config.node.pki_dir);
         folders.make()?;
+        let config = Live::new(config);
         Ok(Self { config, folders: Mutex::new(folders), known: Mutex::default(), own, changing_own: Mutex::default() })
     }
 
@@ -70,12 +72,23 @@ impl Gate {
         Ok(ids.filter_map(|id| self.reread(&folders, &id).map(|key| (id, key))).collect())
     }
 
+    /// Those with a key that is not accepted.
+    pub fn unaccepted_ids(&self) -> Vec<MinionId> {
+        let known = lock(&self.known);
+        known.pending.iter().chain(&known.rejected).cloned().collect()
+    }
+
     pub fn waiting_keys(&self) -> usize {
         lock(&self.known).pending.len()
     }
 
     pub fn watch<'a>(&'a self, id: &'a MinionId) -> KeyWatch<'a> {
         KeyWatch { gate: self, id, changes: lock(&self.known).watchers.entry(id.clone()).or_default().subscribe() }
+    }
+
+    /// The ids of the peers that wait on a connection.
+    pub(super) fn watched(&self) -> Vec<MinionId> {
+        lock(&self.known).watchers.keys().cloned().collect()
     }
 
     /// Wakes the peers that wait with this id.
@@ -159,7 +172,7 @@ impl Gate {
         if accepted.is_some() {
             return Ok((KeyState::Accepted, None));
         }
-        let (state, by) = policy::first_state(&self.config, id)?;
+        let (state, by) = policy::first_state(&self.config.get(), id)?;
         let Some(pem) = pending else {
             self.check_room(state)?;
             return Ok(folders.write(state, id, key).map(|()| (state, by))?);
@@ -174,7 +187,7 @@ impl Gate {
 
     /// Strangers cannot fill the disk with keys.
     fn check_room(&self, state: KeyState) -> Result<(), String> {
-        let (known, most) = (lock(&self.known), self.config.max_pending_keys);
+        let (known, most) = (lock(&self.known), self.config.get().max_pending_keys);
         match state {
             KeyState::Pending if known.pending.len() >= most => Err(format!("max_pending_keys ({most}) are waiting")),
             KeyState::Rejected if known.rejected.len() >= most => Err(format!("{most} keys are already rejected")),

@@ -129,7 +129,10 @@ async fn hear(master: &Master, socket: &mut Socket, account: Account) -> Result<
     let has_rules = || !master.config().access.local.pages_of(&account.name, &[], true).is_empty();
     let limit = (!account.is_operator).then_some(MAX_JOB);
     match receive(socket, limit.map(|most| if has_rules() { most } else { MAX_PASS })).await? {
-        Request::As(pass) => Ok((Caller::verify(master, account, Some(pass)).await?, receive(socket, limit).await?)),
+        Request::As(pass) => {
+            let (caller, request) = (Caller::verify(master, account, Some(pass)).await?, receive(socket, limit).await?);
+            Ok((caller.up_to_date(master).await?, request))
+        }
         request => Ok((Caller::verify(master, account, None).await?, request)),
     }
 }

@@ -1,5 +1,6 @@
 //! Each request: first what it takes, then what it does.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,6 +50,10 @@ pub(super) async fn handle(
         Request::Tree => {
             who.permit_call(master, Kind::Runner, &Call::new("manage.status"), None)?;
             Reply::Tree(survey::tree(master, survey::PATIENCE).await)
+        }
+        Request::Doctor { id, within } => {
+            who.permit_call(master, Kind::Runner, &Call::new("manage.status"), None)?;
+            Reply::Diagnosis(crate::doctor::diagnose(master, &id, within).await)
         }
         Request::ListKeys => {
             who.permit_call(master, Kind::Wheel, &Call::new("key.list_all"), None)?;
@@ -123,6 +128,7 @@ async fn follow(
     earlier: Option<(Vec<Jid>, Vec<MinionId>)>,
 ) -> Result<(), LocalError> {
     let (asker, only) = who.permit_job(master, &request).await?;
+    let mut withdrawn = Box::pin(withdrawn(master, who, request.clone(), only.clone()));
     let run = match earlier {
         None => Run::start_within(master, asker, request, only).await,
         Some((jids, left)) => Run::resume(master, asker, request, only, jids, left).await,
@@ -134,6 +140,7 @@ async fn follow(
             biased;
             () = socket.closed() => return Ok(()),
             denial = &mut revoked => return Err(denial.into()),
+            error = &mut withdrawn => return Err(error),
             progress = run.next() => progress.map_err(Refused)?,
         };
         let is_last = progress == Progress::Done;
@@ -144,15 +151,56 @@ async fn follow(
     }
 }
 
+/// Ends when a reload has taken away the right to this job, or to one of its minions.
+async fn withdrawn(master: &Master, who: &Caller, request: Publish, only: Option<Vec<MinionId>>) -> LocalError {
+    let mut latest: Option<Caller> = None;
+    loop {
+        let who = latest.as_ref().unwrap_or(who);
+        who.outdated(master).await;
+        let check = async {
+            let who = who.renewed(master).await?;
+            let Some(allowed) = who.permit_job(master, &request).await?.1 else { return Ok(who) };
+            let allowed: HashSet<_> = allowed.into_iter().collect();
+            if only.as_ref().is_some_and(|ids| ids.iter().all(|id| allowed.contains(id))) {
+                return Ok(who);
+            }
+            let why = "Authorization error occurred: the master's new config allows this job on fewer minions";
+            Err(LocalError::from(Denial::Forbidden(why.into())))
+        };
+        latest = match check.await {
+            Ok(who) => Some(who),
+            Err(error) => return error,
+        };
+    }
+}
+
+/// After a reload it goes on from where it was, with the rights that are left.
 async fn listen(master: &Master, socket: &mut Socket, who: &Caller, after: Option<u64>) -> Result<(), LocalError> {
-    let sight = who.permit_reading(master, "events")?;
-    let mut listener = Listener::after(&master.journal, after.unwrap_or(u64::MAX)).within(sight);
-    let (mut revoked, mut expired) = (std::pin::pin!(who.revoked(master)), std::pin::pin!(who.expired()));
+    who.permit_reading(master, "events")?;
+    let (mut cursor, mut latest) = (after.unwrap_or(u64::MAX).min(master.journal.head()), None::<Caller>);
     socket.send(&Reply::Subscribed).await?;
+    loop {
+        let who = latest.as_ref().unwrap_or(who);
+        let Some(reached) = send_events(master, socket, who, cursor).await? else { return Ok(()) };
+        (cursor, latest) = (reached, Some(who.renewed(master).await?));
+    }
+}
+
+/// Returns at a reload with its cursor, and with none when the listener has gone.
+async fn send_events(
+    master: &Master,
+    socket: &mut Socket,
+    who: &Caller,
+    after: u64,
+) -> Result<Option<u64>, LocalError> {
+    let mut listener = Listener::after(&master.journal, after).within(who.permit_reading(master, "events")?);
+    let (mut revoked, mut expired) = (std::pin::pin!(who.revoked(master)), std::pin::pin!(who.expired()));
+    let mut outdated = std::pin::pin!(who.outdated(master));
     loop {
         let events = tokio::select! {
             biased;
-            () = socket.closed() => return Ok(()),
+            () = socket.closed() => return Ok(None),
+            () = &mut outdated => return Ok(Some(listener.cursor())),
             denial = &mut revoked => return Err(denial.into()),
             denial = &mut expired => return Err(denial.into()),
             events = listener.next(&|_| true) => events.map_err(|error| Refused(error.to_string()))?,

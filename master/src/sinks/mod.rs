@@ -6,13 +6,14 @@ mod http;
 mod syslog;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sylvite_common::config::{MasterConfig, Outlet, SinkConfig};
 use sylvite_common::json::Json;
 use sylvite_common::{Value, map};
 use sylvite_store::{Journal, Seq, StoreError, Table};
+use tokio::task::JoinSet;
 
 use crate::events::{self, Heard, Listener};
 use crate::master::Master;
@@ -52,18 +53,55 @@ impl Sinks {
     }
 
     pub fn cursors(&self) -> BTreeMap<String, Seq> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.lock().clone()
+    }
+
+    /// The same for a new config.
+    pub fn admit(&self, config: &MasterConfig, journal: &Journal) {
+        let (mut cursors, sinks) = (self.lock(), &config.events.sinks);
+        for (name, _) in cursors.extract_if(.., |name, _| !sinks.contains_key(name)) {
+            journal.batch().set(Table::Sinks, &name, None::<&Seq>);
+        }
+        for name in sinks.keys() {
+            let cursor = *cursors.entry(name.clone()).or_insert(journal.head());
+            journal.batch().set(Table::Sinks, name, Some(&cursor));
+        }
+    }
+
+    fn advance(&self, name: &str, to: Seq, journal: &Journal) {
+        if let Some(cursor) = self.lock().get_mut(name) {
+            *cursor = to;
+            journal.batch().set(Table::Sinks, name, Some(&to));
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Seq>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Master {
+    /// A sink whose settings a reload has changed starts again from its cursor. The others are left alone.
     pub async fn feed_sinks(self: Arc<Self>) {
-        let mut tasks = tokio::task::JoinSet::new();
-        for (name, cursor) in self.sinks.cursors() {
-            let master = self.clone();
-            tasks.spawn(async move { master.feed(&name, &master.config().events.sinks[&name], cursor).await });
+        let (mut configs, mut feeds) = (self.config.watch(), BTreeMap::<String, (_, JoinSet<()>)>::new());
+        loop {
+            let config = configs.borrow_and_update().clone();
+            // As written too, because its secrets do not print.
+            let settings = |name: &str| {
+                let written = config.opts.get("event_sinks").and_then(|all| all.get(name)).cloned();
+                (format!("{:?}", config.events.sinks.get(name)), written)
+            };
+            feeds.retain(|name, feed| feed.0 == settings(name));
+            for (name, cursor) in self.sinks.cursors() {
+                let Some(sink) = config.events.sinks.get(&name).filter(|_| !feeds.contains_key(&name)) else {
+                    continue;
+                };
+                let (master, sink, own_name, mut task) = (self.clone(), sink.clone(), name.clone(), JoinSet::new());
+                task.spawn(async move { master.feed(&own_name, &sink, cursor).await });
+                feeds.insert(name.clone(), (settings(&name), task));
+            }
+            _ = configs.changed().await;
         }
-        tasks.join_all().await;
     }
 
     async fn feed(&self, name: &str, config: &SinkConfig, cursor: Seq) {
@@ -85,8 +123,7 @@ impl Master {
                     tokio::time::sleep(*RETRY.end()).await;
                 }
             }
-            self.sinks.0.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into(), listener.cursor());
-            self.journal.batch().set(Table::Sinks, name, Some(&listener.cursor()));
+            self.sinks.advance(name, listener.cursor(), &self.journal);
         }
     }
 

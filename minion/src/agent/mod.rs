@@ -210,6 +210,9 @@ impl Agent {
                     challenge.answer(&self.home.config.id, &self.key).inspect_err(|error| tracing::error!("{error}"));
                 self.lines.send(Some(master), &Up::Answer { number, answer: Answer::Proofs(Vec::from_iter(proof)) });
             }
+            Heard::Message(Down::Ask { number, question: Question::Examine(_), .. }, _) => {
+                self.lines.send(Some(master), &Up::Answer { number, answer: crate::control::examine(&self.home) });
+            }
             Heard::Message(message, _) => {
                 if !self.lines.to(master).is_some_and(|line| line.take_answer(message, &self.home)) {
                     tracing::warn!("the master sent a message that is not for a minion");

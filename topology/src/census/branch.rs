@@ -212,7 +212,32 @@ impl Census {
         self.check_holder(member.region(), id)
     }
 
-    pub(super) fn remove_branch(&mut self, syndic: &MinionId) {
+    /// Whether the syndic holds an id that this scope would not allow.
+    pub fn exceeds(&self, syndic: &MinionId, scope: &Scope) -> bool {
+        self.behind(syndic).iter().any(|id| !scope.allows(id))
+    }
+
+    /// Takes from the syndic what is outside its new scope. What is newly inside, it has to name again.
+    pub fn rescope(&mut self, syndic: &MinionId, scope: Option<Scope>) {
+        let Some(branch) = self.branches.get_mut(syndic) else { return };
+        let allows = |id: &MinionId| scope.as_ref().is_none_or(|it| it.allows(id));
+        branch.scope.clone_from(&scope);
+        branch.spares.retain(|id, _| allows(id));
+        branch.refused.retain(|id, (_, claim)| claim.is_none() || allows(id));
+        self.behind(syndic).iter().filter(|id| !allows(id)).for_each(|id| self.release(id));
+    }
+
+    /// Has every master above told of every member again.
+    pub fn retell(&mut self) {
+        self.members
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|id| self.note(id, super::changes::Delta::Whole));
+    }
+
+    pub fn remove_branch(&mut self, syndic: &MinionId) {
         if self.branches.remove(syndic).is_some() {
             self.behind(syndic).iter().for_each(|id| self.release(id));
         }

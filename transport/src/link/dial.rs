@@ -1,5 +1,7 @@
 //! From a master's name to a link that has been welcomed, or to a bridge that stands for one.
 
+mod checkup;
+
 use std::io;
 use std::time::Duration;
 

@@ -56,6 +56,12 @@ pub struct Hello {
     pub has_others: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sibling: Option<Box<Sibling>>,
+    /// It knows the questions `examine` and `retell`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub diagnoses: bool,
+    /// With a petition: it would rather be told its standing in this role.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing_as: Option<Role>,
     /// With the master's own key: it is another of the cluster, and passes on a command of this account.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub passes: Option<Box<crate::local::Account>>,
@@ -138,6 +144,8 @@ impl Hello {
             petition: None,
             has_others: false,
             sibling: None,
+            diagnoses: true,
+            standing_as: None,
             passes: None,
             metered: false,
         }

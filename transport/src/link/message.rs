@@ -16,7 +16,7 @@ use sylvite_topology::{Assignment, Change, Renewal};
 
 use super::{Digests, LinkError, Omitted, Time, frame};
 use crate::keys::{Challenge, Presence};
-use crate::local::{Key, KeyAction, KeyReport, Tree};
+use crate::local::{Diagnosis, Key, KeyAction, KeyReport, Tree};
 
 /// The most that one job may take once encoded, with its arguments and target.
 pub const MAX_JOB: usize = 16 << 20;
@@ -191,6 +191,10 @@ pub enum Question {
         challenge: Challenge,
         ids: Vec<MinionId>,
     },
+    /// Why this id does not answer. This and the next go only to a peer whose hello has `diagnoses`.
+    Examine(MinionId),
+    /// The region is to name every member again, because its scope has changed.
+    Retell,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +204,7 @@ pub enum Answer {
     Minions(Vec<MinionId>),
     Keys(KeyReport),
     Proofs(Vec<Presence>),
+    Diagnosis(Box<Diagnosis>),
 }
 
 /// Done once for all the links that the job crosses. It fails for a job beyond the limits.

@@ -9,12 +9,15 @@ use sylvite_common::config::Several;
 use super::dial::METERED_LOOK;
 use super::siblings::{Siblings, Ticket};
 use super::{Backoff, DialError, Dialer, Outbound, Terms, Time, clock};
+use crate::once::OncePerStart;
 
 /// How often a link that is not needed looks whether its address still leads to the same master as another's.
 const LOOK_AGAIN: Duration = Duration::from_secs(60);
 
 /// On a metered link, the looks at a first master that stays away grow this far apart.
 const RAREST_FAILBACK: Duration = Duration::from_secs(3600);
+
+static ANNOUNCING: OncePerStart = OncePerStart::new();
 
 /// It logs each reason for failing once.
 pub struct Redialer {
@@ -36,8 +39,8 @@ impl Redialer {
     pub fn new(dialer: Dialer) -> Self {
         let failback = if let Several::Failover { failback } = dialer.upstream.several { failback } else { None };
         let backoff = Backoff::new(&dialer.upstream, fastrand::u64(..));
-        let (up_since, siblings, ticket) = (None, None, None);
-        Self { dialers: dialer.each(), first: 0, at: 0, backoff, up_since, starting: true, failback, siblings, ticket }
+        let (up_since, siblings, ticket, starting) = (None, None, None, ANNOUNCING.is_due(dialer.name()));
+        Self { dialers: dialer.each(), first: 0, at: 0, backoff, up_since, starting, failback, siblings, ticket }
     }
 
     /// One for each link that the node is to keep.
@@ -106,6 +109,7 @@ impl Redialer {
             // On the heap, so that the room for a handshake is given back when it ends.
             let error = match Box::pin(dialer.attempt(self.starting, sibling, on_waiting)).await {
                 Ok(link) => {
+                    ANNOUNCING.handle_done(dialer.name());
                     (self.up_since, self.starting, self.ticket) = (Some(Time::now()), false, ticket);
                     return Ok(link);
                 }

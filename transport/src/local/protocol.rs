@@ -9,7 +9,7 @@ use sylvite_common::job::{Call, Outcome, Output, Return, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{Jid, Map, MinionId, Value};
 
-use super::{Denial, Pass, Session};
+use super::{Denial, Diagnosis, Pass, Session};
 use crate::link::Terms;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub enum Request {
     Events { after: Option<u64> },
     /// Answered by [`Reply::Tree`].
     Tree,
+    /// Answered by [`Reply::Diagnosis`].
+    Doctor { id: MinionId, within: Duration },
     /// Every key of this master, and those that wait in any region. Answered by [`Reply::Keys`].
     ListKeys,
     /// Answered by [`Reply::Keys`] with those that were changed, as they were before.
@@ -72,6 +74,7 @@ pub enum Reply {
     /// Each with the cursor that comes after it.
     Events(Vec<(u64, Event)>),
     Tree(Tree),
+    Diagnosis(Diagnosis),
     Keys(KeyReport),
     /// The request was not allowed. Nothing follows.
     Denied(Denial),

@@ -11,6 +11,7 @@ use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Job;
 use sylvite_common::{Map, Value};
 use sylvite_schedule::{Due, Keeper, Marks, Scheduler, Source};
+use sylvite_transport::once::OncePerStart;
 use tokio::task::AbortHandle;
 
 use crate::MinionError;
@@ -61,6 +62,8 @@ impl Agenda {
     }
 }
 
+static STARTUP: OncePerStart = OncePerStart::new();
+
 pub(super) fn review(home: &Arc<Home>, has_pillar: bool) {
     let (mut state, pillar, config) = (lock(&home.agenda.state), home.pillar(), &home.config);
     if has_pillar && !pillar.contains_key("_errors") {
@@ -74,7 +77,9 @@ pub(super) fn review(home: &Arc<Home>, has_pillar: bool) {
     if has_pillar
         && !std::mem::replace(&mut state.has_had_pillar, true)
         && let Some(call) = &config.schedule.startup
+        && STARTUP.is_due(&config.id)
     {
+        STARTUP.handle_done(&config.id);
         start(home, home.own_job(vec![(**call).clone()]), Sender::Itself);
     }
 }

@@ -24,6 +24,7 @@ fn requests(master: &Node) -> Vec<Request> {
         Request::Start { call: Call::new("jobs.list_jobs"), timeout: None, sudo_user: None },
         Request::Events { after: Some(0) },
         Request::Tree,
+        Request::Doctor { id: "m1".parse().unwrap(), within: Duration::from_secs(5) },
         Request::ListKeys,
         Request::ChangeKeys { action: KeyAction::Delete, keys: vec![key] },
         Request::ForgetLinks(vec!["*".into()]),

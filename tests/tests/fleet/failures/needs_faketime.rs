@@ -3,7 +3,7 @@
 use super::*;
 
 /// Starts the daemon again, with a wall clock that is off by what the node's file `clock` says.
-fn with_clock(node: &Node, daemon: &str) -> Process {
+pub(super) fn with_clock(node: &Node, daemon: &str) -> Process {
     let library =
         std::process::Command::new("faketime").args(["-m", "-f", "+0", "printenv", "LD_PRELOAD"]).output().unwrap();
     let library = String::from_utf8(library.stdout).unwrap();
@@ -18,7 +18,7 @@ fn with_clock(node: &Node, daemon: &str) -> Process {
     })
 }
 
-fn set_clock(node: &Node, offset: &str) {
+pub(super) fn set_clock(node: &Node, offset: &str) {
     std::fs::rename(node.write("clock.new", offset), node.root.join("clock")).unwrap();
 }
 

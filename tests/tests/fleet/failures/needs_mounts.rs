@@ -28,6 +28,7 @@ fn a_full_disk_refuses_jobs_acknowledges_nothing_and_recovers() {
     top.run(&format!("salt --async m1 test.echo {}", "x".repeat(100_000))).fails(1, "disk is full");
     top.run(&format!("salt m1 {}", append(&m1, "refused")))
         .fails(1, "the master takes no jobs now, because the store cannot write");
+    doctor::finds(&top, "m1", &["master: store"]);
     gate.open();
     let spooled = format!("var/cache/salt/minion/sylvite/spool/{jid}");
     wait_until("the minion to keep its return", || m1.has(&spooled));

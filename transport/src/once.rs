@@ -1,0 +1,34 @@
+//! What a daemon does once after its start, and not again when a reload has it start anew inside its process.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use sylvite_common::MinionId;
+
+static RELOADS: AtomicU32 = AtomicU32::new(0);
+
+/// For each id of this process, after how many reloads it first did the thing.
+#[derive(Default)]
+pub struct OncePerStart(Mutex<BTreeMap<MinionId, u32>>);
+
+impl OncePerStart {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    pub fn handle_reload() {
+        RELOADS.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// False if the id did it before the last reload.
+    pub fn is_due(&self, id: &MinionId) -> bool {
+        let done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        done.get(id).is_none_or(|at| *at == RELOADS.load(Ordering::Relaxed))
+    }
+
+    pub fn handle_done(&self, id: &MinionId) {
+        let mut done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        done.entry(id.clone()).or_insert(RELOADS.load(Ordering::Relaxed));
+    }
+}
