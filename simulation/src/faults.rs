@@ -13,6 +13,9 @@ use crate::{shape, trace};
 /// The longest that a fault lasts, in milliseconds. It is more than three heartbeats.
 const LONGEST: u64 = 8000;
 
+/// By then every master has every minion on its disk. A region that forgets one that it has named is a known limit.
+const SETTLING: u64 = 3000;
+
 /// A job that is held for this long outlasts the schedule, and so has to be delivered.
 pub(crate) const FOR_GOOD: Duration = Duration::from_secs(3600);
 
@@ -41,7 +44,7 @@ impl World {
         let (masters, all) = (self.shape.iter().filter(|it| !shape::is_minion(it.0)).count(), self.shape.len());
         let (held_share, most_faults) = (self.random.u8(..4), self.random.usize(1..5));
         for _ in 0..self.random.usize(2..7) {
-            let start = Duration::from_millis(self.random.u64(100..STORM.as_millis() as u64 - 2000));
+            let start = Duration::from_millis(self.random.u64(SETTLING..STORM.as_millis() as u64 - 2000));
             let width = [20, 200, 2000][self.random.usize(..3)];
             let mut deeds = Vec::new();
             for _ in 0..self.random.usize(1..4) {

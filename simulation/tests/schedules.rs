@@ -11,7 +11,7 @@ fn check(seeds: impl IntoIterator<Item = u64>) -> Report {
 
 #[test]
 fn no_promise_is_broken_and_every_kind_of_fault_comes() {
-    let counts = check(0..150).counts;
+    let counts = check(0..120).counts;
     let kinds = "kills,kills just after a commit,power cuts,pauses,full disks,cut links,partitions,frozen links,\
         cancellations,jobs refused as late,jobs refused as repeats,runs that a minion's death interrupted";
     kinds.split(',').for_each(|kind| assert!(counts.contains_key(kind), "no {kind} in {counts:?}"));

@@ -1,5 +1,7 @@
 //! The events that minions and syndics deliver: each is journalled once, and no minion can crowd out the others.
 
+mod seen;
+
 use std::time::Duration;
 
 use sylvite_common::entry::Entry;
@@ -19,7 +21,7 @@ const REPORT_EVERY: Duration = Duration::from_secs(60);
 /// A minion that has sent events.
 #[derive(Default)]
 pub(super) struct Talker {
-    mark: Mark,
+    seen: seen::Seen,
     /// When it will have been quiet for long enough to make up for them.
     even_at: Time,
     /// Until when nothing more is reported of its flood, and of its refused events.
@@ -27,17 +29,16 @@ pub(super) struct Talker {
 }
 
 impl Talker {
-    pub fn new(mark: Mark) -> Self {
-        Self { mark, ..Self::default() }
+    pub fn new(seen: seen::Seen) -> Self {
+        Self { seen, ..Self::default() }
     }
 
     /// One without a number cannot be a repeat.
-    fn is_news(&mut self, id: &MinionId, event: &Event, batch: &mut Batch<'_>) -> bool {
+    fn is_news(&mut self, id: &MinionId, event: &Event, is_regional: bool, batch: &mut Batch<'_>) -> bool {
         let Some((epoch, serial)) = event.number else { return true };
-        let is_news = self.mark.journal != Some(epoch) || serial > self.mark.serial;
+        let is_news = self.seen.take(epoch, serial, is_regional);
         if is_news {
-            self.mark = Mark { journal: Some(epoch), serial };
-            batch.set(Table::Talkers, id.as_str(), Some(&self.mark));
+            batch.set(Table::Talkers, id.as_str(), Some(&self.seen));
         }
         is_news
     }
@@ -67,7 +68,7 @@ impl Core {
         batch.set(Table::Syndics, syndic.as_str(), Some(mark));
         if let Some(Entry::Event { event, minion: Some(id), .. }) = &entry
             && self.census.is_way_to(Some(syndic), id)
-            && !self.talkers.entry(id.clone()).or_default().is_news(id, event, &mut batch)
+            && !self.talkers.entry(id.clone()).or_default().is_news(id, event, true, &mut batch)
         {
             return;
         }
@@ -79,7 +80,7 @@ impl Core {
         let cost = Duration::from_secs(event.weight() as u64) / self.config.events.minion_rate;
         talker.even_at = talker.even_at.max(now) + cost;
         let mut batch = self.journal.batch();
-        if !talker.is_news(id, &event, &mut batch) {
+        if !talker.is_news(id, &event, false, &mut batch) {
             return;
         }
         let (entry, is_flood) = (events::from_minion(id, event), talker.even_at.since(now) > BURST);
