@@ -43,3 +43,26 @@ impl Seen {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn news(may_have_passed: bool, numbers: &[(u64, u64)]) -> Vec<(u64, u64)> {
+        let mut seen = Seen::default();
+        numbers.iter().copied().filter(|it| seen.take(Epoch(it.0), it.1, may_have_passed)).collect()
+    }
+
+    #[test]
+    fn an_event_that_was_passed_is_taken_once() {
+        let numbers = [(1, 5), (1, 8), (1, 6), (1, 6), (2, 1), (1, 7), (1, 8), (1, 5), (2, 1), (1, 7)];
+        assert_eq!(news(true, &numbers), [(1, 5), (1, 8), (1, 6), (2, 1), (1, 7)]);
+        assert_eq!(news(false, &numbers), [(1, 5), (1, 8), (2, 1)]);
+    }
+
+    #[test]
+    fn a_gap_that_is_forgotten_lets_no_repeat_in() {
+        let numbers = Vec::from_iter((1..100).map(|serial| (1, 2 * serial)));
+        assert_eq!(news(true, &[&numbers[..], &numbers, &[(1, 3)]].concat()), numbers);
+    }
+}
