@@ -145,7 +145,7 @@ fn it_names_a_device_without_a_lease_and_its_proxy() {
     finds(&top, "sw1", &["master: device"]);
     let text = top.run("sylvite doctor -c $CONF sw1").exits(1).out;
     assert!(
-        text.contains("sw1 says: The device is not set up") && text.contains("[2J") && !text.contains('\x1b'),
+        text.contains("sw1 says: The device is not set up") && text.contains("odd?[2j") && !text.contains('\x1b'),
         "{text}"
     );
     finds(&p1, "--proxyid p1", &[]);

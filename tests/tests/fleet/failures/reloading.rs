@@ -130,7 +130,7 @@ fn a_right_that_is_taken_away_is_gone_for_a_token_a_stream_and_a_waiting_command
         let body = json!({"client": "local", "tgt": id, "fun": "test.ping"}).to_string();
         api.send("POST /", &[token, "Content-Type: application/json"], &body).status
     };
-    assert_eq!([ping(&ann, "m1"), ping(&ann, "m2"), ping(&bob, "m1")], [200, 403, 401]);
+    assert_eq!([ping(&ann, "m1"), ping(&ann, "m2"), ping(&bob, "m1")], [200, 401, 401]);
 
     m2.run("salt-call event.send app/hidden").ok();
     m1.run("salt-call event.send app/shown").ok();
