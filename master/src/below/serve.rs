@@ -176,7 +176,7 @@ impl<'a> Served<'a> {
     async fn take(&mut self, Delivery { seq, entries, urgent }: Delivery) -> Result<(), LinkError> {
         if let [Entry::Returns { jid, .. }] = &entries[..]
             && self.has_other_masters
-            && !self.master.recall(jid).await?
+            && (!self.master.recall(jid).await? || self.master.with(|core| core.is_stray(self.peer, jid)))
         {
             return self.link.send(&Down::Disown(seq));
         }
