@@ -10,7 +10,7 @@ use super::{pillar, uses};
 
 /// If the loader passes over one of these, peers are locked out or get other data than they did.
 const VITAL: &[(&str, &str)] = &[
-    ("cluster_id", "this master would leave its cluster"),
+    ("cluster_id", "this master would leave its cluster; Sylvite's is on PostgreSQL, by the option `store`"),
     ("decrypt_pillar", "minions would get secrets still encrypted"),
     ("fileserver_backend", "minions would lose those files"),
     ("keys.cache_driver", "only keys in `pki_dir` are known"),

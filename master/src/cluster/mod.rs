@@ -7,6 +7,7 @@ mod mirror;
 mod passing;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
@@ -100,11 +101,16 @@ impl Fellow {
     }
 
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
-        let mut stop = std::pin::pin!(stop);
+        let is_stopping = AtomicBool::new(false);
+        let mut stop = std::pin::pin!(async {
+            stop.await;
+            is_stopping.store(true, Ordering::Relaxed);
+        });
+        let mut rest = Duration::ZERO;
         loop {
             let (term, asked) = tokio::select! {
                 () = &mut stop => return Ok(()),
-                seated = self.follow() => seated?,
+                seated = self.follow(Time::now() + rest) => seated?,
             };
             let until = Arc::new(Mutex::new(self.0.lease_from(asked)));
             let ended = tokio::select! {
@@ -113,33 +119,37 @@ impl Fellow {
             };
             self.0.leader.send_replace(None);
             _ = self.with(move |it| Ok(it.cluster.resign(term)?)).await;
-            match ended {
-                Err(ServerError::Store(why @ (StoreError::Deposed | StoreError::Unreachable(_)))) => {
-                    tracing::error!("this master steps down: {why}")
-                }
+            let why = match ended {
+                Err(why) if may_pass(&why) && !is_stopping.load(Ordering::Relaxed) => why,
                 ended => return ended,
-            }
+            };
+            tracing::error!("this master steps down: {why}");
+            // The fault may be this host's, so the others go first.
+            let is_shared = matches!(why, ServerError::Store(StoreError::Deposed | StoreError::Unreachable(_)));
+            rest = if is_shared { Duration::ZERO } else { self.0.lease };
             self.0.mirror.forget();
         }
     }
 
     /// Returns when this master has taken the seat: with the term, and with when it asked.
-    async fn follow(&self) -> Result<(i64, Time), ServerError> {
+    async fn follow(&self, not_before: Time) -> Result<(i64, Time), ServerError> {
         let _passing = passing::start(&self.0)?;
         let (mut seen, mut pulled_at) = (None::<(Seat, Time)>, None::<Time>);
         loop {
             let step = async {
+                let mut pulled = Ok(());
                 if pulled_at.is_none_or(|at| Time::now().since(at) >= PULL_EVERY) {
-                    pulled_at = None;
-                    self.with(|it| it.check().and_then(|()| it.mirror.pull(&it.cluster, false))).await?;
-                    pulled_at = Some(Time::now());
+                    pulled = self.with(|it| it.check().and_then(|()| it.mirror.pull(&it.cluster, false))).await;
+                    pulled_at = pulled.is_ok().then(Time::now);
                 }
                 // It has been silent from the first answer that showed it so, until the last question.
                 let asked = Time::now();
                 let seat = self.with(|it| Ok(it.cluster.seat()?)).await?;
                 let since = seen.take().filter(|it| it.0 == seat).map_or_else(Time::now, |it| it.1);
                 self.0.handle_seat(&seen.insert((seat.clone(), since)).0);
-                if seat.holder.is_some() && asked.since(since) < self.0.lease {
+                // One that cannot keep the files still passes nodes on, but does not lead.
+                pulled?;
+                if asked < not_before || seat.holder.is_some() && asked.since(since) < self.0.lease {
                     return Ok(None);
                 }
                 let (asked, me) = (Time::now(), serde_json::to_string(&self.0.me).unwrap_or_default());
@@ -200,6 +210,12 @@ impl Fellow {
         let shared = self.0.clone();
         blocking(move || work(&shared)).await
     }
+}
+
+/// Whether leading again could go better, as when a full disk has room again.
+fn may_pass(error: &ServerError) -> bool {
+    use StoreError::{Deposed, Failing, Postgres, Unreachable};
+    matches!(error, ServerError::File(_) | ServerError::Store(Deposed | Unreachable(_) | Postgres(_) | Failing(_)))
 }
 
 impl Shared {

@@ -90,8 +90,10 @@ impl Order {
         Ok(jobs.filter(|job| job.series == Some(series) && self.has_made(job)).map(|job| job.jid.clone()).collect())
     }
 
+    /// A runner sends jobs that its user may not, so those are not theirs to read.
     fn has_made(&self, job: &Job) -> bool {
-        job.user == self.who.user && job.via.as_ref().map(|it| &it.eauth) == self.who.via.as_ref().map(|it| &it.eauth)
+        let [made, asks] = [&job.via, &self.who.via].map(|via| via.as_ref().map(|it| (&it.eauth, it.by_runner)));
+        job.user == self.who.user && made == asks
     }
 }
 

@@ -29,6 +29,9 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE sylvite_state (kind text, name bytea, body bytea NOT NULL, revision bigint NOT NULL, PRIMARY KEY (kind, name));
 "];
 
+const LOCK: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SELECT pg_advisory_xact_lock(hashtext('sylvite_meta'))";
+
 /// A store that masters share, as one of them sees it whether it leads or not. Every call blocks.
 pub struct Cluster {
     server: Arc<Server>,
@@ -59,14 +62,13 @@ impl Cluster {
 
     /// Makes the tables, or brings them to this release's format.
     pub fn prepare(&self) -> Result<()> {
+        // Followers ask all the time, and one that froze with the lock would hold up the others.
+        if steps_left(&self.slow)?.is_empty() {
+            return Ok(());
+        }
         let session = self.new_session(PATIENCE);
-        session.begin("BEGIN; SELECT pg_advisory_xact_lock(hashtext('sylvite_meta'))")?;
-        let found = match session.number("SELECT count(to_regclass('sylvite_meta'))", &[])? {
-            0 => 0,
-            _ => session.number("SELECT format::bigint FROM sylvite_meta", &[])? as u32,
-        };
-        let most = MIGRATIONS.len();
-        for step in MIGRATIONS.get(found as usize..).ok_or(StoreError::Newer { found, most })? {
+        session.begin(LOCK)?;
+        for step in steps_left(&session)? {
             session.script(&step.replace("RANDOM_EPOCH", &fastrand::i64(..).to_string()))?;
             session.script("UPDATE sylvite_meta SET format = format + 1")?;
         }
@@ -117,4 +119,12 @@ impl Cluster {
         let rows = self.slow.query(sql, &[(&table.name(), Type::TEXT), (&names, Type::BYTEA_ARRAY)])?;
         rows.iter().map(|row| Ok((name_in(row)?, rmp_serde::from_slice(row.try_get(1)?)?))).collect()
     }
+}
+
+fn steps_left(session: &Session) -> Result<&'static [&'static str]> {
+    let found = match session.number("SELECT count(to_regclass('sylvite_meta'))", &[])? {
+        0 => 0,
+        _ => session.number("SELECT format::bigint FROM sylvite_meta", &[])? as u32,
+    };
+    MIGRATIONS.get(found as usize..).ok_or(StoreError::Newer { found, most: MIGRATIONS.len() })
 }

@@ -141,6 +141,19 @@ fn a_crash_of_postgresql_loses_nothing_that_was_acknowledged() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_master_that_cannot_begin_its_term_tries_again() {
+    let fleet = Fleet::sylvite();
+    let postgres = Postgres::start(&fleet);
+    let [first, second] = pair(&fleet, &postgres, "");
+    postgres.psql("ALTER TABLE sylvite_meta ADD CONSTRAINT no_room CHECK (term < 2)").ok();
+    first.stop("salt-master");
+    second.daemon("salt-master").wait_for("steps down");
+    postgres.psql("ALTER TABLE sylvite_meta DROP CONSTRAINT no_room").ok();
+    second.daemon("salt-master").wait_for("this master leads");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_region_of_two_masters_keeps_its_returns_and_its_devices_when_one_is_lost() {
     let fleet = Fleet::sylvite();
     let (postgres, gate) = (Postgres::start(&fleet), Gate::new(&fleet));
