@@ -12,6 +12,9 @@ const NAMESPACE: &str = "ip link set lo up mtu 1500 gso_max_segs 1 && exec \"$0\
 const MINION: &str = "link_metered: True\nmine_functions: [test.version]\n";
 const BEATS: u32 = 10;
 
+/// After ten minutes of silence a minion's kernel may acknowledge a ping in a packet of its own.
+const BARE_ACK: f64 = 52.0;
+
 /// Longer than a master holds back an acknowledgement.
 const QUIET: Duration = Duration::from_secs(2);
 
@@ -30,7 +33,7 @@ pub struct Costs {
 impl Costs {
     /// In MB: 30 days of heartbeats 600 s apart, a look every 21 hours, and each day a lost link that cannot be resumed.
     pub fn month(self) -> f64 {
-        (4320.0 * self.heartbeat + 35.0 * self.look + 30.0 * self.after_restart) / 1e6
+        (4320.0 * (self.heartbeat + BARE_ACK) + 35.0 * self.look + 30.0 * self.after_restart) / 1e6
     }
 }
 
@@ -75,7 +78,7 @@ pub fn print_costs() {
     println!("{:?}", [heartbeat, first, resumed, after_restart, look]);
 }
 
-/// A second apart, which is long enough for TCP to acknowledge as it does after ten minutes.
+/// The mean of several, a second apart.
 fn heartbeat() -> f64 {
     sleep(QUIET);
     let idle = octets();
