@@ -16,7 +16,7 @@ struct Flags {
     #[arg(long, default_value = "10000")]
     jobs: NonZero<usize>,
     /// Jobs for Salt, in the same time
-    #[arg(long, default_value = "600")]
+    #[arg(long, default_value = "500")]
     salt_jobs: NonZero<usize>,
     /// The time over which they are sent
     #[arg(long, default_value = "150")]

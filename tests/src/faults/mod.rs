@@ -18,8 +18,8 @@ use tree::{MINIONS, Tree};
 
 use crate::Commands;
 
-/// How often a minion is sent another job, while a fault waits for one to be running there.
-const AIM_EVERY: Duration = Duration::from_millis(500);
+/// How often a minion is sent an extra job, while a fault waits for one to be running there.
+const AIM_EVERY: Duration = Duration::from_secs(2);
 
 /// Carries the plan out on one implementation, and counts what came of it.
 pub fn run(commands: &Commands, plan: &Plan) -> Counts {
@@ -55,12 +55,13 @@ impl Drop for Release<'_> {
 
 /// Sends jobs at an even rate, whether or not the fleet is in a state to take them.
 fn pace(client: &Client, plan: &Plan, allowed: &Allowance) {
-    let (mut random, mut due) = (fastrand::Rng::with_seed(plan.seed), Instant::now());
-    while client.sent() < plan.jobs {
+    let (mut random, mut due, mut sent) = (fastrand::Rng::with_seed(plan.seed), Instant::now(), 0);
+    while sent < plan.jobs {
         due += plan.span.div_f64(plan.jobs as f64);
         thread::sleep(due.saturating_duration_since(Instant::now()));
-        if client.sent() < allowed.load(Ordering::Relaxed) {
+        if sent < allowed.load(Ordering::Relaxed) {
             client.send(random.usize(..MINIONS.len()));
+            sent += 1;
         }
     }
 }
@@ -71,7 +72,7 @@ fn strike(tree: &Tree, client: &Client, blow: &Blow, patience: Duration) -> usiz
     let stale = tree.running(behind);
     let running = || &tree.running(behind) - &stale;
     tree.hold(behind, true);
-    let mut aim_at = since;
+    let mut aim_at = since + AIM_EVERY / 5;
     while running().is_empty() && since.elapsed() < patience {
         if aim_at <= Instant::now() {
             client.send(behind[0]);

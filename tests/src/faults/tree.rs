@@ -23,6 +23,7 @@ pub(super) struct Tree {
     regions: [Rc<Node>; 2],
     pub minions: [Rc<Node>; 4],
     hops: [Relay; 3],
+    is_sylvite: bool,
     _fleet: Fleet,
 }
 
@@ -50,7 +51,14 @@ impl Tree {
         ];
         minions.iter().for_each(|node| _ = node.write("job", JOB));
         top.wait_for_minions(&MINIONS);
-        Self { top, regions: [region, site], minions, hops: [upper, middle, lower], _fleet: fleet }
+        Self {
+            top,
+            regions: [region, site],
+            minions,
+            hops: [upper, middle, lower],
+            is_sylvite: commands.is_sylvite(),
+            _fleet: fleet,
+        }
     }
 
     /// The numbers in `ran` or `ended`, as often as they were written.
@@ -83,6 +91,11 @@ impl Tree {
         match blow.fault {
             Fault::Cut(hop) | Fault::Freeze(hop) => self.hops[hop].heal(),
             Fault::KillProxy => self.victim(blow).0.start_proxy(),
+            // Salt's syndic passes no job to a master that has restarted, until it is restarted too.
+            Fault::KillRegion if !self.is_sylvite => {
+                self.regions[blow.which].kill("salt-syndic");
+                ["salt-master", "salt-syndic"].iter().for_each(|daemon| self.regions[blow.which].start(daemon));
+            }
             _ => self.victim(blow).0.start(self.victim(blow).1),
         }
     }
