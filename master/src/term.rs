@@ -85,6 +85,7 @@ impl Term {
         if master.journal.note(backup::RESTORED)?.is_some() {
             // The waves that came after the backup would go out again.
             master.rollouts.list().iter().for_each(|handle| _ = handle.change(&master, |it| it.abort("a restore")));
+            master.with(Core::end_all_holds);
             master.journal.batch().set(Table::Notes, backup::RESTORED, None::<&()>);
         }
 

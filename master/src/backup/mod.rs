@@ -18,6 +18,7 @@ use sylvite_transport::keys::{KeyError, KeyPair};
 
 use crate::ServerError;
 use crate::cluster::{MASTER_KEY, Member, Mirror};
+use crate::keys::AUTOSIGN_FOLDER;
 use crate::server::{database, lock, state_dir};
 
 const FORMAT: &str = "sylvite-backup 1\n";
@@ -25,7 +26,7 @@ const FORMAT: &str = "sylvite-backup 1\n";
 /// The note that a store has been put back, and no master has started on it since.
 pub(crate) const RESTORED: &str = "restored";
 
-/// Enrolment tokens are left out, since a use that was spent must stay spent.
+/// Enrolment tokens are left out, as are the files in `minions_autosign`, since a use that was spent must stay spent.
 const STATE_FOLDERS: [&str; 2] = ["history", "netbox"];
 
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +65,7 @@ pub fn back_up(config: &MasterConfig, archive: impl Write, name: &Path) -> Resul
         ["FORMAT", "master.db"].map(|it| (it.into(), scratch.path().join(it))).into();
     for (at, dir) in pki.iter().enumerate() {
         let is_stale =
-            |name: &str| cluster.is_some() && at == 0 && name.starts_with("minions") && name != "minions_autosign";
+            |name: &str| name == AUTOSIGN_FOLDER || cluster.is_some() && at == 0 && name.starts_with("minions");
         parts.extend(
             children(dir)?.into_iter().filter(|it| !is_stale(it)).map(|it| (format!("pki/{it}"), dir.join(it))),
         );

@@ -11,10 +11,11 @@ use sylvite_store::{Cluster, Copying, Place, Table, set_aside};
 use sylvite_transport::keys::KeyPair;
 
 use super::{BackupError, FORMAT, RESTORED, STATE_FOLDERS, children, scratch, share};
+use crate::keys::AUTOSIGN_FOLDER;
 use crate::server::{database, lock, state_dir};
 
-/// A job that was cancelled since, or a token that was revoked, must not come back.
-const LEFT_OUT: [Table; 2] = [Table::Held, Table::Tokens];
+/// A token that was revoked since must not come back, nor a scheduled job seem due that has run.
+const LEFT_OUT: [Table; 2] = [Table::Schedule, Table::Tokens];
 
 /// A backup that is unpacked and sound.
 pub struct Restore<'a> {
@@ -71,7 +72,7 @@ impl<'a> Restore<'a> {
             copying.finish()?;
         }
         // The masters of a cluster fetch all else from the store.
-        let is_wanted = |name: &String| cluster.is_none() || !name.starts_with("minions");
+        let is_wanted = |name: &String| name != AUTOSIGN_FOLDER && (cluster.is_none() || !name.starts_with("minions"));
         copy(pki, &old.join("pki"))?;
         for name in children(pki)?
             .into_iter()

@@ -65,6 +65,7 @@ impl Core {
         }
         core.restore_cursors()?;
         core.end_withdrawn();
+        core.withdraw_from_unknown();
         core.pass_on();
         Ok(core)
     }

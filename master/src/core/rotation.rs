@@ -21,6 +21,7 @@ impl Core {
     pub fn handle_successor(&mut self, id: &MinionId, key: PublicKey) {
         if self.census.holds(None, id) {
             _ = self.census.minion_keyed(id, key.mark());
+            self.rekey_holds(id, key.mark());
         }
         self.keys.insert(id.clone(), Some(key));
         self.drop_callers(id);

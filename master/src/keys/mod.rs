@@ -15,5 +15,6 @@ pub use admin::{KeyAdmin, KeyAdminError};
 pub(crate) use decide::{Decision, Verified};
 pub(crate) use gate::Gate;
 pub use names::KeyNames;
+pub(crate) use policy::AUTOSIGN_FOLDER;
 pub(crate) use tokens::Grant;
 pub(crate) use watcher::KeyWatcher;

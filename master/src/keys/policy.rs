@@ -12,7 +12,7 @@ use sylvite_common::target::Target;
 use sylvite_transport::local::KeyState;
 
 /// An empty file here, named by an id, gets that id's key accepted once.
-pub(super) const AUTOSIGN_FOLDER: &str = "minions_autosign";
+pub(crate) const AUTOSIGN_FOLDER: &str = "minions_autosign";
 
 /// With what decided it. Fails if the list of ids to reject cannot be relied on, so that nothing on it slips through.
 pub(super) fn first_state(config: &MasterConfig, id: &MinionId) -> Result<(KeyState, Option<&'static str>), String> {

@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use sylvite_common::MinionId;
+use sylvite_store::Seq;
 use sylvite_transport::local::{Batch, BatchSize, Progress};
 use tokio::time::Instant;
 
@@ -19,6 +20,8 @@ pub(super) struct Pacer {
     /// When each place that is resting comes free, soonest first.
     resting: VecDeque<Instant>,
     open_jobs: usize,
+    /// The caller hears of a wave when the disk has it, so one that is missing later was lost and may have run.
+    unstored: Option<Seq>,
     sink: Sink<Note>,
     watch: Watch,
     ready: VecDeque<Progress>,
@@ -33,11 +36,15 @@ impl Pacer {
         let (sink, inbox) = mailbox();
         let watch = Watch::new(order.master.journal.clone(), inbox);
         let (queue, resting, ready) = (up.into_iter().chain(down).collect(), VecDeque::new(), VecDeque::new());
-        Self { order, batch, queue, free, resting, open_jobs: 0, sink, watch, ready }
+        Self { order, batch, queue, free, resting, open_jobs: 0, unstored: None, sink, watch, ready }
     }
 
     pub async fn next(&mut self) -> Result<Progress, String> {
         loop {
+            if let Some(seq) = self.unstored {
+                self.order.master.journal.commit(seq).await.map_err(|error| format!("the batch stops: {error}"))?;
+                self.unstored = None;
+            }
             if let Some(progress) = self.ready.pop_front() {
                 return Ok(progress);
             }
@@ -66,6 +73,7 @@ impl Pacer {
             wave.retain(|id| !sent.contains(id));
             self.free -= ids.len();
             self.open_jobs += 1;
+            self.unstored = Some(launched.seq);
             self.ready.push_back(Progress::Wave { jid, ids });
         }
         self.ready.extend((!wave.is_empty()).then_some(Progress::Dropped(wave)));

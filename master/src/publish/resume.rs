@@ -22,6 +22,8 @@ const GRACE: Duration = Duration::from_secs(30);
 /// How often those that have not returned are asked whether they are still at it.
 const ASK_EVERY: Duration = Duration::from_secs(3);
 
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
 pub(super) struct Resumed {
     order: Order,
     /// Each with its job, and with when it is given up on.
@@ -29,6 +31,9 @@ pub(super) struct Resumed {
     /// Those of a batch that have had no job.
     queue: Vec<MinionId>,
     has_failed: bool,
+    since: Instant,
+    /// When a minion's turn last ended, as far as can be told.
+    ended_at: Instant,
     cursor: Seq,
     ask_at: Instant,
     ready: VecDeque<Progress>,
@@ -50,7 +55,8 @@ impl Run {
         let (awaited, queue, ready) = Default::default();
         let (cursor, ask_at) = (master.journal.head(), Instant::now() + ASK_EVERY / 3);
         let order = Order { master: master.clone(), who, request, matcher };
-        let mut resumed = Resumed { order, awaited, queue, has_failed: false, cursor, ask_at, ready };
+        let (since, has_failed) = (Instant::now(), false);
+        let mut resumed = Resumed { order, awaited, queue, has_failed, since, ended_at: since, cursor, ask_at, ready };
 
         let mut left = BTreeSet::from_iter(left);
         for jid in resumed.order.jobs_so_far(&jids).await? {
@@ -87,7 +93,12 @@ impl Order {
         let jobs = all
             .into_iter()
             .filter_map(|record| if let Entry::Job(entry) = record.entry { Some(entry.job) } else { None });
-        Ok(jobs.filter(|job| job.series == Some(series) && self.has_made(job)).map(|job| job.jid.clone()).collect())
+        let mut jids: Vec<Jid> =
+            jobs.filter(|job| job.series == Some(series) && self.has_made(job)).map(|job| job.jid.clone()).collect();
+        // One that the store has lost fails the command, whose minions would otherwise get a second job.
+        let found = BTreeSet::from_iter(jids.iter().cloned());
+        jids.extend(known.iter().filter(|jid| !found.contains(*jid)).cloned());
+        Ok(jids)
     }
 
     /// A runner sends jobs that its user may not, so those are not theirs to read.
@@ -126,8 +137,21 @@ impl Resumed {
                 () = tokio::time::sleep_until(self.ask_at) => self.ask().await?,
                 () = master.journal.grown_past(self.cursor) => self.catch_up().await?,
             }
+            self.ended_at = Instant::now();
+        }
+        while self.ready.is_empty() && !self.may_go_on() {
+            tokio::time::sleep(LOOK_EVERY).await;
         }
         Ok(self.ready.pop_front())
+    }
+
+    /// The rest of a batch waits for its pause, and for minions that have yet to find the master again.
+    fn may_go_on(&self) -> bool {
+        let Some(batch) = self.order.request.batch.as_ref().filter(|it| !(it.failhard && self.has_failed)) else {
+            return true;
+        };
+        let are_back = || self.since.elapsed() >= GRACE || self.order.by_presence(self.queue.clone()).1.is_empty();
+        self.queue.is_empty() || self.ended_at.elapsed() >= batch.wait && are_back()
     }
 
     async fn catch_up(&mut self) -> Result<(), String> {

@@ -65,7 +65,8 @@ impl Agent {
     }
 
     fn why_not(&self, job: &Job) -> Option<&'static str> {
-        if self.outbox.is_full() {
+        // A master sends one held job at a time, and only once on each link.
+        if self.outbox.is_full() && job.hold.is_none() {
             Some("too many returns wait for the master")
         } else if self.recent.contains(&job.jid)
             || self.kept.ledger.has(&job.jid)

@@ -46,7 +46,7 @@ pub struct Member {
     pub(crate) pillar: Option<Facts>,
     pub mine: Option<Packed>,
     /// That with which it last came by link, by its holder's word.
-    pub(crate) key: Option<KeyMark>,
+    pub key: Option<KeyMark>,
     /// The syndic that it has moved from, which may still have returns of its.
     former: Option<MinionId>,
 }

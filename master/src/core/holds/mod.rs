@@ -3,6 +3,7 @@
 //! Every master on a job's way keeps it until it has the minion's outcome, and says it again on each new link. A region
 //! knows a repeat by its journal, and a minion by its ledger. A minion gets the next job when the last has returned.
 
+mod keys;
 mod repeats;
 mod shelf;
 
@@ -56,7 +57,7 @@ impl Core {
         replaced.iter().for_each(|jid| _ = self.withdraw(jid, &ids));
 
         let (mut held, sent) =
-            (BTreeMap::new(), |way| Progress { sent: Some(way), is_withdrawn: false, is_told: true });
+            (BTreeMap::new(), |way| Progress { sent: Some(way), is_told: true, ..Progress::default() });
         // Salt's wire acknowledges nothing, so nothing can be sent again there.
         let is_classic = |id, role| self.broadcast_peer(id, role).is_some();
         route.absent.extend(route.minions.extract_if(.., |id| self.shelf.queue(id).next().is_some()));
@@ -73,6 +74,7 @@ impl Core {
                 if branch.connected { sent(Way::Syndic(branch.syndic.clone())) } else { Progress::default() };
             held.extend(branch.ids.iter().map(|id| (id.clone(), progress.clone())));
         }
+        held.iter_mut().for_each(|(id, progress)| progress.key = self.key_of(id));
         Ok(held)
     }
 
@@ -128,10 +130,12 @@ impl Core {
         }
     }
 
-    /// Its key has gone, and whoever gets the id next is another.
-    pub(super) fn withdraw_all(&mut self, id: &MinionId) {
-        let jids: Vec<Jid> = self.shelf.queue(id).map(|(kept, _)| kept.job.jid.clone()).collect();
-        jids.iter().for_each(|jid| _ = self.withdraw(jid, std::slice::from_ref(id)));
+    /// After a restore, which has forgotten what was cancelled and what has run since the backup.
+    pub fn end_all_holds(&mut self) {
+        let each = |kept: &Kept| (kept.job.jid.clone(), kept.minions.keys().cloned().collect());
+        for (jid, ids) in Vec::from_iter(self.held_jobs().map(each)) {
+            self.end_hold(&jid, None, ids, Silence::Lost);
+        }
     }
 
     /// These minions have an outcome, or are about to.
@@ -192,6 +196,7 @@ impl Core {
         let expired: Vec<Jid> = self.held_jobs().filter(|it| it.until <= now).map(|it| it.job.jid.clone()).collect();
         expired.iter().for_each(|jid| self.expire(jid));
 
+        self.shelf.stirred.clone().iter().for_each(|id| self.withdraw_if_replaced(id));
         let mut due = BTreeMap::<_, Vec<MinionId>>::new();
         for id in std::mem::take(&mut self.shelf.stirred) {
             for (place, (kept, progress)) in self.shelf.queue(&id).enumerate().filter(|(_, (_, it))| !it.is_told) {

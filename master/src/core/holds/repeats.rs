@@ -18,7 +18,8 @@ impl Core {
         let Some(tracker) = self.tracker_mut(&jid) else { return };
         ids.retain(|id| tracker.make_place(id));
         if !ids.is_empty() {
-            let minions = ids.iter().map(|id| (id.clone(), Progress::default())).collect();
+            let minions =
+                ids.iter().map(|id| (id.clone(), Progress { key: self.key_of(id), ..Progress::default() })).collect();
             let seq = self.journal.append(Entry::Missing { jid, ids, why: Silence::Held });
             self.shelf.add(Kept { job, path: selection.above.to_vec(), seq, until, minions });
         }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use sylvite_common::job::Job;
 use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Seq, Table};
+use sylvite_topology::KeyMark;
 use sylvite_transport::link::Time;
 
 use crate::ServerError;
@@ -52,6 +53,9 @@ pub(crate) struct Progress {
     /// Once it has been sent by one way, it only ever goes by that.
     pub sent: Option<Way>,
     pub is_withdrawn: bool,
+    /// That of the minion which it is meant for. Whoever gets the id next is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<KeyMark>,
     /// The link that is up has carried the latest word.
     #[serde(skip)]
     pub is_told: bool,
@@ -183,15 +187,19 @@ impl Shelf {
         self.queues.get(id).into_iter().flatten().filter_map(each)
     }
 
+    pub fn jids_for(&self, id: &MinionId) -> Vec<Jid> {
+        self.queues.get(id).into_iter().flatten().cloned().collect()
+    }
+
     pub fn progress(&self, jid: &Jid, id: &MinionId) -> Option<&Progress> {
         self.jobs.get(jid)?.minions.get(id)
     }
 
     pub fn change(&mut self, jid: &Jid, id: &MinionId, change: impl FnOnce(&mut Progress)) {
         let Some(progress) = self.jobs.get_mut(jid).and_then(|kept| kept.minions.get_mut(id)) else { return };
-        let before = (progress.sent.clone(), progress.is_withdrawn);
+        let before = (progress.sent.clone(), progress.is_withdrawn, progress.key);
         change(progress);
-        if before != (progress.sent.clone(), progress.is_withdrawn) {
+        if before != (progress.sent.clone(), progress.is_withdrawn, progress.key) {
             self.journal.batch().set(Table::Held, &format!("{jid}/{id}"), Some(&progress.row()));
         }
     }

@@ -43,6 +43,30 @@ fn a_running_master_is_backed_up_and_put_back() {
 }
 
 #[test]
+fn a_restore_repeats_nothing_and_ends_what_a_region_held() {
+    let fleet = Fleet::sylvite();
+    let (top, gate) = (fleet.master("top", ABOVE_SYNDICS), Gate::new(&fleet));
+    let east = fleet.syndic("east", &top, "");
+    let [_m1, sensor] = ["m1", "sensor"].map(|id| fleet.minion(id, &east, ""));
+    top.wait_for_minions(&["m1", "sensor"]);
+    sensor.stop("salt-minion");
+    let held = top.run("salt --async --deliver-within 1h sensor test.ping").ok().jid();
+    wait_eq(|| keys_of(&east.data("salt-run jobs.held")).len(), 1);
+    let stub = "etc/salt/pki/master/minions_autosign/new";
+    east.write(stub, "");
+    east.run("sylvite backup -c $CONF copy").ok();
+
+    std::fs::remove_file(east.root.join(stub)).unwrap();
+    let mut batch = east.spawn(&format!("salt -b 1 m1 {}", gate.call()));
+    gate.wait_for(1);
+    east.run("sylvite restore -c $CONF --yes copy").ok();
+    batch.wait().fails(1, "has no record of job");
+    wait_eq(|| top.data("salt-run jobs.held"), json!({}));
+    assert!(missing(&top, &held)["sensor"].as_str().unwrap().contains("may have run"));
+    assert_eq!((gate.arrivals().len(), east.has(stub)), (1, false));
+}
+
+#[test]
 fn a_backup_that_is_not_sound_changes_nothing() {
     let fleet = Fleet::sylvite();
     let (top, _) = flat::<1>(&fleet, "");

@@ -111,6 +111,37 @@ fn a_job_that_went_into_a_dead_link_is_sent_again_and_one_that_has_started_is_no
 }
 
 #[test]
+fn a_held_job_follows_a_rotation_and_is_not_for_the_next_host_with_the_id() {
+    let fleet = Fleet::sylvite();
+    let top = fleet.master("top", ABOVE_SYNDICS);
+    let east = fleet.syndic("east", &top, "");
+    let minions = [("near", &top), ("far", &east), ("same", &top)].map(|(id, it)| (id, fleet.minion(id, it, "")));
+    top.wait_for_minions(&["far", "near", "same"]);
+    east.stop("salt-syndic");
+    let jids = minions.each_ref().map(|(id, node)| {
+        node.stop("salt-minion");
+        wait_until_down(&top, id);
+        hold(&top, &format!("1h {id} {}", append(node, "ran")))
+    });
+    let [(_, near), (_, far), (_, same)] = &minions;
+    same.run("sylvite rotate minion -c $CONF").ok();
+    top.stop("salt-master");
+    for (master, id, node) in [(&top, "near", near), (&east, "far", far)] {
+        master.run(&format!("salt-key -y -d {id}")).ok();
+        std::fs::remove_dir_all(node.root.join("etc/salt/pki")).unwrap();
+    }
+    top.start("salt-master");
+    minions.iter().for_each(|(_, node)| _ = node.start("salt-minion"));
+    east.wait_for_minions(&["far"]);
+    east.start("salt-syndic");
+    top.wait_for_minions(&["far", "near", "same"]);
+    wait_eq(|| held(&top), json!({}));
+    assert_eq!(minions.each_ref().map(|it| log_of(&it.1)), ["", "", "ran"]);
+    let cancelled = "Minion did not return. [Not delivered: the job was cancelled or replaced]";
+    assert_eq!([&missing(&top, &jids[0])["near"], &missing(&top, &jids[1])["far"]], [cancelled; 2]);
+}
+
+#[test]
 fn what_cannot_be_held_is_refused() {
     let fleet = Fleet::sylvite();
     let (top, [m1]) = flat(&fleet, "");

@@ -63,3 +63,19 @@ fn a_batch_goes_on_and_runs_on_each_minion_once() {
     assert_eq!(command.wait().ok().data(), each(&["m1", "m2", "m3", "m4"], Gate::OUTPUT));
     assert_eq!(gate.arrivals().len(), 4);
 }
+
+#[test]
+fn a_batch_that_is_between_waves_waits_for_its_minions_to_come_back() {
+    let fleet = Fleet::sylvite();
+    let (top, [_m1, m2]) = flat(&fleet, "");
+    let gate = Gate::new(&fleet);
+    let mut command = top.spawn(&format!("salt --static --out=json -b 1 '*' {}", gate.call()));
+    gate.wait_for(1);
+    m2.stop("salt-minion");
+    restart(&top, "salt-master");
+    gate.open();
+    let jid = top.jobs_of("cmd.run").remove(0);
+    wait_eq(|| top.returns_of(&jid), json!({"m1": Gate::OUTPUT}));
+    m2.start("salt-minion");
+    assert_eq!(command.wait().ok().data(), each(&["m1", "m2"], Gate::OUTPUT));
+}
