@@ -1,6 +1,6 @@
 //! Who is told how a job is going: a caller on this host, or the master above.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -103,9 +103,11 @@ impl Teller {
         matches!(self.audience, Audience::Above(_))
     }
 
-    /// The first list. A caller learns it from the launch.
-    pub fn expect(&mut self, ids: Vec<MinionId>, settled: bool, is_held: bool) {
-        self.tell_above(Amendment { added: ids, dropped: Vec::new() }, settled, is_held);
+    /// The first list. A caller learns it from the launch. A held job names those that it came for, and does not match.
+    pub fn expect(&mut self, ids: Vec<MinionId>, settled: bool, held_for: Option<&[MinionId]>) {
+        let matches = BTreeSet::from_iter(held_for.map(|_| &ids).into_iter().flatten());
+        let dropped = held_for.into_iter().flatten().filter(|id| !matches.contains(id)).cloned().collect();
+        self.tell_above(Amendment { added: ids, dropped }, settled, held_for.is_some());
     }
 
     pub fn amend(&mut self, region: Sender<'_>, change: Amendment, settled: bool) {

@@ -103,13 +103,13 @@ impl Core {
             return Err(format!("job {} has been here before", job.jid));
         }
         let mut route = self.census.route(selection);
-        let held = if job.hold.is_some() { self.hold(&job, &mut route)? } else { BTreeMap::new() };
+        let held = if job.hold.is_some() { self.hold(&job, selection.above, &mut route)? } else { BTreeMap::new() };
         let route = Arc::new(route);
         let (mut tracker, minions) = (Tracker::new(&route), route.ids());
         held.iter().filter(|(_, it)| it.sent.is_none()).for_each(|(id, _)| tracker.keep_place(id));
         let mut teller = Teller::new(job.jid.clone(), audience);
         if teller.is_for_above() {
-            teller.expect(minions.clone(), tracker.is_settled(), job.hold.is_some());
+            teller.expect(minions.clone(), tracker.is_settled(), job.hold.as_ref().and(selection.only));
         }
         if minions.is_empty() && !route.is_open_ended {
             return Ok(None);

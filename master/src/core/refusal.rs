@@ -13,7 +13,7 @@ impl Core {
     /// Answers for every minion that it was for, so that its sender learns why.
     pub fn refuse_job(&mut self, job: Arc<Job>, selection: Selection<'_>, audience: Audience, why: &str) {
         let (jid, minions) = (job.jid.clone(), self.census.route(selection).ids());
-        Teller::new(jid.clone(), audience).expect(minions.clone(), true, job.hold.is_some());
+        Teller::new(jid.clone(), audience).expect(minions.clone(), true, job.hold.as_ref().and(selection.only));
         if minions.is_empty() || self.knows_job(&jid) {
             return;
         }

@@ -34,7 +34,7 @@ impl Core {
             }
             (Role::Syndic, Up::Expect { jid, added, dropped, settled, is_first }) => {
                 if is_first {
-                    self.handle_held_matches(id, &jid, &added);
+                    self.handle_held_misses(id, &jid, dropped.clone());
                 }
                 self.handle_expect(id, &jid, Amendment { added, dropped }, settled);
             }

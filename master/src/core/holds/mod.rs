@@ -7,7 +7,7 @@ mod keys;
 mod repeats;
 mod shelf;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(super) use shelf::Shelf;
@@ -47,11 +47,17 @@ impl Core {
     }
 
     /// Says for whom a new job is held. Those who must not get it yet become unreachable in its route.
-    pub(super) fn hold(&mut self, job: &Job, route: &mut Route) -> Result<BTreeMap<MinionId, Progress>, String> {
+    pub(super) fn hold(
+        &mut self,
+        job: &Job,
+        path: &[MinionId],
+        route: &mut Route,
+    ) -> Result<BTreeMap<MinionId, Progress>, String> {
         let ids = route.ids();
-        let is_replaced = |old: &Job| old.user == job.user && name_of(old).is_some() && name_of(old) == name_of(job);
-        let replaced: Vec<Jid> =
-            self.held_jobs().filter(|it| is_replaced(&it.job)).map(|it| it.job.jid.clone()).collect();
+        let is_alike = |old: &Job| old.user == job.user && name_of(old).is_some() && name_of(old) == name_of(job);
+        // One from higher up may have waited there, and be older than one from nearer by.
+        let replaced = self.held_jobs().filter(|it| is_alike(&it.job) && it.path.len() >= path.len());
+        let replaced: Vec<Jid> = replaced.map(|it| it.job.jid.clone()).collect();
         let gets_room = |id: &MinionId| replaced.iter().any(|jid| self.is_held_for(jid, id));
         self.shelf.check_room(job, &Vec::from_iter(ids.iter().filter(|id| !gets_room(id)).cloned()))?;
         replaced.iter().for_each(|jid| _ = self.withdraw(jid, &ids));
@@ -178,12 +184,10 @@ impl Core {
             .for_each(|it| it.is_told = false);
     }
 
-    /// A region's first word on a job names all that match there.
-    pub(super) fn handle_held_matches(&mut self, syndic: &MinionId, jid: &Jid, matches: &[MinionId]) {
-        let Some(kept) = self.shelf.jobs.get(jid) else { return };
-        let (way, matches) = (Some(Way::Syndic(syndic.clone())), BTreeSet::from_iter(matches));
-        let others = kept.minions.iter().filter(|(id, it)| it.sent == way && !matches.contains(id));
-        let ids: Vec<MinionId> = others.map(|it| it.0.clone()).collect();
+    /// A region's first word on a job names those that it was sent for, and does not match there.
+    pub(super) fn handle_held_misses(&mut self, syndic: &MinionId, jid: &Jid, mut ids: Vec<MinionId>) {
+        let way = Some(Way::Syndic(syndic.clone()));
+        ids.retain(|id| self.shelf.progress(jid, id).is_some_and(|it| it.sent == way));
         self.let_go(jid, &ids);
         if !ids.is_empty() && !self.open.get(jid).is_some_and(|open| open.tracker.awaits_syndic(syndic)) {
             self.journal.append(Entry::Dropped { jid: jid.clone(), ids });
