@@ -17,6 +17,12 @@ fn no_promise_is_broken_and_every_kind_of_fault_comes() {
     kinds.split(',').for_each(|kind| assert!(counts.contains_key(kind), "no {kind} in {counts:?}"));
 }
 
+/// Each needs a rare order of events.
+#[test]
+fn schedules_that_have_found_faults_pass() {
+    check([447, 608, 667, 89763]);
+}
+
 #[test]
 fn a_seed_replays_step_for_step() {
     for seed in 0..12 {

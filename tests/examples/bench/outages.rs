@@ -1,13 +1,16 @@
 //! How soon a fleet is back after a master is killed.
 
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sylvite_tests::peers::Postgres;
 use sylvite_tests::{Above, Commands, Fleet, Node, retry};
 
 use crate::Size;
 use crate::cases::{START_UP, warm_up};
+
+/// Between looks at a storm, which take their time from the same cores.
+const PAUSE: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy)]
 pub struct Storm {
@@ -31,6 +34,7 @@ pub fn storm(commands: Commands, size: &Size) -> Storm {
     top.wait_for_minions(&["early"]);
     let (mut slowest_ping_ms, sample) = (0.0, ids.iter().filter(|id| id.ends_with("99")).count());
     retry(START_UP, || {
+        std::thread::sleep(PAUSE);
         let ping = top.json("salt early test.ping").ok();
         slowest_ping_ms = f64::max(slowest_ping_ms, ping.elapsed.as_secs_f64() * 1e3);
         // To ping them all each time would be a storm of its own.

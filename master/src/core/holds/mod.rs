@@ -215,7 +215,9 @@ impl Core {
                 let Some(way) = way.filter(|way| self.is_open(way, &id) && is_next(way)) else {
                     break;
                 };
-                due.entry((kept.seq, kept.job.jid.clone(), progress.is_withdrawn, way)).or_default().push(id.clone());
+                due.entry((progress.place, kept.job.jid.clone(), progress.is_withdrawn, way))
+                    .or_default()
+                    .push(id.clone());
             }
         }
         for ((_, jid, is_withdrawn, way), ids) in due {

@@ -41,7 +41,7 @@ pub(crate) struct Kept {
     pub job: Arc<Job>,
     /// The syndics that it has come through.
     pub path: Vec<MinionId>,
-    /// Its place in the journal, and so in every queue.
+    /// Its place in the journal.
     pub seq: Seq,
     pub until: Time,
     pub minions: BTreeMap<MinionId, Progress>,
@@ -53,6 +53,9 @@ pub(crate) struct Progress {
     /// Once it has been sent by one way, it only ever goes by that.
     pub sent: Option<Way>,
     pub is_withdrawn: bool,
+    /// In the minion's queue. A job that came for others first may join it late.
+    #[serde(default)]
+    pub place: Seq,
     /// That of the minion which it is meant for. Whoever gets the id next is another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<KeyMark>,
@@ -136,7 +139,7 @@ impl Shelf {
             shelf.bytes += job.size();
             shelf.jobs.insert(job.jid.clone(), Kept { job, path, seq, until, minions: BTreeMap::new() });
         }
-        all.sort_by_key(|((jid, _), _)| shelf.jobs.get(jid).map(|kept| kept.seq));
+        all.sort_by_key(|(_, progress)| progress.place);
         all.into_iter().for_each(|((jid, id), progress)| shelf.enqueue(&jid, id, progress));
         Ok(shelf)
     }
@@ -159,7 +162,7 @@ impl Shelf {
         if minions.is_empty() {
             return;
         }
-        let mut batch = journal.batch();
+        let (mut batch, place) = (journal.batch(), kept.seq);
         if !self.jobs.contains_key(&jid) {
             let job = Some((kept.job.clone(), kept.path.clone(), kept.seq, Deadline::new(kept.until)));
             batch.set(Table::Held, jid.as_str(), Some(&Row { format: FORMAT, job, progress: None }));
@@ -167,6 +170,7 @@ impl Shelf {
             self.jobs.insert(jid.clone(), kept);
         }
         for (id, progress) in minions {
+            let progress = Progress { place, ..progress };
             batch.set(Table::Held, &format!("{jid}/{id}"), Some(&progress.row()));
             self.stirred.extend(progress.sent.is_none().then(|| id.clone()));
             self.enqueue(&jid, id, progress);
