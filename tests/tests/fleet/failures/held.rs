@@ -131,7 +131,7 @@ fn a_held_job_follows_a_rotation_and_is_not_for_the_next_host_with_the_id() {
         std::fs::remove_dir_all(node.root.join("etc/salt/pki")).unwrap();
     }
     top.start("salt-master");
-    minions.iter().for_each(|(_, node)| _ = node.start("salt-minion"));
+    minions.iter().for_each(|(_, node)| node.start("salt-minion"));
     east.wait_for_minions(&["far"]);
     east.start("salt-syndic");
     top.wait_for_minions(&["far", "near", "same"]);
