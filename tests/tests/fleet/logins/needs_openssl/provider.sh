@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # key NAME KIND: makes a key, and prints it as a JWK. sign NAME ALG HEADER CLAIMS: prints a token.
 set -eu
 encode() { basenc --base64url -w0 | tr -d =; }
