@@ -244,6 +244,7 @@ fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
         include_str!("../../../docs/access.md"),
         include_str!("../../../docs/api.md"),
         include_str!("../../../docs/audit.md"),
+        include_str!("../../../docs/clusters.md"),
         include_str!("../../../docs/configuration.md"),
         include_str!("../../../docs/dark-master.md"),
         include_str!("../../../docs/enrolment.md"),

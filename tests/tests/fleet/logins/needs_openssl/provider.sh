@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=sh
 # key NAME KIND: makes a key, and prints it as a JWK. sign NAME ALG HEADER CLAIMS: prints a token.
 set -eu
 encode() { basenc --base64url -w0 | tr -d =; }
