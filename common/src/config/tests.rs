@@ -248,6 +248,7 @@ fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
         include_str!("../../../docs/configuration.md"),
         include_str!("../../../docs/dark-master.md"),
         include_str!("../../../docs/enrolment.md"),
+        include_str!("../../../docs/failures.md"),
         include_str!("../../../docs/logins.md"),
         include_str!("../../../docs/events.md"),
         include_str!("../../../docs/hosts/databases.md"),
