@@ -126,7 +126,7 @@ impl Core {
             held: held.keys().cloned().collect(),
             alive: vec![alive],
         };
-        self.shelf.add(Kept { job: job.clone(), path: selection.above.to_vec(), seq, until: deadline, minions: held });
+        self.shelf.add(Kept { job: job.clone(), path: selection.above.to_vec(), until: deadline, minions: held }, seq);
         route.unreachable().for_each(|(why, ids)| open.report_missing(&self.journal, ids.to_vec(), why));
         self.open.insert(job.jid.clone(), open);
 

@@ -21,7 +21,7 @@ impl Core {
             let minions =
                 ids.iter().map(|id| (id.clone(), Progress { key: self.key_of(id), ..Progress::default() })).collect();
             let seq = self.journal.append(Entry::Missing { jid, ids, why: Silence::Held });
-            self.shelf.add(Kept { job, path: selection.above.to_vec(), seq, until, minions });
+            self.shelf.add(Kept { job, path: selection.above.to_vec(), until, minions }, seq);
         }
     }
 

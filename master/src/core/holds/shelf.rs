@@ -41,8 +41,6 @@ pub(crate) struct Kept {
     pub job: Arc<Job>,
     /// The syndics that it has come through.
     pub path: Vec<MinionId>,
-    /// Its place in the journal.
-    pub seq: Seq,
     pub until: Time,
     pub minions: BTreeMap<MinionId, Progress>,
 }
@@ -77,7 +75,7 @@ pub(crate) enum Way {
 struct Row {
     format: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    job: Option<(Arc<Job>, Vec<MinionId>, Seq, Deadline)>,
+    job: Option<(Arc<Job>, Vec<MinionId>, Deadline)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     progress: Option<Progress>,
 }
@@ -134,10 +132,10 @@ impl Shelf {
             bytes: 0,
             stirred: BTreeSet::new(),
         };
-        for (job, path, seq, deadline) in jobs {
+        for (job, path, deadline) in jobs {
             let until = deadline.here(BOOT.as_deref(), Timestamp::now().as_second(), Time::now());
             shelf.bytes += job.size();
-            shelf.jobs.insert(job.jid.clone(), Kept { job, path, seq, until, minions: BTreeMap::new() });
+            shelf.jobs.insert(job.jid.clone(), Kept { job, path, until, minions: BTreeMap::new() });
         }
         all.sort_by_key(|(_, progress)| progress.place);
         all.into_iter().for_each(|((jid, id), progress)| shelf.enqueue(&jid, id, progress));
@@ -156,15 +154,15 @@ impl Shelf {
         }
     }
 
-    /// A job that is here already gains the minions.
-    pub fn add(&mut self, mut kept: Kept) {
+    /// A job that is here already gains the minions. `place` is where the journal has them join it.
+    pub fn add(&mut self, mut kept: Kept, place: Seq) {
         let (jid, minions, journal) = (kept.job.jid.clone(), std::mem::take(&mut kept.minions), self.journal.clone());
         if minions.is_empty() {
             return;
         }
-        let (mut batch, place) = (journal.batch(), kept.seq);
+        let mut batch = journal.batch();
         if !self.jobs.contains_key(&jid) {
-            let job = Some((kept.job.clone(), kept.path.clone(), kept.seq, Deadline::new(kept.until)));
+            let job = Some((kept.job.clone(), kept.path.clone(), Deadline::new(kept.until)));
             batch.set(Table::Held, jid.as_str(), Some(&Row { format: FORMAT, job, progress: None }));
             self.bytes += kept.job.size();
             self.jobs.insert(jid.clone(), kept);
