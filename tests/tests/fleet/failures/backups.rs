@@ -52,6 +52,8 @@ fn a_restore_repeats_nothing_and_ends_what_a_region_held() {
     sensor.stop("salt-minion");
     let held = top.run("salt --async --deliver-within 1h sensor test.ping").ok().jid();
     wait_eq(|| keys_of(&east.data("salt-run jobs.held")).len(), 1);
+    // A backup has what is committed, and `--async` waits for a commit.
+    east.run("salt --async m1 test.ping").ok();
     let stub = "etc/salt/pki/master/minions_autosign/new";
     east.write(stub, "");
     east.run("sylvite backup -c $CONF copy").ok();
