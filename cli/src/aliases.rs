@@ -29,7 +29,7 @@ pub fn main(invocation: Invocation) -> Exit {
 
 /// Writes all of the links or none, so that a folder never mixes two programs' commands.
 pub fn write(dir: &Path, binary: &Path) -> Result<Vec<PathBuf>, Failure> {
-    let links: Vec<_> = crate::salt_names().map(|name| dir.join(name)).collect();
+    let links: Vec<_> = crate::PROGRAM.salt_names().map(|name| dir.join(name)).collect();
     let taken: Vec<_> = links.iter().filter(|link| is_taken(link, binary)).map(|link| link.display()).collect();
     if !taken.is_empty() {
         let taken = output::text::sample(&taken, links.len());

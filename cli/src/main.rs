@@ -3,7 +3,6 @@
 mod access;
 mod aliases;
 mod audit;
-mod call;
 mod check_config;
 mod client;
 mod cp;
@@ -11,15 +10,11 @@ mod daemon;
 mod demo;
 mod doctor;
 mod enroll;
-mod failure;
-mod flags;
 mod key;
 mod link;
 mod lint;
-mod log;
 mod login;
 mod migrate;
-mod output;
 mod profile;
 mod reactor;
 mod rollout;
@@ -34,15 +29,11 @@ mod transaction;
 mod tree;
 mod wheel;
 
-use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
-use failure::{Context, Exit, Failure, code};
-use flags::Invocation;
-
-/// Each command's name, summary and entry. Those named `salt…` also answer to a symlink of that name.
-type Command = (&'static str, &'static str, fn(Invocation) -> Exit);
+use sylvite_front::failure::{Context, Exit, code};
+use sylvite_front::program::{Command, Program};
+use sylvite_front::{block_on, call, failure, flags, log, output};
 
 const COMMANDS: &[Command] = &[
     ("salt", "Run a function on minions", salt::main),
@@ -79,49 +70,16 @@ const COMMANDS: &[Command] = &[
     ("demo", "Start a small fleet on this host, and show it", demo::main),
     ("simulate", "Run simulated network devices, for tests", simulate::main),
     ("swarm", "Run many minions in one process, for tests", swarm::main),
+    (sylvite_auth::PAM_COMMAND, "", check_login),
 ];
 
-/// Salt's commands that this release lacks.
-const LACKING: &[&str] = &["salt-cloud", "salt-ssh", "spm"];
+const PROGRAM: Program = Program { name: "sylvite", commands: COMMANDS, lacking: &["salt-cloud", "salt-ssh", "spm"] };
 
 fn main() -> ExitCode {
-    dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| failure.report()).into()
+    PROGRAM.main()
 }
 
-fn dispatch(mut words: Vec<OsString>) -> Exit {
-    let mut next = || if words.is_empty() { OsString::new() } else { words.remove(0) };
-    let called_as = Path::new(&next()).file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let is_alias = salt_names().chain(LACKING.iter().copied()).any(|name| name == called_as);
-    let name = if is_alias { called_as } else { next().to_string_lossy().into_owned() };
-    if let Some(&(name, _, main)) = COMMANDS.iter().find(|command| command.0 == name) {
-        return main(Invocation { name, words });
-    }
-    match name.as_str() {
-        "-h" | "--help" | "help" => output::print(&usage())?,
-        "--version" => output::print(&format!("sylvite {}", sylvite_common::VERSION))?,
-        "-V" | "--versions-report" => output::print(&flags::versions_report())?,
-        sylvite_auth::PAM_COMMAND => sylvite_auth::answer_pam_check().context("cannot check a login")?,
-        "" => return Err(Failure::usage(format!("name a command\n\n{}", usage()))),
-        name if LACKING.contains(&name) => return Err(Failure::new(format!("this release of Sylvite has no {name}"))),
-        name => return Err(Failure::usage(format!("there is no command `{name}`\n\n{}", usage()))),
-    }
+fn check_login(_: flags::Invocation) -> Exit {
+    sylvite_auth::answer_pam_check().context("cannot check a login")?;
     Ok(code::OK)
-}
-
-fn salt_names() -> impl Iterator<Item = &'static str> {
-    COMMANDS.iter().map(|command| command.0).filter(|name| name.starts_with("salt"))
-}
-
-fn usage() -> String {
-    let rows: String = COMMANDS.iter().map(|(name, summary, _)| format!("  {name:<14}{summary}\n")).collect();
-    format!("Usage: sylvite COMMAND [ARGS]...\n\nCommands:\n{rows}\n`sylvite COMMAND --help` lists a command's flags.")
-}
-
-/// Runs a command's work on this thread alone, which is the quickest to start.
-fn block_on(work: impl Future<Output = Exit>) -> Exit {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start")?;
-    let end = runtime.block_on(work);
-    // A blocked name lookup must not hold up the exit.
-    runtime.shutdown_background();
-    end
 }

@@ -42,5 +42,5 @@ pub use audit::{Head, Verified, read_trail, verify_trail};
 pub use backup::{BackupError, Restore, back_up, leader, migrate_store};
 pub use keys::{KeyAdmin, KeyAdminError, KeyNames};
 pub use pools::check_inventories;
-pub use reload::{Changes, Settings};
+pub use reload::Settings;
 pub use server::{Server, ServerError};

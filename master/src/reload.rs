@@ -4,7 +4,7 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use sylvite_common::config::MasterConfig;
+use sylvite_common::config::{Changes, MasterConfig};
 use sylvite_common::map;
 use sylvite_transport::local::MASTER_SOCKET;
 use tokio::runtime::Handle;
@@ -26,13 +26,6 @@ pub(crate) struct Current {
 pub(crate) struct AtWork {
     pub master: Arc<Master>,
     pub runtime: Handle,
-}
-
-/// The names of the options that differ from those in force.
-#[derive(Clone, Default)]
-pub struct Changes {
-    pub applied: Vec<String>,
-    pub need_restart: Vec<String>,
 }
 
 impl Settings {

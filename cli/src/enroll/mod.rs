@@ -1,8 +1,7 @@
 //! `sylvite enroll`: tokens with which new hosts join.
 
-mod join;
-
 use sylvite_common::{Map, Value, map};
+use sylvite_front::join;
 
 use crate::failure::Exit;
 use crate::flags::Invocation;

@@ -75,6 +75,13 @@ pub struct Loaded<T> {
     pub warnings: Vec<Problem>,
 }
 
+/// The names of the options that differ from those in force.
+#[derive(Clone, Default)]
+pub struct Changes {
+    pub applied: Vec<String>,
+    pub need_restart: Vec<String>,
+}
+
 /// Whose file is being read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {

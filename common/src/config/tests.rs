@@ -240,27 +240,9 @@ fn a_syndic_draws_on_both_files() {
 
 #[test]
 fn the_docs_name_every_option_that_is_honoured_silent_or_refused() {
-    let docs = concat!(
-        include_str!("../../../docs/access.md"),
-        include_str!("../../../docs/api.md"),
-        include_str!("../../../docs/audit.md"),
-        include_str!("../../../docs/clusters.md"),
-        include_str!("../../../docs/configuration.md"),
-        include_str!("../../../docs/dark-master.md"),
-        include_str!("../../../docs/enrolment.md"),
-        include_str!("../../../docs/failures.md"),
-        include_str!("../../../docs/logins.md"),
-        include_str!("../../../docs/events.md"),
-        include_str!("../../../docs/hosts/databases.md"),
-        include_str!("../../../docs/mine.md"),
-        include_str!("../../../docs/reactor.md"),
-        include_str!("../../../docs/hosts/downloads.md"),
-        include_str!("../../../docs/modules.md"),
-        include_str!("../../../docs/orchestration.md"),
-        include_str!("../../../docs/pillar.md"),
-        include_str!("../../../docs/states.md"),
-        include_str!("../../../docs/templates.md"),
-    );
+    let pages = ["../docs", "../docs/hosts"].into_iter().flat_map(|folder| std::fs::read_dir(folder).unwrap());
+    let pages = pages.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let docs: String = pages.map(|path| std::fs::read_to_string(path).unwrap()).collect();
     for names in [&names::HONOURED, &names::NEEDLESS, &names::RESTRICTING, &names::FUNCTION_LIMITS] {
         for name in names.of(Role::Master).chain(names.of(Role::Minion)) {
             assert!(docs.contains(&format!("`{name}`")), "{name}");

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use sylvite_common::config::Loaded;
-use sylvite_master::Changes;
+use sylvite_common::config::{Changes, Loaded};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 

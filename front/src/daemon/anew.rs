@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use sylvite_common::config::Loaded;
-use sylvite_master::Changes;
+use sylvite_common::config::{Changes, Loaded};
 use sylvite_transport::once::OncePerStart;
 use tokio::runtime::Builder;
 
@@ -14,6 +13,7 @@ use crate::failure::Failure;
 /// How often a reload that waits looks whether the jobs have ended.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
+#[allow(async_fn_in_trait, reason = "it runs on one thread")]
 pub trait Anew: Sized {
     type Config: Reloadable + Clone;
 

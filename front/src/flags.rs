@@ -15,6 +15,7 @@ use crate::output::{self, note};
 
 /// A command's name and the words after it.
 pub struct Invocation {
+    program: &'static str,
     pub name: &'static str,
     pub words: Vec<OsString>,
 }
@@ -29,6 +30,10 @@ pub const LACKING_EVERYWHERE: Lacking = &["--saltfile="];
 pub const LACKING_IN_CLIENTS: Lacking = &["--hard-crash", "--saltfile="];
 
 impl Invocation {
+    pub fn new(program: &'static str, name: &'static str, words: Vec<OsString>) -> Self {
+        Self { program, name, words }
+    }
+
     /// Reads the flags as Python's optparse would: anywhere on the line, and by any prefix that is unique.
     /// It ends the process after `--help`, `--version` and mistakes.
     pub fn parse<F: clap::Parser>(self, lacking: &[Lacking]) -> F {
@@ -49,7 +54,8 @@ impl Invocation {
 
     fn command(&self, command: Command) -> Command {
         let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue).help_heading(None);
-        let shown = if self.name.starts_with("salt") { self.name.into() } else { format!("sylvite {}", self.name) };
+        let shown =
+            if self.name.starts_with("salt") { self.name.into() } else { format!("{} {}", self.program, self.name) };
         (command.name(self.name).bin_name(shown).no_binary_name(true))
             .infer_long_args(true)
             .args_override_self(true)

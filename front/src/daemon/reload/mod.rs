@@ -4,10 +4,9 @@ mod below;
 mod master;
 
 pub use master::OfApi;
-use sylvite_common::config::NodeConfig;
+use sylvite_common::config::{Changes, NodeConfig};
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, Value};
-use sylvite_master::Changes;
 
 use crate::failure::Failure;
 
