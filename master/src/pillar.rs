@@ -37,6 +37,21 @@ impl Pillars {
         let newcomers = Semaphore::new(compiling.available_permits() / 2);
         Self { tree: tree.into(), place: OnHost::new(LocalHost::of_master(config)), compiling, newcomers }
     }
+
+    /// Where no master runs, so that templates have no fleet and no runners.
+    pub async fn compile_alone(&self, minion: GivenGrains, from: Environments) -> Packed {
+        let _turn = self.compiling.acquire().await;
+        pack(self.tree.clone().compile(Arc::new(self.place.afresh()), minion, from).await)
+    }
+}
+
+fn pack(pillar: Map) -> Packed {
+    let packed = Packed::new(&mark_proxy_credentials(pillar).into());
+    if packed.size() <= MAX_PILLAR {
+        return packed;
+    }
+    let why = format!("The pillar is larger than {} MiB", MAX_PILLAR >> 20);
+    Packed::new(&map! { "_errors" => vec![why] }.into())
 }
 
 impl Master {
@@ -56,11 +71,7 @@ impl Master {
         if let Some(settings) = self.with(|core| core.device_settings(peer.id())) {
             merge(&mut pillar, map! { "proxy" => Map::clone(&settings) });
         }
-        let mut packed = Packed::new(&mark_proxy_credentials(pillar).into());
-        if packed.size() > MAX_PILLAR {
-            let why = format!("The pillar is larger than {} MiB", MAX_PILLAR >> 20);
-            packed = Packed::new(&map! { "_errors" => vec![why] }.into());
-        }
+        let packed = pack(pillar);
         let held = hold.then(|| packed.masked().unpack().into_map().unwrap_or_default());
         self.with(|core| core.release_pillar(peer, held)).map(|()| packed)
     }

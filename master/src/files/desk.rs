@@ -3,16 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use sylvite_common::Packed;
 use sylvite_common::capability::{Files, Listing};
+use sylvite_common::config::MasterConfig;
 use sylvite_common::glob::Glob;
 use sylvite_common::served::{CHUNK, Digest, FileAnswer, FileRequest, Tree};
+use sylvite_common::{MinionId, Packed};
 use sylvite_files::{Inside, MAX_REQUESTS, Offer, Upload};
 use sylvite_transport::link::{Down, LinkError, Role};
 use tokio::task::JoinSet;
 
-use crate::core::Peer;
-use crate::master::Master;
+use super::FileServer;
 
 /// A node does not count the requests of a job that has been ended, so it gets some room beyond its limit.
 const MAX_RUNNING: usize = 2 * MAX_REQUESTS;
@@ -28,30 +28,37 @@ pub(crate) struct Desk {
     offers: VecDeque<(Digest, Offer)>,
 }
 
+/// Who asks, with the files and the config that are in force.
+pub(crate) struct Patron {
+    pub id: MinionId,
+    pub role: Role,
+    pub server: Arc<FileServer>,
+    pub config: Arc<MasterConfig>,
+}
+
 impl Desk {
     /// Returns the answer if there is one at once.
-    pub fn take(&mut self, master: &Arc<Master>, peer: &Peer, number: u64, request: FileRequest) -> Option<Down> {
+    pub fn take(&mut self, patron: Patron, number: u64, request: FileRequest) -> Option<Down> {
         if self.running.len() >= MAX_RUNNING {
             let answer = FileAnswer::Failed(format!("more than {MAX_RUNNING} requests for files wait on this link"));
             return Some(Down::File { number, answer: Box::new(answer) });
         }
         let offer = if let FileRequest::Read { digest, .. } = &request { self.withdraw(digest) } else { None };
         self.offers.extend(offer.clone());
-        let (master, peer) = (master.clone(), peer.clone());
         self.running.spawn(async move {
-            let answered = answer(&master, &peer, request, offer.map(|it| it.1)).await;
+            let answered = answer(&patron, request, offer.map(|it| it.1)).await;
             (number, answered.unwrap_or_else(|why| (FileAnswer::Failed(why), None)))
         });
         None
     }
 
     /// The next answer. Safe to cancel.
-    pub async fn next(&mut self, peer: &Peer) -> Result<Down, LinkError> {
+    pub async fn next(&mut self, role: Role) -> Result<Down, LinkError> {
         let Some(joined) = self.running.join_next().await else { return std::future::pending().await };
         let (number, (answer, offer)) = joined.map_err(std::io::Error::other)?;
         if let (FileAnswer::Found(found), Some(offer)) = (&answer, offer) {
             self.withdraw(&found.digest);
-            if self.offers.len() >= if peer.role() == Role::Syndic { 4096 } else { 2 * MAX_REQUESTS } {
+            if self.offers.len() >= if role == Role::Syndic { 4096 } else { 2 * MAX_REQUESTS } {
                 self.offers.pop_front();
             }
             self.offers.push_back((found.digest.clone(), offer));
@@ -64,16 +71,16 @@ impl Desk {
     }
 }
 
-async fn answer(master: &Master, peer: &Peer, request: FileRequest, offer: Option<Offer>) -> Result<Answered, String> {
-    let server = &master.files();
+async fn answer(patron: &Patron, request: FileRequest, offer: Option<Offer>) -> Result<Answered, String> {
+    let server = &patron.server;
     let answer = match request {
         FileRequest::Options => FileAnswer::Options(Packed::new(&server.public_options().await?.into())),
         FileRequest::Environments { tree } => {
-            FileAnswer::Environments(View::of(master, peer, tree)?.files.environments().await?)
+            FileAnswer::Environments(View::of(patron, tree)?.files.environments().await?)
         }
-        FileRequest::List { tree, saltenv } => FileAnswer::Listing(View::of(master, peer, tree)?.list(&saltenv).await?),
+        FileRequest::List { tree, saltenv } => FileAnswer::Listing(View::of(patron, tree)?.list(&saltenv).await?),
         FileRequest::Find { tree, saltenv, path } => {
-            let view = View::of(master, peer, tree)?;
+            let view = View::of(patron, tree)?;
             if let Some(path) = Inside::new(&path).filter(|path| view.shows(path.as_str()))
                 && let Some(fetched) = view.files.fetch(&saltenv, path.as_str()).await?
                 && let Some((found, offer)) = server.reader.describe(fetched, None).await?
@@ -86,11 +93,11 @@ async fn answer(master: &Master, peer: &Peer, request: FileRequest, offer: Optio
             Some(offer) => server.reader.read(offer, offset, CHUNK).await?.map_or(FileAnswer::Absent, FileAnswer::Data),
             None => FileAnswer::Absent,
         },
-        FileRequest::Push { .. } if !matches!(peer.role(), Role::Minion | Role::Caller) => {
+        FileRequest::Push { .. } if !matches!(patron.role, Role::Minion | Role::Caller) => {
             return Err("only a minion can push a file".into());
         }
         FileRequest::Push { name, size, offset, data } => {
-            let is_stored = server.uploads.take(peer.id(), Upload { name, size, offset, data }).await?;
+            let is_stored = server.uploads.take(&patron.id, Upload { name, size, offset, data }).await?;
             if is_stored { FileAnswer::Stored } else { FileAnswer::Absent }
         }
     };
@@ -104,15 +111,14 @@ struct View {
 }
 
 impl View {
-    fn of(master: &Master, peer: &Peer, tree: Tree) -> Result<Self, String> {
+    fn of(Patron { id, role, server, config }: &Patron, tree: Tree) -> Result<Self, String> {
         if tree == Tree::Files {
-            return Ok(Self { files: master.files().files.clone(), only: None });
+            return Ok(Self { files: server.files.clone(), only: None });
         }
-        let config = master.config();
-        let scope = config.syndics.as_ref().and_then(|scopes| scopes.get(peer.id()));
-        match scope.filter(|scope| peer.role() == Role::Syndic && !scope.pillar.is_empty()) {
-            Some(scope) => Ok(Self { files: master.files().for_pillar(), only: Some(scope.pillar.clone()) }),
-            None => Err(format!("the master above grants {} no sources of pillar under `syndics`", peer.id())),
+        let scope = config.syndics.as_ref().and_then(|scopes| scopes.get(id));
+        match scope.filter(|scope| *role == Role::Syndic && !scope.pillar.is_empty()) {
+            Some(scope) => Ok(Self { files: server.for_pillar(), only: Some(scope.pillar.clone()) }),
+            None => Err(format!("the master above grants {id} no sources of pillar under `syndics`")),
         }
     }
 

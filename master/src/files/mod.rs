@@ -5,7 +5,7 @@ mod line;
 
 use std::sync::Arc;
 
-pub(crate) use desk::Desk;
+pub(crate) use desk::{Desk, Patron};
 pub(crate) use line::{Asked, Line};
 use sylvite_common::Map;
 use sylvite_common::capability::Files;
