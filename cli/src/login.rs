@@ -139,7 +139,7 @@ fn own_account() -> Option<User> {
 }
 
 /// Reads a line, with a prompt on a terminal.
-fn ask(what: &str, is_secret: bool) -> Result<String, Failure> {
+pub fn ask(what: &str, is_secret: bool) -> Result<String, Failure> {
     let (stdin, mut line) = (io::stdin(), String::new());
     let usual = termios::tcgetattr(&stdin).ok().filter(|_| is_secret);
     if let Some(mut quiet) = usual.clone() {

@@ -16,7 +16,7 @@ use crate::failure::{Context, Exit, Failure, code};
 use crate::flags::ConfigDir;
 use crate::output;
 
-const FILE: &str = "minion.d/enrolment.conf";
+pub(crate) const FILE: &str = "minion.d/enrolment.conf";
 const PASSWORD: &str = "SYLVITE_PROXY_PASSWORD";
 const MAX_TOKEN: u64 = 4096;
 

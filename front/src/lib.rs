@@ -8,6 +8,7 @@ pub mod join;
 pub mod log;
 pub mod output;
 pub mod program;
+pub mod visit;
 
 use failure::{Context, Exit};
 

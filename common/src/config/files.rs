@@ -24,8 +24,8 @@ impl Files {
     /// Reads the main file, then its `default_include`, then its `include`. Each of the three replaces whole options
     /// of the one before, while the files within one are merged deeply.
     pub fn load(conf_dir: &Path, role: Role, id: Option<&crate::MinionId>) -> (Self, Map) {
-        let main = conf_dir.join(role.name());
-        let mut files = Self { main: main.clone(), read: vec![], open: vec![], findings: Findings::default() };
+        let mut files = Self::none(conf_dir, role);
+        let main = files.main.clone();
         let mut options = files.read_one(&main);
         files.open.extend(main.canonicalize());
         let by_default = match options.get("default_include") {
@@ -42,6 +42,10 @@ impl Files {
         options.extend(files.merge_all(by_default));
         options.extend(files.merge_all(named));
         (files, options)
+    }
+
+    pub fn none(conf_dir: &Path, role: Role) -> Self {
+        Self { main: conf_dir.join(role.name()), read: vec![], open: vec![], findings: Findings::default() }
     }
 
     /// A problem at the line that gave an option, or a key below it, its value.

@@ -51,6 +51,16 @@ impl MinionConfig {
         options.into_findings().conclude(config)
     }
 
+    /// From options that are in no file. `conf_dir` is where the grains file is kept.
+    pub fn given(conf_dir: &Path, id: &MinionId, mut written: Map) -> Result<Loaded<Self>, ConfigError> {
+        written.insert("id".into(), id.into());
+        let mut options = Options::given(conf_dir, Role::Minion, written);
+        classify::report(&mut options);
+        classify::refuse_function_limits(&mut options);
+        let config = Self::read(&mut options, String::new);
+        options.into_findings().conclude(config)
+    }
+
     /// Writes the `minion_id` file, if the id came from the host's name and `minion_id_caching` is on.
     pub fn cache_id(&self) -> io::Result<()> {
         self.uncached_id.as_ref().map_or(Ok(()), UncachedId::write)

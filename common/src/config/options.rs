@@ -33,6 +33,10 @@ impl Options {
         options
     }
 
+    pub fn given(conf_dir: &Path, role: Role, written: Map) -> Self {
+        Self { role, conf_dir: conf_dir.to_owned(), written, files: Files::none(conf_dir, role) }
+    }
+
     /// The option's value, or None if it is absent, null or bad.
     pub fn get<T>(&mut self, name: &str, parse: impl FnOnce(&Value) -> Result<T, String>) -> Option<T> {
         debug_assert!(classify::is_honoured(name, self.role), "{name} is not listed as honoured");
