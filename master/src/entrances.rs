@@ -66,6 +66,12 @@ impl Entrances {
         Ok(entrances)
     }
 
+    /// Refuses newcomers before those who are connected are let go. They would dial again at once and be reset, and
+    /// Salt's minion never recovers from a reset in the middle of signing in.
+    pub fn shut(&self) {
+        self.ports.values().for_each(|port| _ = socket2::SockRef::from(port).shutdown(std::net::Shutdown::Read));
+    }
+
     /// For the runtime that calls this, as is the next.
     pub fn socket(&self) -> std::io::Result<UnixListener> {
         UnixListener::from_std(self.socket.try_clone()?)

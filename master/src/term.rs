@@ -34,6 +34,7 @@ const MAX_DEFAULT_THREADS: usize = 8;
 pub(crate) struct Term {
     pub master: Arc<Master>,
     pub pauses: mpsc::Receiver<UnixStream>,
+    entrances: Arc<OnceLock<Entrances>>,
     runtime: Option<Runtime>,
     _at_work: Arc<AtWork>,
     work: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
@@ -76,7 +77,14 @@ impl Term {
         let master = Arc::new(master);
         let at_work = Arc::new(AtWork { master: master.clone(), runtime: handle.clone() });
         current.term = Arc::downgrade(&at_work);
-        let mut term = Self { master: master.clone(), pauses, runtime: Some(runtime), _at_work: at_work, work: None };
+        let mut term = Self {
+            master: master.clone(),
+            pauses,
+            entrances: entrances.clone(),
+            runtime: Some(runtime),
+            _at_work: at_work,
+            work: None,
+        };
         master.transactions.restore(&master.journal)?;
 
         // Before any minion can be heard.
@@ -123,6 +131,12 @@ impl Term {
         });
         term.work = Some((stop, wind_down));
         Ok(term)
+    }
+
+    /// No other term follows in this process.
+    pub async fn stop_for_good(self) -> Result<(), ServerError> {
+        self.entrances.get().into_iter().for_each(Entrances::shut);
+        self.stop().await
     }
 
     /// Winds its work down, and commits the journal.

@@ -38,6 +38,8 @@ pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
         match listener.accept().await {
             Ok(connection) => return connection,
             Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+            // The port has been shut.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => std::future::pending().await,
             Err(error) => {
                 tracing::error!("cannot take a connection: {error}");
                 tokio::time::sleep(Duration::from_secs(1)).await;
