@@ -40,7 +40,8 @@ impl Postgres {
 
     pub fn resume(&self) {
         let mut command = self.command("postgres");
-        command.args(["-D", "db", "-h", "127.0.0.1", "-k", "", "-p", &self.node.ports().ret.to_string()]);
+        // Only the server is ever crashed, so it need not wait for a disk that other tests keep busy.
+        command.args(["-F", "-D", "db", "-h", "127.0.0.1", "-k", "", "-p", &self.node.ports().ret.to_string()]);
         self.server.replace(Some(Process::start(command, &self.node.root.join("postgres"), |_| {})));
         wait_until("PostgreSQL to answer", || self.psql("SELECT 1").code == 0);
     }

@@ -192,7 +192,9 @@ fn a_master_moves_to_postgresql_and_a_backup_goes_either_way() {
     let (postgres, (top, _minions)) = (Postgres::start(&fleet), flat::<2>(&fleet, ""));
     let old = top.run("salt --show-jid m1 test.echo old").ok().jid();
     top.run("sylvite store migrate -c $CONF").fails(1, "names no PostgreSQL server");
-    top.set_options("master", &postgres.options());
+    // A busy machine must not end a term.
+    let store = format!("{}store_lease: 10\n", postgres.options());
+    top.set_options("master", &store);
     top.run("sylvite store migrate -c $CONF").fails(1, "stop this host's master first");
     top.stop("salt-master");
     top.run("salt-master").fails(1, "run `sylvite store migrate`");
@@ -200,12 +202,13 @@ fn a_master_moves_to_postgresql_and_a_backup_goes_either_way() {
 
     // The new master starts first, with a key of its own lying about.
     let second = fleet.node("second");
-    fleet.configure_master(&second, None, &postgres.options());
+    fleet.configure_master(&second, None, &store);
     second.run("salt-master").fails(1, "copy the files `master*`");
     std::fs::remove_file(second.root.join("etc/salt/pki/master/master.pem")).unwrap();
     second.write("etc/salt/pki/master/master.pem", top.read("etc/salt/pki/master/master.pem"));
     second.write("etc/salt/pki/master/minions/stray", top.read("etc/salt/pki/master/minions/m1"));
     second.start("salt-master");
+    second.daemon("salt-master").wait_for("this master leads");
     assert_eq!((second.keys("minions"), second.returns_of(&old)), (json!(["m1", "m2"]), json!({"m1": "old"})));
     assert!(second.has("var/cache/salt/master/sylvite/unshared/minions/stray"));
     top.start("salt-master");
@@ -214,6 +217,7 @@ fn a_master_moves_to_postgresql_and_a_backup_goes_either_way() {
     top.run("sylvite backup -c $CONF copy").ok();
     let new = top.run("salt --show-jid m1 test.echo new").ok().jid();
     top.run("sylvite restore -c $CONF --yes copy").ok();
+    second.daemon("salt-master").wait_for("this master steps down");
     wait_eq(|| top.json(&format!("salt-run jobs.lookup_jid {new}")).out.trim().to_owned(), "{}");
     top.wait_for_minions(&["m1", "m2"]);
 
