@@ -66,6 +66,7 @@ impl Visit {
         headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         // Returns hold text from minions, which a browser must never take for a page.
         headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        crate::metrics::count_request(response.status());
         if let Some(log) = &self.api.access_log {
             log.note(self.seat.address, &self.what, &response);
         }

@@ -15,6 +15,7 @@ mod formats;
 mod front;
 mod handlers;
 mod lowstate;
+mod metrics;
 mod openapi;
 mod problem;
 mod routes;

@@ -12,6 +12,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::{SockRef, TcpKeepalive};
 use sylvite_common::Value;
 use sylvite_common::config::{ApiConfig, MasterConfig};
+use sylvite_common::metrics::Report;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, watch};
@@ -55,6 +56,8 @@ pub(crate) struct Api {
     /// The master's options of these names, which a command may override.
     pub timeout: Duration,
     pub failhard: bool,
+    /// The backends in `external_auth`.
+    pub backends: Vec<String>,
     pub seats: Arc<Seats>,
     /// Bytes of large bodies that may still be held.
     pub room: Arc<Semaphore>,
@@ -130,6 +133,11 @@ impl Site {
         Ok(())
     }
 
+    pub async fn measure(self, mut report: Report) -> Report {
+        crate::metrics::measure(&self.now().api, &mut report).await;
+        report
+    }
+
     fn now(&self) -> Setup {
         self.0.borrow().clone()
     }
@@ -144,7 +152,8 @@ impl Setup {
         let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
         let access_log = config.access_log.as_deref().map(AccessLog::open).transpose()?;
         let (timeout, failhard) = (master.timeout, master.opts.get("failhard").is_some_and(Value::is_truthy));
-        let api = Api { config, timeout, failhard, seats, room, stats, access_log, is_stopping };
+        let backends = master.access.external.keys().cloned().collect();
+        let api = Api { config, timeout, failhard, backends, seats, room, stats, access_log, is_stopping };
         Ok(Self { api: api.into(), router, tls })
     }
 }

@@ -53,6 +53,7 @@ impl Stats {
 
 impl Drop for Counted<'_> {
     fn drop(&mut self) {
+        crate::metrics::REQUEST_TIMES.observe(self.1.elapsed());
         self.0.current.fetch_sub(1, Relaxed);
         self.0.micros.fetch_add(self.1.elapsed().as_micros() as u64, Relaxed);
     }

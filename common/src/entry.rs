@@ -89,6 +89,12 @@ impl Entry {
         }
     }
 
+    /// As the master above gets it.
+    pub fn untimed(&self) -> Self {
+        let Self::Returns { jid, returns } = self else { return self.clone() };
+        Self::Returns { jid: jid.clone(), returns: returns.iter().map(|it| it.clone().timed(None)).collect() }
+    }
+
     pub fn masked(&self) -> Self {
         match self {
             Self::Job(entry) => Self::Job(JobEntry { job: Arc::new(entry.job.masked()), ..entry.clone() }),

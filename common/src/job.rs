@@ -1,6 +1,7 @@
 //! A job and the ways in which it can end.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -239,9 +240,30 @@ impl Outcome {
 pub struct Return {
     pub id: MinionId,
     pub outcomes: Vec<Outcome>,
+    /// For how many microseconds it ran, if that was a millisecond or more. It goes no further than the minion's master.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ran: Option<NonZeroU64>,
 }
 
 impl Return {
+    pub fn new(id: MinionId, outcomes: Vec<Outcome>) -> Self {
+        Self { id, outcomes, ran: None }
+    }
+
+    pub fn timed(self, ran: Option<Duration>) -> Self {
+        let micros = ran.and_then(|it| u64::try_from(it.as_micros()).ok());
+        Self { ran: micros.filter(|it| *it >= 1000).and_then(NonZeroU64::new), ..self }
+    }
+
+    pub fn ran(&self) -> Option<Duration> {
+        self.ran.map(|micros| Duration::from_micros(micros.get()))
+    }
+
+    /// Whether any call has failed, or has a retcode.
+    pub fn has_failed(&self) -> bool {
+        self.outcomes.iter().any(|it| it.failed || it.retcode != 0)
+    }
+
     /// Roughly the bytes that it takes, for the limits of queues.
     pub fn size(&self) -> usize {
         let outcome = |it: &Outcome| 64 + it.value.size() + it.out.as_ref().map_or(0, String::len);
@@ -250,7 +272,7 @@ impl Return {
 
     pub fn masked(&self) -> Self {
         let outcomes = self.outcomes.iter().map(|it| Outcome { value: it.value.masked(), ..it.clone() }).collect();
-        Self { id: self.id.clone(), outcomes }
+        Self { id: self.id.clone(), outcomes, ran: self.ran }
     }
 }
 
@@ -284,6 +306,22 @@ impl Silence {
     /// Whether it is certain that the job did not run there.
     pub fn never_reached(&self) -> bool {
         matches!(self, Self::Unknown | Self::NotConnected | Self::SyndicDown(_) | Self::Expired | Self::Withdrawn)
+    }
+
+    /// One word for programs.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unknown => "unknown",
+            Self::NotConnected => "not_connected",
+            Self::SyndicDown(_) => "syndic_down",
+            Self::Lost => "lost",
+            Self::SyndicLost(_) => "syndic_lost",
+            Self::NoResponse => "no_response",
+            Self::SyndicSilent(_) => "syndic_silent",
+            Self::Held => "held",
+            Self::Expired => "expired",
+            Self::Withdrawn => "withdrawn",
+        }
     }
 
     /// The whole line that stands in for a return.

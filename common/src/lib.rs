@@ -15,6 +15,7 @@ pub mod history;
 pub mod id;
 pub mod job;
 pub mod json;
+pub mod metrics;
 pub mod mine;
 pub mod rules;
 pub mod sdb;

@@ -1,24 +1,23 @@
-//! Logs to stderr and to a file, in Salt's formats and at its levels.
+//! Logs to stderr and to a file, at Salt's levels, in its formats or in JSON.
 
-use std::fmt::{self, Write as _};
+mod line;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
-use sylvite_common::config::{LogLevel, NodeConfig};
-use tracing::field::Field;
+use line::Line;
+use sylvite_common::config::{LogFormat, LogLevel, NodeConfig};
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, span};
 
 use crate::failure::{Context, Failure};
 use crate::flags::{LogFlags, absolute};
 
-/// A longer message is cut, since much of it may be a peer's.
-const MAX_MESSAGE_CHARS: usize = 8192;
-
 static LOG: OnceLock<Log> = OnceLock::new();
+static PROGRAM: OnceLock<&str> = OnceLock::new();
 
 struct Log {
     levels: RwLock<Levels>,
@@ -30,6 +29,13 @@ struct Log {
 struct Levels {
     console: LogLevel,
     file: LogLevel,
+    /// For the console, and for the file.
+    formats: [LogFormat; 2],
+}
+
+/// The daemon or the command, as lines of JSON name it.
+pub fn name_program(name: &'static str) {
+    PROGRAM.get_or_init(|| name);
 }
 
 /// A command logs to a file only if its flags name one.
@@ -51,22 +57,29 @@ pub fn set_levels(flags: &LogFlags, node: &NodeConfig, file: Option<&Path>) -> R
     if let Some(path) = file.filter(|_| level != LogLevel::Quiet && log.file().is_none()) {
         *log.file() = Some(LogFile::open(path).context(format_args!("cannot log to {}", path.display()))?);
     }
-    let levels = Levels { console: flags.log_level.unwrap_or(node.log_level), file: level };
+    let formats = [node.log_fmt_console, node.log_fmt_logfile];
+    let levels = Levels { console: flags.log_level.unwrap_or(node.log_level), file: level, formats };
     *log.levels.write().unwrap_or_else(PoisonError::into_inner) = levels;
     tracing::callsite::rebuild_interest_cache();
     Ok(())
 }
 
-/// Leaves in the log file why a daemon ends. The console hears it as the command's error.
-pub fn record_failure(failure: &Failure) {
-    if let Some(log) = LOG.get() {
-        log.to_file(LogLevel::Critical, module_path!(), line!(), &escaped(&failure.message));
+/// Says why a daemon ends, in the log file and on the console at any level. Gives the exit code.
+pub fn report_failure(failure: &Failure) -> u8 {
+    let Some(log) = LOG.get() else { return failure.report() };
+    let line = Line::new(LogLevel::Critical, module_path!(), line!(), &failure.message);
+    log.to_file(&line);
+    if log.levels().formats[0] == LogFormat::Text {
+        return failure.report();
     }
+    _ = io::stderr().write_all(line.for_console(LogFormat::Json).as_bytes());
+    failure.code
 }
 
 impl Log {
     fn quiet() -> Self {
-        Self { levels: Levels { console: LogLevel::Quiet, file: LogLevel::Quiet }.into(), file: Mutex::default() }
+        let levels = Levels { console: LogLevel::Quiet, file: LogLevel::Quiet, formats: Default::default() };
+        Self { levels: levels.into(), file: Mutex::default() }
     }
 
     fn levels(&self) -> Levels {
@@ -78,41 +91,24 @@ impl Log {
     }
 
     fn lowest(&self) -> LogLevel {
-        let Levels { console, file } = self.levels();
+        let Levels { console, file, .. } = self.levels();
         console.min(file)
     }
 
-    fn to_console(&self, level: LogLevel, message: &str) {
-        if level >= self.levels().console {
-            _ = io::stderr().write_all(format!("[{:<8}] {message}\n", name(level)).as_bytes());
+    fn to_console(&self, line: &Line<'_>) {
+        let Levels { console, formats: [format, _], .. } = self.levels();
+        if line.level >= console {
+            _ = io::stderr().write_all(line.for_console(format).as_bytes());
         }
     }
 
-    fn to_file(&self, level: LogLevel, module: &str, line: u32, message: &str) {
-        if level < self.levels().file {
-            return;
-        }
-        let (now, pid) = (jiff::ZonedDateTime::now().strftime("%Y-%m-%d %H:%M:%S,%3f").to_string(), std::process::id());
-        let text =
-            format!("{now} [{:<17}:{line:<4}][{:<8}][{pid}] {message}\n", module.replace("::", "."), name(level));
-        self.file().iter_mut().for_each(|file| file.append(&text));
-    }
-}
-
-fn name(level: LogLevel) -> String {
-    format!("{level:?}").to_uppercase()
-}
-
-fn escaped(message: &str) -> String {
-    let mut out = String::new();
-    for (index, c) in message.chars().enumerate() {
-        match c {
-            _ if index == MAX_MESSAGE_CHARS => return out + "...",
-            _ if c.is_control() => out.extend(c.escape_default()),
-            _ => out.push(c),
+    fn to_file(&self, line: &Line<'_>) {
+        let Levels { file, formats: [_, format], .. } = self.levels();
+        if line.level >= file {
+            let text = line.for_file(format);
+            self.file().iter_mut().for_each(|file| file.append(&text));
         }
     }
-    out
 }
 
 struct LogFile {
@@ -152,14 +148,11 @@ impl tracing::Subscriber for Subscriber {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut text = String::new();
-        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
-            _ = if field.name() == "message" { write!(text, "{value:?}") } else { write!(text, " {field}={value:?}") };
-        });
-        let (metadata, message) = (event.metadata(), escaped(text.trim_start()));
-        let level = level_of(*metadata.level());
-        self.0.to_console(level, &message);
-        self.0.to_file(level, metadata.target(), metadata.line().unwrap_or(0), &message);
+        let metadata = event.metadata();
+        let mut line = Line::new(level_of(*metadata.level()), metadata.target(), metadata.line().unwrap_or(0), "");
+        event.record(&mut line);
+        self.0.to_console(&line);
+        self.0.to_file(&line);
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
@@ -193,12 +186,12 @@ mod tests {
     fn a_message_is_one_line_and_follows_a_rotated_file() {
         let dir = tempfile::tempdir().unwrap();
         let (path, rotated) = (dir.path().join("minion"), dir.path().join("minion.1"));
-        let levels = Levels { console: LogLevel::Quiet, file: LogLevel::Warning }.into();
+        let levels = Levels { console: LogLevel::Quiet, file: LogLevel::Warning, formats: Default::default() }.into();
         let log = Log { levels, file: Some(LogFile::open(&path).unwrap()).into() };
-        log.to_file(LogLevel::Error, "a::b", 7, &escaped("one\n\x1b[2J"));
+        log.to_file(&Line::new(LogLevel::Error, "a::b", 7, "one\n\x1b[2J"));
         fs::rename(&path, &rotated).unwrap();
-        log.to_file(LogLevel::Info, "a::b", 8, "too low");
-        log.to_file(LogLevel::Warning, "a::b", 9, "two");
+        log.to_file(&Line::new(LogLevel::Info, "a::b", 8, "too low"));
+        log.to_file(&Line::new(LogLevel::Warning, "a::b", 9, "two"));
 
         let after_time = |path| fs::read_to_string(path).unwrap()[24..].replace(&std::process::id().to_string(), "PID");
         assert_eq!(after_time(rotated), "[a.b              :7   ][ERROR   ][PID] one\\n\\u{1b}[2J\n");

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use crate::failure::{Exit, Failure, code};
-use crate::flags::{Invocation, versions_report};
+use crate::flags::{Invocation, Reader, versions_report};
 use crate::output;
 
 /// A command's name, summary and entry. One named `salt…` also answers to a symlink of that name.
@@ -30,6 +30,7 @@ impl Program {
         let is_alias = self.salt_names().chain(self.lacking.iter().copied()).any(|name| name == called_as);
         let name = if is_alias { called_as } else { next().to_string_lossy().into_owned() };
         if let Some(&(name, _, main)) = self.commands.iter().find(|command| command.0 == name) {
+            crate::log::name_program(name);
             return main(Invocation::new(self.name, name, words));
         }
         match name.as_str() {
@@ -43,6 +44,12 @@ impl Program {
             name => return Err(Failure::usage(format!("there is no command `{name}`\n\n{}", self.usage()))),
         }
         Ok(code::OK)
+    }
+
+    /// Hands the flags of a command to `reader`, which ends the process. `None` if there is no such command.
+    pub fn read_flags(&self, name: &str, reader: Reader) -> Option<Exit> {
+        let &(name, _, main) = self.listed().find(|command| command.0 == name)?;
+        Some(main(Invocation::to_read(self.name, name, reader)))
     }
 
     pub fn listed(&self) -> impl Iterator<Item = &'static Command> + use<> {

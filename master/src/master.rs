@@ -42,6 +42,8 @@ pub(crate) struct Master {
     pub upward: Upward,
     pub sinks: Sinks,
     pub sightings: Sightings,
+    pub volumes: crate::metrics::Volumes,
+    pub views: crate::views::Memory,
     /// It holds the master, so it is taken out when the term ends.
     pub reactor: Mutex<Option<Arc<Reactor>>>,
     /// In a cluster.
@@ -79,6 +81,8 @@ impl Master {
             first_rule: Default::default(),
             sinks,
             sightings: Sightings::default(),
+            volumes: Default::default(),
+            views: Default::default(),
             rollouts,
             transactions: Transactions::default(),
             is_stopping: Default::default(),
@@ -149,6 +153,7 @@ impl Master {
         }
         let patience = launch.job.hold.as_ref().map_or(Duration::MAX, |hold| hold.timeout);
         let (jid, deadline) = (launch.job.jid.clone(), launch.deadline);
+        let restarts = crate::core::allowance(&launch.job).is_some();
         let Some((launched, done)) = self.with(|core| core.open_job(launch))? else { return Ok(None) };
         let (master, stored_at) = (self.clone(), launched.waits_for_disk.then_some(launched.seq));
         tokio::spawn(async move {
@@ -159,10 +164,18 @@ impl Master {
                 }
                 std::future::pending().await
             };
+            let timers = async {
+                tokio::time::sleep(deadline.remaining().min(patience)).await;
+                master.with(|core| core.handle_timeout(&jid));
+                while restarts && master.with(|core| core.is_running(&jid)) {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    master.with(|core| core.give_up_on_absent(&jid, Time::now()));
+                }
+            };
             tokio::select! {
                 () = release => {}
                 _ = done => {}
-                () = tokio::time::sleep(deadline.remaining().min(patience)) => master.with(|core| core.handle_timeout(&jid)),
+                () = timers => {}
             }
         });
         Ok(Some(launched))

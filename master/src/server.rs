@@ -94,6 +94,11 @@ impl Server {
         self.settings.clone()
     }
 
+    pub fn vitals(&self) -> crate::Vitals {
+        let fellow = if let Mode::InCluster(fellow) = &self.mode { Some(fellow.clone()) } else { None };
+        crate::Vitals { settings: self.settings(), fellow }
+    }
+
     /// Serves until `stop` ends, then commits the journal.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), ServerError> {
         match self.mode {
@@ -108,7 +113,7 @@ impl Alone {
         let mut stop = std::pin::pin!(stop);
         loop {
             let stream = tokio::select! {
-                () = &mut stop => return term.stop().await,
+                () = &mut stop => return term.stop_for_good().await,
                 Some(stream) = term.pauses.recv() => stream,
             };
             tracing::warn!("the master lets go of its store, for a restore");

@@ -42,6 +42,11 @@ pub(crate) async fn answer(master: &Arc<Master>, question: Question, within: Dur
             master.with(|core| core.census.retell());
             Answer::Minions(Vec::new())
         }
+        Question::Trace { jid, only } => {
+            let stage = Box::pin(crate::trace::answer(master, &jid, only, within)).await;
+            Answer::Trace(stage.inspect_err(|why| tracing::error!("cannot trace job {jid}: {why}")).ok().flatten())
+        }
+        Question::Backlog => Answer::Backlog(master.sizes(within / 2).await.and_then(|it| it.backlog)),
         Question::WaitingKeys => Answer::Keys(list_keys(master, &[KeyState::Pending], within).await),
         Question::ChangeKeys { action, mut keys } => {
             keys.retain(|key| key.state == KeyState::Pending);

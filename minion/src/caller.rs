@@ -30,6 +30,8 @@ pub struct Caller {
     dialer: Option<Dialer>,
     link: Option<Link<Outbound>>,
     notices: mpsc::UnboundedReceiver<Notice>,
+    /// How long the last call ran.
+    ran: Option<Duration>,
 }
 
 impl Caller {
@@ -40,7 +42,7 @@ impl Caller {
         let (sender, notices) = mpsc::unbounded_channel();
         let home = Home::new(config.clone(), ThisHost::new(&config), &core, sender, false)?;
         home.add_custom_grains().await;
-        Ok(Self { home, dialer: None, link: None, notices })
+        Ok(Self { home, dialer: None, link: None, notices, ran: None })
     }
 
     pub fn grains(&self) -> Arc<Map> {
@@ -84,22 +86,25 @@ impl Caller {
         let job = Job { metadata, ..self.home.own_job(vec![call]) };
         let running = Running::new(job.clone(), &self.home);
         let (mut run, mut signal) = (std::pin::pin!(running.clone().run()), Signal::SIGINT);
-        let mut attend = std::pin::pin!(self.attend());
-        loop {
+        let mut attend = Box::pin(self.attend());
+        let mut outcomes = loop {
             tokio::select! {
-                mut outcomes = &mut run => return (job, outcomes.remove(0)),
+                outcomes = &mut run => break outcomes,
                 () = interrupt() => {
                     // A second time, there is no more asking.
                     _ = running.signal(std::mem::replace(&mut signal, Signal::SIGKILL) as i32);
                 }
                 never = &mut attend => match never {},
             }
-        }
+        };
+        drop(attend);
+        self.ran = running.elapsed();
+        (job, outcomes.remove(0))
     }
 
     /// Answers heartbeats, carries the job's requests, and dials again if the link is lost.
     async fn attend(&mut self) -> Infallible {
-        let Self { home, dialer: Some(dialer), link, notices } = self else { return std::future::pending().await };
+        let Self { home, dialer: Some(dialer), link, notices, .. } = self else { return std::future::pending().await };
         let (mut requests, mut backoff) =
             (Requests::default(), Backoff::new(&home.config.upstream, std::process::id().into()));
         loop {
@@ -127,8 +132,10 @@ impl Caller {
         encode_job(&job)?;
         let (id, jid) = (self.home.config.id.clone(), job.jid.clone());
         let job = JobEntry { job: Arc::new(job), origin: Origin::Minion, minions: Vec::new(), syndics: Vec::new() };
-        let entries =
-            vec![Entry::Job(job), Entry::Returns { jid, returns: vec![Return { id, outcomes: vec![outcome] }] }];
+        let entries = vec![
+            Entry::Job(job),
+            Entry::Returns { jid, returns: vec![Return::new(id, vec![outcome]).timed(self.ran)] },
+        ];
         let delivery = Up::Deliver(Delivery { seq: 1, entries, urgent: true });
         if let Some(link) = self.link.take()
             && deliver(link, &delivery).await.is_ok()

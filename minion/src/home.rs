@@ -36,6 +36,7 @@ pub struct Home {
     /// False under `salt-call`, where the other jobs are those of the host's minion, if it runs.
     is_agent: bool,
     pub(crate) is_linked: watch::Sender<bool>,
+    pub(crate) outbox: crate::metrics::OutboxGauge,
     /// Turns at asking the master for files.
     pub(crate) asking: Semaphore,
     /// Room for events that wait for the master.
@@ -85,6 +86,7 @@ impl Home {
             notices,
             is_agent,
             is_linked: watch::Sender::new(false),
+            outbox: Default::default(),
             asking: Semaphore::new(sylvite_files::MAX_REQUESTS),
             event_room: Semaphore::new(crate::events::MAX_UNACKED),
             sent_mine: Default::default(),

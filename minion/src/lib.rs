@@ -14,11 +14,13 @@ mod errands;
 mod events;
 mod files;
 mod home;
+mod metrics;
 mod own_key;
 mod place;
 mod requests;
 mod run;
 mod swarm;
+pub mod visit;
 
 use std::path::PathBuf;
 
@@ -28,6 +30,7 @@ pub use caller::Caller;
 pub use daemon::Daemon;
 pub use disk::{Kept, Ledger, LedgerWrite, left_behind};
 pub use home::Home;
+pub use metrics::measure;
 pub use swarm::Swarm;
 use sylvite_common::files::FileError;
 use sylvite_transport::keys::KeyError;

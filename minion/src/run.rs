@@ -1,6 +1,7 @@
 //! One job while it runs: its calls, its process groups and its live output.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
@@ -9,7 +10,7 @@ use sylvite_common::capability::ThisJob;
 use sylvite_common::function::is_whitelisted;
 use sylvite_common::job::{Call, Job, Outcome, Output, Stream};
 use sylvite_common::{Map, Value, map};
-use sylvite_transport::link::MAX_RETURN;
+use sylvite_transport::link::{MAX_RETURN, Time};
 use tokio::sync::Notify;
 
 use crate::home::{Home, Notice, lock};
@@ -39,6 +40,7 @@ pub(crate) enum Sender {
 
 #[derive(Default)]
 struct State {
+    started: Option<Time>,
     groups: Vec<u32>,
     ended_by: Option<Signal>,
     is_abandoned: bool,
@@ -60,9 +62,15 @@ impl Running {
         if let Sender::Master(master) = self.sender { master } else { None }
     }
 
+    /// `None` if its first call has not begun.
+    pub fn elapsed(&self) -> Option<Duration> {
+        lock(&self.state).started.map(|at| Time::now().since(at))
+    }
+
     /// Runs the calls in order, and gives an outcome for each.
     pub async fn run(self: Arc<Self>) -> Vec<Outcome> {
         let (place, mut outcomes, mut room) = (Place::new(&self), Vec::new(), MAX_RETURN);
+        lock(&self.state).started = Some(Time::now());
         for call in &self.job.calls {
             let ran = tokio::select! {
                 biased;

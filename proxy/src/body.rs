@@ -104,6 +104,20 @@ impl Proxied {
         grains
     }
 
+    /// Whether it has the id that the process was started with.
+    pub fn is_own(&self) -> bool {
+        self.id == self.proxy_id
+    }
+
+    /// `None` for what is no device. The user's own module does not tell of its connection.
+    pub fn is_connected(&self) -> Option<bool> {
+        match &self.state().role {
+            Ok(Role::Device(device)) => Some(device.is_connected()),
+            Ok(Role::Module(_)) | Err(_) => Some(false),
+            Ok(Role::Controller) => None,
+        }
+    }
+
     /// Closes the device's connection, even while something still holds this body.
     pub fn close(&self) {
         *self.state() = State::new(None, Err("the proxy has let go of it".into()));

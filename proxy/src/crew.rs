@@ -60,7 +60,7 @@ impl Recruit {
         adjust(&mut body);
         let (body, identity) = (Arc::new(body), Identity { key, proxy, dir: state_dir(&site.config, id) });
         let agent = Box::new(Agent::new(config, body.clone(), &body.known_grains(), identity)?);
-        site.homes().push(Arc::downgrade(&agent.home()));
+        site.agents().push((Arc::downgrade(&agent.home()), Arc::downgrade(&body)));
         Ok(Self { agent, body })
     }
 

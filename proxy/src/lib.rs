@@ -7,17 +7,20 @@ mod body;
 mod crew;
 mod firmware;
 mod kinds;
+mod metrics;
 mod pooled;
 mod standalone;
 
 use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-pub use kinds::KINDS;
+pub use kinds::{KINDS, device_functions};
 use sylvite_common::config::ProxyConfig;
 use sylvite_common::files::{self, FileError};
+use sylvite_common::metrics::Report;
 use sylvite_device::{Library, Surroundings};
 use sylvite_minion::{Home, MinionError};
+use sylvite_topology::Holding;
 use sylvite_transport::keys::{KeyError, KeyPair};
 use sylvite_transport::link::DialError;
 
@@ -32,16 +35,23 @@ struct Site {
     config: ProxyConfig,
     key: KeyPair,
     around: Arc<Surroundings>,
-    homes: Mutex<Vec<Weak<Home>>>,
+    agents: Mutex<Vec<Enlisted>>,
+    /// While it is a member of a pool.
+    holding: Mutex<Weak<Mutex<Holding>>>,
 }
 
+type Enlisted = (Weak<Home>, Weak<body::Proxied>);
+
 impl Site {
-    /// Those of its agents.
-    fn homes(&self) -> MutexGuard<'_, Vec<Weak<Home>>> {
-        let mut homes = self.homes.lock().unwrap_or_else(PoisonError::into_inner);
-        homes.retain(|it| it.strong_count() > 0);
-        homes
+    fn agents(&self) -> MutexGuard<'_, Vec<Enlisted>> {
+        let mut agents = lock(&self.agents);
+        agents.retain(|it| it.0.strong_count() > 0);
+        agents
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,13 +80,20 @@ impl Proxy {
         let around = around.on_node(node, crew::devices_dir(&config));
         let around =
             Arc::new(Surroundings { always_alive: config.always_alive, keepalive: config.keepalive, ..around });
-        Ok(Self { site: Arc::new(Site { config, key, around, homes: Mutex::default() }), _lock: lock })
+        let site = Site { config, key, around, agents: Mutex::default(), holding: Mutex::default() };
+        Ok(Self { site: Arc::new(site), _lock: lock })
+    }
+
+    /// Tells at any time how it is.
+    pub fn meter(&self) -> impl Fn(&mut Report) + use<> {
+        let site = self.site.clone();
+        move |report| site.measure(report)
     }
 
     /// Tells at any time how many jobs are running, for all its devices together.
     pub fn job_counter(&self) -> impl Fn() -> usize + use<> {
         let site = self.site.clone();
-        move || site.homes().iter().filter_map(Weak::upgrade).map(|home| home.running_jobs()).sum()
+        move || site.agents().iter().filter_map(|it| it.0.upgrade()).map(|home| home.running_jobs()).sum()
     }
 
     /// Works until `stop` ends, or fails when the master has rejected the proxy's key.

@@ -54,6 +54,7 @@ pub(crate) async fn run(site: &Arc<Site>, stop: &mut Pin<&mut impl Future<Output
         deliveries: 0,
         leaving: false,
     };
+    *crate::lock(&site.holding) = Arc::downgrade(&member.holding);
     let result = loop {
         tokio::select! {
             biased;

@@ -201,7 +201,7 @@ impl Agent {
             let most = [5, 100, 2000][self.random.usize(..3)];
             return self.running.push(Running { until: now + Duration::from_millis(self.random.u64(..most)), ..job });
         }
-        let returns = vec![Return { id: self.id.clone(), outcomes: vec![Outcome::success(&true.into())] }];
+        let returns = vec![Return::new(self.id.clone(), vec![Outcome::success(&true.into())])];
         let from = Some(job.master).filter(|it| self.lines[*it].is_some());
         self.outbox.push(vec![Entry::Returns { jid: job.jid, returns }], from, now);
         if self.lines.iter().all(Option::is_none) {

@@ -37,6 +37,12 @@ pub(crate) trait Database: Send {
 
     fn count(&self, after: Seq, upto: Seq) -> Result<u64>;
 
+    /// The bytes of the rows above `after`.
+    fn bytes(&self, after: Seq) -> Result<u64>;
+
+    /// The bytes that all of it takes.
+    fn size(&self) -> Result<u64>;
+
     /// How far the rows in the range have to go for the rest to fit in `bytes`; `None` if all do.
     fn overflow(&self, after: Seq, upto: Seq, bytes: u64) -> Result<Option<Seq>>;
 
@@ -62,8 +68,17 @@ pub(crate) struct Row {
 pub(crate) enum Filter<'a> {
     All,
     Jobs,
+    /// Read the other way: those below the given place, newest first.
+    EarlierJobs,
     /// A job with its results.
     Of(&'a Jid),
+}
+
+impl Filter<'_> {
+    /// In SQL: how a row's number compares with the given place, and the order of the rows.
+    pub fn direction(self) -> (&'static str, &'static str) {
+        if matches!(self, Self::EarlierJobs) { ("<", "seq DESC") } else { (">", "seq") }
+    }
 }
 
 impl Row {
@@ -135,6 +150,17 @@ impl dyn Database + '_ {
                 job.minions = Vec::new();
             }
         })
+    }
+
+    /// Some of the jobs below `before`, newest first.
+    pub fn jobs_before(&self, before: Seq) -> Result<Vec<Record>> {
+        self.rows(Filter::EarlierJobs, before, PAGE_BYTES / 64)?.iter().map(Row::record).collect()
+    }
+
+    /// Some of a job's records above `after` and up to `upto`.
+    pub fn part_of_job(&self, jid: &Jid, after: Seq, upto: Seq) -> Result<Vec<Record>> {
+        let rows = self.rows(Filter::Of(jid), after, PAGE_BYTES / 4)?;
+        rows.iter().take_while(|row| row.seq <= signed(upto)).map(Row::record).collect()
     }
 
     pub fn each_value(&self, table: &str, mut take: impl FnMut(&str, &[u8]) -> Result<()>) -> Result<()> {

@@ -11,8 +11,10 @@ use serde::de::DeserializeOwned;
 use sylvite_common::Jid;
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
+use sylvite_common::metrics::Report;
 use tokio::sync::watch;
 
+use crate::commits::Commits;
 use crate::database::Database;
 use crate::memory::{Hand, Memory};
 use crate::postgres::Postgres;
@@ -44,6 +46,7 @@ pub(crate) struct Shared {
     pub(crate) wake_writer: Condvar,
     head: watch::Sender<Seq>,
     pub(crate) disk: watch::Sender<Disk>,
+    pub(crate) commits: Commits,
 }
 
 pub(crate) struct Queue {
@@ -139,7 +142,9 @@ impl Journal {
 
     /// It commits only when it is told to, and none of its reads waits.
     pub fn in_memory(memory: &Memory) -> Result<Self, StoreError> {
-        let (mut journal, writer) = Self::idle(Box::new(memory.clone()), Box::new(memory.clone()), Box::new(|| true))?;
+        let (mut journal, mut writer) =
+            Self::idle(Box::new(memory.clone()), Box::new(memory.clone()), Box::new(|| true))?;
+        writer.is_timed = false;
         journal.hand = Some(Mutex::new(Hand { writer, countdown: None }));
         Ok(journal)
     }
@@ -167,6 +172,7 @@ impl Journal {
             steps: RwLock::default(),
             wake_writer: Condvar::new(),
             head: watch::Sender::new(head),
+            commits: Commits::new(head),
             disk: watch::Sender::new(Disk { committed: head, changes: 0, failure: None, is_deposed: false }),
         });
         let (writer, reader) = (Writer::new(database, shared.clone()), Arc::new(Mutex::new(Some(reader))));
@@ -222,6 +228,28 @@ impl Journal {
 
     pub fn committed(&self) -> Seq {
         self.shared.disk.borrow().committed
+    }
+
+    /// When the disk got this entry, if that was lately.
+    pub fn committed_at(&self, seq: Seq) -> Option<Timestamp> {
+        self.shared.commits.time_of(seq)
+    }
+
+    /// The figures that take no query.
+    pub fn measure(&self, report: &mut Report) {
+        let waiting = self.shared.queue().tail.uncommitted_bytes;
+        report.gauge("sylvite_store_uncommitted_bytes", "What waits in memory for the disk.", waiting);
+        self.shared.commits.measure(report);
+    }
+
+    /// The bytes that the store takes.
+    pub async fn size(&self) -> Result<u64, StoreError> {
+        self.with_reader(|database| database.size()).await
+    }
+
+    /// The bytes of the stored entries above `cursor`.
+    pub async fn bytes_after(&self, cursor: Seq) -> Result<u64, StoreError> {
+        self.with_reader(move |database| database.bytes(cursor)).await
     }
 
     /// False once another master may have taken this one's place.
@@ -342,6 +370,24 @@ impl Journal {
         self.gather(|entry| matches!(entry, Entry::Job(_)), |database, upto| database.jobs(upto)).await
     }
 
+    /// Some of the jobs below `before`, newest first and with secrets masked. There are none only at the start.
+    pub async fn jobs_before(&self, before: Seq) -> Result<Vec<Record>, StoreError> {
+        let (committed, mut recent) = self.uncommitted(|it| it.seq < before && matches!(it.entry, Entry::Job(_)));
+        if recent.is_empty() {
+            return self.with_reader(move |database| database.jobs_before(before.min(committed + 1))).await;
+        }
+        recent.reverse();
+        Ok(recent)
+    }
+
+    /// The next part of what [`Self::of_job`] gives, from the record that ends above `after`. It is empty only at the end.
+    pub async fn part_of_job(&self, jid: &Jid, after: Seq) -> Result<Vec<Record>, StoreError> {
+        let (committed, recent) = self.uncommitted(|it| it.seq > after && it.entry.jid() == Some(jid));
+        let jid = jid.clone();
+        let stored = self.with_reader(move |database| database.part_of_job(&jid, after, committed)).await?;
+        Ok(if stored.is_empty() { recent } else { stored })
+    }
+
     /// How many jobs, returns and events lie above `cursor`.
     pub async fn count_after(&self, cursor: Seq) -> Result<u64, StoreError> {
         let (floor, head) = {
@@ -403,13 +449,19 @@ impl Journal {
         wanted: impl Fn(&Entry) -> bool,
         stored: impl FnOnce(&dyn Database, Seq) -> Result<Vec<Record>, StoreError> + Send + 'static,
     ) -> Result<Vec<Record>, StoreError> {
+        let (committed, recent) = self.uncommitted(|record| wanted(&record.entry));
+        let mut records = self.with_reader(move |database| stored(database, committed)).await?;
+        records.extend(recent);
+        Ok(records)
+    }
+
+    /// Where the disk's records end, and those after it, with secrets masked.
+    fn uncommitted(&self, wanted: impl Fn(&Record) -> bool) -> (Seq, Vec<Record>) {
         let (committed, recent): (Seq, Vec<Arc<Record>>) = {
             let queue = self.shared.queue();
-            (queue.tail.committed, queue.tail.uncommitted().filter(|record| wanted(&record.entry)).cloned().collect())
+            (queue.tail.committed, queue.tail.uncommitted().filter(|record| wanted(record)).cloned().collect())
         };
-        let mut records = self.with_reader(move |database| stored(database, committed)).await?;
-        records.extend(recent.iter().map(|it| Record { seq: it.seq, time: it.time, entry: it.entry.masked() }));
-        Ok(records)
+        (committed, recent.iter().map(|it| Record { seq: it.seq, time: it.time, entry: it.entry.masked() }).collect())
     }
 
     async fn with_reader<T: Send + 'static>(

@@ -2,6 +2,7 @@
 //!
 //! The job cache is the journal, looked up by jid. What to store and for how long is the master's business.
 
+mod commits;
 mod copy;
 mod database;
 mod error;

@@ -84,12 +84,17 @@ impl Database for Memory {
     fn rows(&self, filter: Filter<'_>, after: Seq, bytes: usize) -> Result<Vec<Row>> {
         let is_wanted = |row: &&Row| match filter {
             Filter::All => true,
-            Filter::Jobs => row.kind == "job",
+            Filter::Jobs | Filter::EarlierJobs => row.kind == "job",
             Filter::Of(jid) => row.jid.as_deref() == Some(jid.as_str()),
         };
         let mut taken = 0;
         let has_room = |row: &&Row| (taken < bytes, taken += row.body.len()).0;
-        Ok(self.lock().between(after, Seq::MAX).filter(is_wanted).take_while(has_room).cloned().collect())
+        let contents = self.lock();
+        let rows: Box<dyn Iterator<Item = &Row>> = match filter {
+            Filter::EarlierJobs => Box::new(contents.between(0, after.saturating_sub(1)).rev()),
+            _ => Box::new(contents.between(after, Seq::MAX)),
+        };
+        Ok(rows.filter(is_wanted).take_while(has_room).cloned().collect())
     }
 
     fn values(&self, table: &str, after: Option<&str>) -> Result<Vec<(String, Vec<u8>)>> {
@@ -112,6 +117,14 @@ impl Database for Memory {
 
     fn count(&self, after: Seq, upto: Seq) -> Result<u64> {
         Ok(self.lock().between(after, upto).map(|row| row.count.min(row.seq - signed(after)) as u64).sum())
+    }
+
+    fn bytes(&self, after: Seq) -> Result<u64> {
+        Ok(self.lock().between(after, Seq::MAX).map(|row| row.body.len() as u64).sum())
+    }
+
+    fn size(&self) -> Result<u64> {
+        self.bytes(0)
     }
 
     fn overflow(&self, after: Seq, upto: Seq, bytes: u64) -> Result<Option<Seq>> {

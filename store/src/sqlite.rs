@@ -135,11 +135,12 @@ impl Database for Sqlite {
     fn rows(&self, filter: Filter<'_>, after: Seq, bytes: usize) -> Result<Vec<Row>> {
         let (condition, jid) = match filter {
             Filter::All => ("?2 IS NULL", None),
-            Filter::Jobs => ("?2 IS NULL AND kind = 'job'", None),
+            Filter::Jobs | Filter::EarlierJobs => ("?2 IS NULL AND kind = 'job'", None),
             Filter::Of(jid) => ("jid = ?2", Some(jid.as_str())),
         };
+        let (beyond, order) = filter.direction();
         let sql = format!(
-            "SELECT seq, count, time, kind, jid, body FROM journal WHERE seq > ?1 AND {condition} ORDER BY seq"
+            "SELECT seq, count, time, kind, jid, body FROM journal WHERE seq {beyond} ?1 AND {condition} ORDER BY {order}"
         );
         let read = |it: &rusqlite::Row<'_>| {
             let (seq, count, time) = (it.get(0)?, it.get(1)?, it.get(2)?);
@@ -185,6 +186,16 @@ impl Database for Sqlite {
     fn count(&self, after: Seq, upto: Seq) -> Result<u64> {
         let sql = "SELECT coalesce(sum(min(count, seq - ?1)), 0) FROM journal WHERE seq > ?1 AND seq <= ?2";
         self.run(|it| it.query_row(sql, [signed(after), signed(upto)], |row| Ok(row.get::<_, i64>(0)? as u64)))
+    }
+
+    fn bytes(&self, after: Seq) -> Result<u64> {
+        let sql = "SELECT coalesce(sum(length(body)), 0) FROM journal WHERE seq > ?";
+        self.run(|it| it.query_row(sql, [signed(after)], |row| Ok(row.get::<_, i64>(0)? as u64)))
+    }
+
+    fn size(&self) -> Result<u64> {
+        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        self.run(|it| it.query_row(sql, [], |row| Ok(row.get::<_, i64>(0)? as u64)))
     }
 
     fn overflow(&self, after: Seq, upto: Seq, bytes: u64) -> Result<Option<Seq>> {

@@ -22,7 +22,7 @@ fn job(number: u32) -> Entry {
 }
 
 fn returns(number: u32, ids: &[&str], value: Value) -> Entry {
-    let returned = |id: &&str| Return { id: id.parse().unwrap(), outcomes: vec![Outcome::success(&value)] };
+    let returned = |id: &&str| Return::new(id.parse().unwrap(), vec![Outcome::success(&value)]);
     Entry::Returns { jid: jid(number), returns: ids.iter().map(returned).collect() }
 }
 

@@ -1,7 +1,7 @@
 //! The thread that commits the journal in groups.
 
 use std::sync::{Arc, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sylvite_common::entry::Entry;
 
@@ -18,6 +18,9 @@ const RETRY_AFTER: Duration = Duration::from_millis(250);
 /// Returns of one job that follow each other share a row of up to about this size.
 const ROW_BYTES: usize = 256 << 10;
 
+/// A row has one time, which a trace takes for that of each of its returns.
+const ROW_SPAN: jiff::SignedDuration = jiff::SignedDuration::from_millis(1);
+
 /// Few enough to delete without holding up a commit for long.
 const EXPIRED_ROWS_AT_ONCE: u32 = 500;
 
@@ -26,11 +29,13 @@ pub(crate) struct Writer {
     shared: Arc<Shared>,
     /// Those of commits that reported failure. They may have happened, so the same rows are written again.
     rows: Vec<Row>,
+    /// False in a simulation, whose rows must not depend on the clock.
+    pub is_timed: bool,
 }
 
 impl Writer {
     pub fn new(database: Box<dyn Database>, shared: Arc<Shared>) -> Self {
-        Self { database, shared, rows: Vec::new() }
+        Self { database, shared, rows: Vec::new(), is_timed: true }
     }
 
     pub fn run(mut self) {
@@ -80,15 +85,20 @@ impl Writer {
         let (head, changes, state) = (queue.tail.head, queue.changes, std::mem::take(&mut queue.state));
         drop(queue);
 
-        let result = joined(&records).try_for_each(|it| Row::new(&it).map(|row| self.rows.push(row))).and_then(|()| {
-            let values = state.iter().map(|((table, name), body)| (table.name(), &**name, body.as_deref()));
-            self.database.commit(head, &self.rows, &Vec::from_iter(values))
-        });
+        let started = Instant::now();
+        let result = joined(&records, self.is_timed)
+            .try_for_each(|it| Row::new(&it).map(|row| self.rows.push(row)))
+            .and_then(|()| {
+                let values = state.iter().map(|((table, name), body)| (table.name(), &**name, body.as_deref()));
+                self.database.commit(head, &self.rows, &Vec::from_iter(values))
+            });
         let mut queue = self.shared.queue();
         if result.is_ok() {
             self.rows = Vec::new();
             queue.tail.handle_commit(head);
+            self.shared.commits.handle_success(head, started.elapsed());
         } else {
+            self.shared.commits.handle_failure();
             state.into_iter().for_each(|(key, body)| _ = queue.state.entry(key).or_insert(body));
         }
         drop(queue);
@@ -122,7 +132,7 @@ impl Writer {
 }
 
 /// The records as they are stored: masked, and with runs of returns joined.
-fn joined(records: &[Arc<Record>]) -> impl Iterator<Item = Record> {
+fn joined(records: &[Arc<Record>], is_timed: bool) -> impl Iterator<Item = Record> {
     let mut records = records.iter().peekable();
     std::iter::from_fn(move || {
         let first = records.next()?;
@@ -131,6 +141,7 @@ fn joined(records: &[Arc<Record>]) -> impl Iterator<Item = Record> {
             && let Some(next) = records.peek()
             && let Entry::Returns { jid: next_jid, returns: more } = &next.entry
             && next_jid == jid
+            && (!is_timed || next.time.duration_since(first.time) < ROW_SPAN)
             && size + next.entry.size() <= ROW_BYTES
         {
             returns.extend(more.iter().map(|it| it.masked()));

@@ -7,11 +7,13 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use sylvite_common::config::SyndicConfig;
+use sylvite_common::metrics::Report;
 use sylvite_transport::keys::{KeyError, KeyPair};
-use sylvite_transport::link::{DialError, Dialer, Outbound, Redialer, Role, Terms};
+use sylvite_transport::link::{DialError, Dialer, Outbound, Redialer, Role, Terms, vitals};
 use sylvite_transport::local::{Client, LocalError, Reply, Request};
 use sylvite_transport::relay::{Relay, RelayError};
 use tokio::io::Interest;
@@ -19,6 +21,9 @@ use tokio::net::UnixStream;
 
 /// How often a syndic looks for its own master while that is not running.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// Whether this host's master follows another of its cluster, whose syndic then does the work.
+static STANDS_BY: AtomicBool = AtomicBool::new(false);
 
 /// A syndic that is ready to dial. It need not have reached either master.
 pub struct Syndic {
@@ -49,6 +54,16 @@ impl Syndic {
             None => None,
         };
         Ok(Self { dialer, relay, sock_dir: node.sock_dir })
+    }
+
+    /// It has a link above only while this host's master answers too.
+    pub fn measure(report: &mut Report) {
+        if STANDS_BY.load(Ordering::Relaxed) {
+            report.remark("it stands by, since its master does not lead its cluster");
+        } else if vitals::links_up() == 0 {
+            report.problem(vitals::trouble());
+        }
+        vitals::measure(report);
     }
 
     /// Works until `stop` ends, or fails when every master above has rejected the key. It holds nothing, so it can stop
@@ -106,12 +121,14 @@ impl Bridge {
     async fn find_own_master(&self) {
         let mut told = String::new();
         loop {
-            let (why, wait) =
-                match async { Client::request(&self.sock_dir, &Request::Leader).await?.next().await }.await {
-                    Ok(Reply::Leader(Some(leader))) => (format!("it follows {leader}"), LOOK_EVERY * 5),
-                    Ok(_) => return,
-                    Err(error) => (error.to_string(), LOOK_EVERY),
-                };
+            let reply = async { Client::request(&self.sock_dir, &Request::Leader).await?.next().await }.await;
+            STANDS_BY.store(matches!(reply, Ok(Reply::Leader(Some(_)))), Ordering::Relaxed);
+            let (why, wait) = match reply {
+                Ok(Reply::Leader(Some(leader))) => (format!("it follows {leader}"), LOOK_EVERY * 5),
+                Ok(_) => return,
+                Err(error) => (error.to_string(), LOOK_EVERY),
+            };
+            vitals::set_trouble(format!("it waits for this host's master: {why}"));
             if std::mem::replace(&mut told, why) != told {
                 tracing::warn!("waiting for this host's master: {told}");
             }

@@ -8,7 +8,7 @@ mod pool;
 mod route;
 mod tracker;
 
-pub use census::{Census, Change, KeyMark, Member, Refusal, Saved, Sighting};
+pub use census::{Census, Change, KeyMark, Member, Refusal, Saved, Sighting, Tally};
 pub use pool::{Assignment, Holding, Moves, Pool, Renewal, Wanted};
 pub use route::{BranchRoute, Route, Selection};
 pub use tracker::{Amendment, Sender, Tracker, Verdict};

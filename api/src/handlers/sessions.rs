@@ -58,7 +58,9 @@ async fn log_in(visit: &Visit, mut lowstate: Lowstate) -> Result<(String, Sessio
         return Err(Problem::unauthorized("a login takes `eauth`, `username` and `password`"));
     };
     let lifetime = span("token_expire", lowstate.take("token_expire")?).map_err(Problem::bad)?;
-    let mut session = Caller::new(visit, proof).await?.session(&Request::Login { lifetime }).await?;
+    let session = async { Caller::new(visit, proof).await?.session(&Request::Login { lifetime }).await }.await;
+    crate::metrics::count_login(session.as_ref().err().map(|it| it.status));
+    let mut session = session?;
     Ok((session.token.take().ok_or_else(Problem::unexpected_reply)?, session))
 }
 

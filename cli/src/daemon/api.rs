@@ -1,6 +1,7 @@
 //! `salt-api`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use sylvite_api::Server;
 use sylvite_common::config::{Loaded, MasterConfig};
@@ -22,7 +23,8 @@ pub fn api(invocation: Invocation) -> Exit {
         life.on(runtime, async |life| {
             let started = life.unless_stopped(Server::start(config.api.clone(), &config.master)).await;
             let Some(server) = started.transpose()? else { return Ok(()) };
-            let site = server.site();
+            let (site, measured) = (server.site(), server.site());
+            life.report_by(Arc::new(move |report| Box::pin(measured.clone().measure(report))));
             let apply = async |next: &Next<OfApi>| Ok(site.reload(next.config.api.clone(), &next.config.master)?);
             life.ready();
             Ok(server.run(life.reload_in_place(config, || load(&dir), apply)).await?)

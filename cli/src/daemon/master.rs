@@ -1,5 +1,7 @@
 //! `salt-master`.
 
+use std::sync::Arc;
+
 use sylvite_common::config::{Loaded, MasterConfig};
 use sylvite_master::Server;
 use tokio::sync::oneshot;
@@ -21,7 +23,8 @@ pub fn master(invocation: Invocation) -> Exit {
             let Some(server) = life.unless_stopped(Server::start(config.clone())).await.transpose()? else {
                 return Ok(());
             };
-            let settings = server.settings();
+            let (settings, vitals) = (server.settings(), server.vitals());
+            life.report_by(Arc::new(move |report| vitals.read(report)));
             let apply = async |next: &Next<MasterConfig>| {
                 let (settings, config, changes) = (settings.clone(), next.config.clone(), next.changes.clone());
                 Ok(tokio::task::spawn_blocking(move || settings.replace(config, &changes)).await?)

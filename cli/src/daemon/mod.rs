@@ -10,7 +10,7 @@ pub use master::master;
 use sylvite_common::MinionId;
 use sylvite_common::config::{ProxyConfig, RelayConfig, SyndicConfig};
 pub use sylvite_front::daemon::{Account, minion, stop_signal};
-use sylvite_front::daemon::{Anew, Flags, Launch, reload, run, small_runtime, warn_if_uncached};
+use sylvite_front::daemon::{Anew, Flags, Launch, Probe, probe, reload, run, small_runtime, warn_if_uncached};
 use sylvite_modules::grains::host_name;
 use tokio::runtime::Builder;
 
@@ -65,6 +65,10 @@ impl Anew for Proxy {
     fn jobs(&self) -> Box<dyn Fn() -> usize> {
         Box::new(self.0.job_counter())
     }
+
+    fn probe(&self) -> Probe {
+        probe(self.0.meter())
+    }
 }
 
 struct Syndic(sylvite_syndic::Syndic);
@@ -80,6 +84,10 @@ impl Anew for Syndic {
     async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
         Ok(self.0.run(stop).await?)
     }
+
+    fn probe(&self) -> Probe {
+        probe(sylvite_syndic::Syndic::measure)
+    }
 }
 
 struct Relay(sylvite_transport::relay::Relay);
@@ -93,6 +101,10 @@ impl Anew for Relay {
 
     async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
         Ok(self.0.run(stop).await?)
+    }
+
+    fn probe(&self) -> Probe {
+        probe(self.0.meter())
     }
 }
 

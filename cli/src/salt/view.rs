@@ -99,7 +99,7 @@ impl View {
         self.jids.push(jid);
     }
 
-    fn returned(&mut self, Return { id, outcomes }: Return) {
+    fn returned(&mut self, Return { id, outcomes, .. }: Return) {
         let retcode = outcomes.iter().map(|it| it.retcode).filter(|&it| it != 0).max().unwrap_or(0);
         let mut values: Vec<_> = outcomes.iter().map(|it| it.value.unpack()).collect();
         self.tally.returned(&id, retcode);

@@ -195,7 +195,9 @@ impl Networks {
 fn own_files(options: &mut Options, node: &NodeConfig) -> NodeConfig {
     let log_file = log_path(options, "api_logfile").unwrap_or_else(|| "/var/log/salt/api".into());
     let pidfile = options.text("api_pidfile").unwrap_or_else(|| "/var/run/salt-api.pid".into());
-    NodeConfig { log_file: under(&node.root_dir, log_file), pidfile: under(&node.root_dir, pidfile), ..node.clone() }
+    let (log_file, pidfile) = (under(&node.root_dir, log_file), under(&node.root_dir, pidfile));
+    let metrics_listen = super::monitoring::checked(options, "api_metrics_listen");
+    NodeConfig { log_file, pidfile, metrics_listen, ..node.clone() }
 }
 
 fn clients(options: &mut Options) -> Vec<String> {

@@ -51,6 +51,7 @@ pub struct MasterConfig {
     pub peers: super::PeerRules,
     pub reactor: super::ReactorConfig,
     pub schedule: Map,
+    pub ssh: Box<super::SshConfig>,
     pub timeout: Duration,
     /// None is for ever.
     pub keep_jobs: Option<Duration>,
@@ -87,6 +88,7 @@ impl MasterConfig {
         let open_files = options.get("max_open_files", |value| parse::integer(value, 0..=u64::from(u32::MAX)));
         let link = LinkMode::read(options);
         let dark = super::DarkConfig::read(options, link);
+        super::monitoring::check_master(options, node.metrics_listen, dark.is_on);
         Self {
             interface: interface(options),
             link,
@@ -116,6 +118,7 @@ impl MasterConfig {
             peers: super::PeerRules::read(options),
             reactor: super::ReactorConfig::read(options),
             schedule: super::schedule::entries(options),
+            ssh: super::SshConfig::read(options, &node).into(),
             timeout: options.get("timeout", |value| SECONDS.any(value)).unwrap_or(Duration::from_secs(5)),
             keep_jobs: keep_jobs(options),
             spool_size: options.get("spool_size", parse::mebibytes).unwrap_or(4 << 30),

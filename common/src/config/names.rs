@@ -45,12 +45,17 @@ pub(super) const HONOURED: Names = Names {
         state_output state_output_diff state_output_exclude
         state_output_profile state_output_terse state_top state_top_saltenv state_verbose syndic_finger syndic_link_port
         syndic_log_file syndic_master syndic_master_port syndic_pidfile syndic_user top_file_merging_strategy transport
+        log_fmt_console log_fmt_logfile metrics_listen syndic_metrics_listen
         link_proxy link_proxy_password link_proxy_username syndic_listen user utils_dirs vault zmq_filtering",
     master: "api_logfile api_pidfile audit auth.ldap.* auth.oidc.* auth.pam.* external_auth netapi_enable_clients
+        api_metrics_listen
         permissive_acl publisher_acl publisher_acl_blacklist rest_cherrypy sharedsecret sudo_acl token_expire
         token_expire_user_override token_file
         auto_accept autoreject_file autosign_file autosign_timeout classic_minions cli_summary
         dark dial_relays dial_syndics handshake_rate minion_key_rotation
+        ignore_host_keys no_host_keys roster roster_defaults roster_file ssh_agent_dir ssh_config_file ssh_grains
+        ssh_identities_only ssh_list_nodegroups ssh_max_procs ssh_minion_opts ssh_options ssh_passwd ssh_port ssh_priv
+        ssh_priv_passwd ssh_remote_port_forwards ssh_sudo ssh_sudo_user ssh_timeout ssh_user ssh_wipe
         spool_size store store_address store_ca_file store_lease store_password_file
         drop_messages_signature_fail event_return event_return_blacklist event_return_whitelist event_sinks file_recv
         file_recv_max_size gather_job_timeout id
@@ -82,8 +87,9 @@ const PROXY: &str =
 
 /// All that the relay file has.
 pub(super) const RELAY: &str =
-    "cachedir default_include include interface ipv6 keysize link_port log_dir log_file log_level
-    log_level_logfile master_finger pidfile pki_dir relay_max_links relay_max_links_per_address root_dir sock_dir user";
+    "cachedir default_include include interface ipv6 keysize link_port log_dir log_file log_fmt_console log_fmt_logfile
+    log_level log_level_logfile master_finger metrics_listen pidfile pki_dir relay_max_links relay_max_links_per_address
+    root_dir sock_dir user";
 
 /// They tune Python, ZeroMQ or polling, or ask for what is always done.
 pub(super) const NEEDLESS: Names = Names {
@@ -135,7 +141,7 @@ pub(super) const UNSUPPORTED: Names = Names {
         master_roots master_stats* master_tops min_extra_mods minion_data_cache minion_data_cache_events netapi_*
         pass_dir pass_gnupghome pass_strict_fetch pass_variable_prefix pillar_version presence_events
         preserve_minion_cache queue_dirs regen_thin remote_minions_port rest_timeout
-        rest_tornado rest_wsgi roster roster_defaults roster_file runner_returns search signing_key_pass
+        rest_tornado rest_wsgi runner_returns search signing_key_pass
         sqlite_queue_dir state_max_parallel syndic_mode syndic_sock_dir test thin_*",
     minion: "add_proxymodule_to_opts autosign_grains autosign_timeout backup_mode
         cache_jobs cmd_safe enable_zip_modules global_state_conditions grains_refresh_pre_exec id_function

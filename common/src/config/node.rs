@@ -1,10 +1,11 @@
 //! What every node has: its folders, its logs and the form of its output.
 
+use std::net::SocketAddr;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use super::options::Options;
-use super::{StateView, parse};
+use super::{LogFormat, StateView, monitoring, parse};
 use crate::Value;
 
 #[derive(Clone, Debug)]
@@ -19,6 +20,9 @@ pub struct NodeConfig {
     pub log_file: PathBuf,
     pub log_level: LogLevel,
     pub log_level_logfile: LogLevel,
+    pub log_fmt_console: LogFormat,
+    pub log_fmt_logfile: LogFormat,
+    pub metrics_listen: Option<SocketAddr>,
     pub hash_type: HashType,
     pub keysize: u32,
     pub output: Option<String>,
@@ -76,6 +80,9 @@ impl NodeConfig {
             log_file: under(&root_dir, log_file(options)),
             log_level,
             log_level_logfile: options.get("log_level_logfile", LogLevel::read).unwrap_or(log_level),
+            log_fmt_console: LogFormat::read(options, "log_fmt_console"),
+            log_fmt_logfile: LogFormat::read(options, "log_fmt_logfile"),
+            metrics_listen: monitoring::listen(options, "metrics_listen"),
             hash_type: options.get("hash_type", HashType::read).unwrap_or_default(),
             keysize: options.get("keysize", |value| parse::choice(value, &keysizes)).unwrap_or(2048),
             output: options.text("output"),

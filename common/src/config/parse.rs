@@ -1,7 +1,7 @@
 //! The kinds of value that options take. Numbers and booleans may be quoted, as templates often leave them.
 
 use std::fmt::Display;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -101,6 +101,13 @@ impl Unit {
 pub(super) fn address(value: &Value) -> Result<IpAddr, String> {
     let address = value.as_str().and_then(|text| text.trim().trim_matches(['[', ']']).parse().ok());
     address.ok_or_else(|| expected("an IP address", value))
+}
+
+/// `ADDRESS:PORT`, or a port at the `usual` address.
+pub(super) fn listening(value: &Value, usual: Ipv4Addr) -> Result<SocketAddr, String> {
+    let whole = value.as_str().and_then(|text| text.trim().parse().ok()).filter(|it: &SocketAddr| it.port() != 0);
+    let alone = || port(value).ok().map(|port| (usual, port).into());
+    whole.or_else(alone).ok_or_else(|| expected("a port, or ADDRESS:PORT", value))
 }
 
 /// Looks a name up in a table, in any case.

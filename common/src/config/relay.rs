@@ -50,7 +50,7 @@ impl RelayConfig {
 
     /// `syndic_listen`.
     pub(super) fn of_syndic(options: &mut Options, node: &NodeConfig, finger: Option<&String>) -> Option<Self> {
-        let address = options.get_if_on("syndic_listen", listening)?;
+        let address = options.get_if_on("syndic_listen", |value| parse::listening(value, Ipv4Addr::UNSPECIFIED))?;
         if finger.is_none() {
             options.error(&["syndic_listen"], "it needs `syndic_finger`, or the first to dial would be its master");
         }
@@ -67,12 +67,6 @@ impl RelayConfig {
             address => address,
         }
     }
-}
-
-fn listening(value: &Value) -> Result<SocketAddr, String> {
-    let whole = value.as_str().and_then(|text| text.trim().parse().ok()).filter(|it: &SocketAddr| it.port() != 0);
-    let port = || parse::port(value).ok().map(|port| (Ipv4Addr::UNSPECIFIED, port).into());
-    whole.or_else(port).ok_or_else(|| parse::expected("a port, or ADDRESS:PORT", value))
 }
 
 fn report_unknown(options: &mut Options) {

@@ -66,6 +66,7 @@ impl Both {
             pki_dir: minion.pki_dir,
             pidfile: under(&root_dir, pidfile.as_deref().unwrap_or("/var/run/salt-syndic.pid")),
             log_file: under(&root_dir, log_file.as_deref().unwrap_or("/var/log/salt/syndic")),
+            metrics_listen: super::monitoring::listen(self.holding("syndic_metrics_listen"), "syndic_metrics_listen"),
             hash_type: minion.hash_type,
             keysize: minion.keysize,
             root_dir,

@@ -7,6 +7,7 @@ use sylvite_transport::once::OncePerStart;
 use tokio::runtime::Builder;
 
 use super::life::{Asked, Life};
+use super::monitor::Probe;
 use super::reload::{Next, Reloadable};
 use crate::failure::Failure;
 
@@ -20,6 +21,8 @@ pub trait Anew: Sized {
     async fn begin(config: Self::Config) -> Result<Self, Failure>;
 
     async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure>;
+
+    fn probe(&self) -> Probe;
 
     /// Tells at any time how many jobs it is running.
     fn jobs(&self) -> Box<dyn Fn() -> usize> {
@@ -53,6 +56,7 @@ pub fn live<D: Anew>(
                 Some(Err(failure)) => return Ok(End::Failed(failure)),
                 None => return Ok(End::Stopped),
             };
+            life.report_by(daemon.probe());
             if std::mem::take(&mut is_first) {
                 life.ready();
             } else if let Some(trial) = trial.take() {
@@ -93,7 +97,7 @@ async fn next_config<C: Reloadable>(
         };
         let Asked::Reload = asked else { return None };
         let Some(next) = life.read(config, load) else { continue };
-        if next.changes.applied.iter().all(|name| name.starts_with("log_level")) {
+        if next.changes.applied.iter().all(|name| is_about_watching(name)) {
             (*config, waiting) = (next.config, None);
             life.reloaded(config, &next.changes);
         } else {
@@ -104,4 +108,9 @@ async fn next_config<C: Reloadable>(
         }
     }
     waiting
+}
+
+/// These are taken at once, and no link ends for them.
+fn is_about_watching(option: &str) -> bool {
+    option.starts_with("log_level") || option.starts_with("log_fmt_") || option.ends_with("metrics_listen")
 }

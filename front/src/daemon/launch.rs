@@ -33,13 +33,13 @@ impl Launch {
     pub fn run(mut self, live: impl FnOnce(&mut Life, &mut Builder) -> Result<(), Failure>) -> Exit {
         let starter = self.flags.daemon.then(detach).transpose().context("cannot go into the background")?;
         let (systemd, prepared) = (Systemd::take_from_env(), self.prepare());
-        let Self { name, flags, mut runtime, .. } = self;
-        let mut life = Life::new(name, flags.log, systemd, starter);
+        let Self { name, flags, node, mut runtime, .. } = self;
+        let mut life = Life::new(name, &node, flags.log, systemd, starter);
         let end = prepared.and_then(|(_pid_file, log_path)| {
             life.log_path = Some(log_path);
             live(&mut life, runtime.enable_all()).map(|()| code::OK)
         });
-        let exit_code = end.inspect_err(log::record_failure).unwrap_or_else(|failure| failure.report());
+        let exit_code = end.unwrap_or_else(|failure| log::report_failure(&failure));
         life.release_starter(exit_code.max(code::FAILED));
         Ok(exit_code)
     }

@@ -1,14 +1,16 @@
 //! A running daemon's signals, and what it says of itself to systemd and to the log.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sylvite_common::config::{Changes, Loaded};
+use sylvite_common::config::{Changes, Loaded, NodeConfig};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::detach::Starter;
 use super::launch::{Stop, stop_signal};
+use super::monitor::{Monitor, Probe};
 use super::reload::{Next, Reloadable};
 use super::systemd::Systemd;
 use crate::failure::{Context, Failure, code};
@@ -24,6 +26,7 @@ pub struct Life {
     log: LogFlags,
     systemd: Systemd,
     starter: Option<Starter>,
+    monitor: Arc<Monitor>,
     /// They outlast any one runtime, so that no signal is lost between two.
     signals: Option<(Stop, Signal)>,
 }
@@ -34,8 +37,20 @@ pub enum Asked {
 }
 
 impl Life {
-    pub fn new(name: &'static str, log: LogFlags, systemd: Systemd, starter: Option<Starter>) -> Self {
-        Self { name, log_path: None, log, systemd, starter, signals: None }
+    pub fn new(
+        name: &'static str,
+        node: &NodeConfig,
+        log: LogFlags,
+        systemd: Systemd,
+        starter: Option<Starter>,
+    ) -> Self {
+        let monitor = Monitor::new(name, node.metrics_listen);
+        Self { name, log_path: None, log, systemd, starter, monitor, signals: None }
+    }
+
+    /// Its health and its metrics come from this, for as long as the runtime lasts.
+    pub fn report_by(&self, probe: Probe) {
+        self.monitor.set_probe(Some(probe));
     }
 
     /// Runs work on a runtime of its own, and leaves none of its tasks behind.
@@ -49,8 +64,10 @@ impl Life {
             if self.signals.is_none() {
                 self.signals = Some((stop_signal()?, signal(SignalKind::hangup())?));
             }
+            tokio::spawn(self.monitor.clone().run());
             work(self).await
         });
+        self.monitor.set_probe(None);
         runtime.shutdown_timeout(LAST_WAIT);
         end
     }
@@ -135,6 +152,7 @@ impl Life {
         if let Err(failure) = log::set_levels(&self.log, config.node(), self.log_path.as_deref()) {
             tracing::error!("the levels of the log stay as they were: {}", failure.message);
         }
+        self.monitor.move_to(config.node().metrics_listen);
         let listed = |names: &[String]| names.iter().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(", ");
         if !need_restart.is_empty() {
             tracing::warn!("these stay as they were until {} is restarted: {}", self.name, listed(need_restart));

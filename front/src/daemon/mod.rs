@@ -5,24 +5,28 @@ mod anew;
 mod detach;
 mod launch;
 mod life;
+mod monitor;
 mod pidfile;
 pub mod reload;
 mod systemd;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use account::Account;
 pub use anew::Anew;
 pub use launch::{Launch, stop_signal};
+pub use monitor::{Probe, probe};
 use reload::Reloadable;
-use sylvite_common::config::{ConfigError, Loaded, MinionConfig};
+use sylvite_common::config::{ConfigError, Loaded, LogLevel, MinionConfig};
 use sylvite_minion::Daemon;
 use sylvite_modules::grains::host_name;
+pub use systemd::NOTIFY_SOCKET;
 use tokio::runtime::Builder;
 
 use crate::failure::{Exit, Failure};
-use crate::flags::{ConfigDir, Invocation, LACKING_EVERYWHERE, LogFlags};
+use crate::flags::{ConfigDir, Invocation, LACKING_EVERYWHERE, LogFlags, absolute};
 
 /// Runs until SIGTERM or SIGINT. SIGHUP reloads the config.
 #[derive(clap::Parser)]
@@ -45,9 +49,30 @@ pub struct Flags {
     log: LogFlags,
 }
 
+impl Flags {
+    /// The words that start the same daemon from any folder, without `-d`.
+    pub fn in_foreground(&self) -> Vec<OsString> {
+        let path = |it: &Option<PathBuf>| it.clone().map(|path| absolute(path).into());
+        let level = |it: Option<LogLevel>| it.map(|level| format!("{level:?}").to_lowercase().into());
+        let flags = [
+            ("--config-dir", Some(self.config.path().into())),
+            ("--user", self.user.clone().map(OsString::from)),
+            ("--pid-file", path(&self.pid_file)),
+            ("--log-file", path(&self.log.log_file)),
+            ("--log-level", level(self.log.log_level)),
+            ("--log-file-level", level(self.log.log_file_level)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect()
+    }
+}
+
 pub fn minion(invocation: Invocation) -> Exit {
     let (name, flags) = (invocation.name, invocation.parse::<Flags>(&[LACKING_EVERYWHERE]));
-    run::<Daemon>(name, flags, small_runtime(), |dir| MinionConfig::load(dir, host_name))
+    run_minion::<Daemon>(name, flags)
+}
+
+pub fn run_minion<D: Anew<Config = MinionConfig>>(name: &'static str, flags: Flags) -> Exit {
+    run::<D>(name, flags, small_runtime(), |dir| MinionConfig::load(dir, host_name))
 }
 
 pub fn run<D: Anew>(
@@ -77,6 +102,14 @@ impl Anew for Daemon {
     fn jobs(&self) -> Box<dyn Fn() -> usize> {
         let home = self.home();
         Box::new(move || home.running_jobs())
+    }
+
+    fn probe(&self) -> Probe {
+        let homes = [self.home()];
+        probe(move |report| {
+            homes[0].check_health(report);
+            sylvite_minion::measure(&homes, report);
+        })
     }
 }
 

@@ -44,7 +44,7 @@ impl Express {
                 && entry.jid().is_some_and(|jid| self.jids.contains(jid))
                 && entry.size() <= LARGE
         };
-        let entries: Vec<Entry> = records.iter().map(|it| &it.entry).filter(is_awaited).cloned().collect();
+        let entries: Vec<Entry> = records.iter().map(|it| &it.entry).filter(is_awaited).map(Entry::untimed).collect();
         (!entries.is_empty()).then_some(Delivery { seq: 0, entries, urgent: false })
     }
 

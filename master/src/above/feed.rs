@@ -84,13 +84,13 @@ fn batch(records: &[Arc<Record>], events: &TagFilter, share: &Share) -> Vec<Entr
         match (entries.last_mut(), &record.entry) {
             (_, Entry::Job(job)) if job.origin == Origin::Above => {}
             (Some(Entry::Returns { jid, returns }), Entry::Returns { jid: next, returns: more }) if jid == next => {
-                returns.extend_from_slice(more);
+                returns.extend(more.iter().map(|it| it.clone().timed(None)));
             }
             (_, Entry::Event { event, .. }) if !events.passes(&event.tag) || !share.has(record.seq) => {}
             (_, Entry::Event { event, minion, .. }) => {
                 entries.push(Entry::Event { event: event.clone(), minion: minion.clone(), serial: record.seq });
             }
-            (_, entry) => entries.push(entry.clone()),
+            (_, entry) => entries.push(entry.untimed()),
         }
     }
     entries
@@ -105,7 +105,7 @@ mod tests {
 
     fn returned(seq: Seq, bytes: usize) -> Arc<Record> {
         let outcomes = vec![Outcome::success(&Value::Bytes(vec![0; bytes]))];
-        let returns = vec![Return { id: format!("m{seq}").parse().unwrap(), outcomes }];
+        let returns = vec![Return::new(format!("m{seq}").parse().unwrap(), outcomes)];
         let entry = Entry::Returns { jid: "20260101000000000000".parse().unwrap(), returns };
         Arc::new(Record { seq, time: Default::default(), entry })
     }

@@ -14,6 +14,7 @@ use super::door::{Origin, Porter};
 use super::serve;
 use crate::doctor::Kind;
 use crate::keys::{Decision, Verified};
+use crate::metrics::counts::HANDSHAKES;
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -84,6 +85,7 @@ async fn take_passed(porter: &Porter, mut stranger: Stranger) -> Result<(), Link
 pub(super) async fn seat(porter: &Porter, judged: Judged) -> Result<(), LinkError> {
     let Judged { mut stranger, id, terms, mut decision } = judged;
     if matches!(decision, Decision::Pending) {
+        HANDSHAKES.add("waiting", 1);
         stranger.greet(Greeting::Waiting).await?;
         // One that finds no place dials again later.
         let (Ok(_place), Role::Minion | Role::Syndic | Role::Proxy) =
@@ -143,6 +145,11 @@ async fn welcome(porter: &Porter, mut stranger: Stranger, who: &Verified, terms:
 
 impl Stranger {
     pub async fn greet(&mut self, greeting: Greeting) -> Result<(), LinkError> {
+        match &greeting {
+            Greeting::Welcome(_) => HANDSHAKES.add("accepted", 1),
+            Greeting::Refused(it) if !it.other_role && !it.twice => HANDSHAKES.add("refused", 1),
+            _ => {}
+        }
         let write = write_greeting(&mut self.stream, &greeting);
         tokio::time::timeout(WRITE_TIMEOUT, write).await.unwrap_or(Err(LinkError::Congested))
     }

@@ -147,6 +147,9 @@ impl Porter {
         };
         lock(&self.slots).release(slot);
         self.released.notify_one();
+        if !matches!(judged, Some(Ok(_))) {
+            crate::metrics::counts::HANDSHAKES.add("failed", 1);
+        }
         let result = match judged {
             Some(Ok(Some(judged))) => admit::seat(&self, judged).await,
             Some(other) => other.map(drop),

@@ -18,6 +18,12 @@ impl Classic {
             Ok(who) => self.issue(Arc::new(who))?,
             Err(denial) => Err(denial),
         };
+        let result = match verdict {
+            Ok(_) => "accepted",
+            Err(Denial::Pending) => "waiting",
+            Err(_) => "refused",
+        };
+        crate::metrics::counts::HANDSHAKES.add(result, 1);
         let classic = self.clone();
         let reply = tokio::task::spawn_blocking(move || match verdict {
             Ok(Issued { shared, session, .. }) => {

@@ -73,7 +73,7 @@ impl Classic {
             let is_believed = self.sight(syndic, &id, Sighting::Answered);
             if !is_probe {
                 // Each result is repeated for each function that the load names.
-                let it = Return { id, outcomes: loads::outcomes(part.get("fun"), result) };
+                let it = Return::new(id, loads::outcomes(part.get("fun"), result));
                 room = room.checked_sub(it.size()).ok_or(LinkError::TooLarge(MAX_MESSAGE))?;
                 returns.push(it);
             } else if is_believed && let Some(grains) = self.take_answer(&jid, &id, part.get("fun"), result) {

@@ -97,7 +97,7 @@ impl Classic {
             let grains = self.take_answer(jid, id, load.get("fun"), load);
             return self.seat(who, grains.map(|grains| Packed::new(&grains.into()))).await;
         }
-        let returns = vec![Return { id: id.clone(), outcomes: loads::outcomes(load.get("fun"), load) }];
+        let returns = vec![Return::new(id.clone(), loads::outcomes(load.get("fun"), load))];
         // It has run a job from `salt-call` or its schedule, or from the master that was here before.
         let own_jid = || match &jid {
             Some(jid) => jid.with_suffix_of(id),

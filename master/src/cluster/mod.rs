@@ -131,6 +131,16 @@ impl Fellow {
         }
     }
 
+    /// Whom it passes nodes on to, or why it cannot do its part.
+    pub fn leader(&self) -> Result<Member, String> {
+        let (told, leader) = (self.0.told.lock().unwrap_or_else(PoisonError::into_inner), self.0.leader.borrow());
+        match &*leader {
+            _ if !told.is_empty() => Err(format!("it cannot take part in its cluster: {told}")),
+            Some((_, leader)) if *leader != self.0.me => Ok(leader.clone()),
+            _ => Err("its cluster has no leader at work".into()),
+        }
+    }
+
     /// Returns when this master has taken the seat: with the term, and with when it asked.
     async fn follow(&self, not_before: Time) -> Result<(i64, Time), ServerError> {
         let _passing = passing::start(&self.0)?;
@@ -182,7 +192,7 @@ impl Fellow {
         let journal = working.master.journal.clone();
         tokio::select! {
             () = journal.deposed() => Err(StoreError::Deposed.into()),
-            () = stop => working.stop().await.map_err(|error| ServerError::Cluster(error.to_string())),
+            () = stop => working.stop_for_good().await.map_err(|error| ServerError::Cluster(error.to_string())),
         }
     }
 

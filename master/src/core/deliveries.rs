@@ -15,6 +15,7 @@ use sylvite_transport::link::{LinkError, Role, Time, encode_job};
 
 use super::holds::Way;
 use super::{Core, Peer};
+use crate::metrics::counts;
 
 /// How long a closed job stays in memory. It must be far longer than reading a job from the journal takes.
 const KEEP_CLOSED: Duration = Duration::from_secs(60);
@@ -104,6 +105,7 @@ impl Core {
         if let Some(id) = refused {
             tracing::warn!("refused a return of {id} from {}, who was not sent job {jid} for that id", peer.id());
         }
+        [&awaited, &late].into_iter().for_each(|taken| counts::returns(taken));
         // First, since a crash in between brings the return again, and could not bring this.
         self.let_go(jid, awaited.iter().chain(&late).map(|it| &it.id));
         if !late.is_empty() {
@@ -145,6 +147,7 @@ impl Core {
             return tracing::warn!("refused job {}: {error}", entry.job.jid);
         }
         if !self.knows_job(&entry.job.jid) && !entry.minions.is_empty() {
+            counts::job(entry.origin);
             self.keep_closed(&entry.job, entry.origin, Tracker::replay(&entry, []));
             self.journal.append(Entry::Job(entry));
         }
@@ -175,7 +178,10 @@ impl Core {
             open.report_missing(&self.journal, ids, why);
             return self.review(jid);
         }
-        self.keep_theirs(syndic, jid, ids, |jid, ids| Entry::Missing { jid, ids, why });
+        self.keep_theirs(syndic, jid, ids, |jid, ids| {
+            counts::missing(&why, ids.len());
+            Entry::Missing { jid, ids, why }
+        });
     }
 
     /// A region's account of its own job. For a job that was sent from here, this master gives its own.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use jiff::Timestamp;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Job, Silence};
 use sylvite_common::target::Target;
@@ -15,7 +16,8 @@ use tokio::sync::oneshot;
 
 use super::audience::Teller;
 use super::holds::Kept;
-use super::{Audience, Core, Order};
+use super::{Audience, Core, Moment, Order};
+use crate::metrics::counts;
 
 const MAX_OPEN_JOBS: usize = 100_000;
 
@@ -42,10 +44,13 @@ pub(crate) struct Launched {
 pub(super) struct Open {
     pub job: Arc<Job>,
     pub origin: Origin,
+    pub opened: Time,
     pub tracker: Tracker,
     pub teller: Teller,
     /// The minions for which it is held, whatever becomes of their links.
     pub held: HashSet<MinionId>,
+    /// Those that are restarting for it, with until when they may.
+    pub away: BTreeMap<MinionId, Time>,
     /// Dropping them stops the job's timers.
     pub alive: Vec<oneshot::Sender<()>>,
 }
@@ -87,6 +92,7 @@ impl Open {
         let held = ids.extract_if(.., |id| self.held.contains(id)).collect();
         for (ids, why) in [(ids, why), (held, Silence::Held)].into_iter().filter(|it| !it.0.is_empty()) {
             self.teller.missing(&ids, &why);
+            counts::missing(&why, ids.len());
             journal.append(Entry::Missing { jid: self.job.jid.clone(), ids, why });
         }
     }
@@ -102,6 +108,7 @@ impl Core {
         if self.knows_job(&job.jid) {
             return Err(format!("job {} has been here before", job.jid));
         }
+        let (opened, taken_up) = (Time::now(), Timestamp::now());
         let mut route = self.census.route(selection);
         let held = if job.hold.is_some() { self.hold(&job, selection.above, &mut route)? } else { BTreeMap::new() };
         let route = Arc::new(route);
@@ -115,15 +122,19 @@ impl Core {
             return Ok(None);
         }
 
+        counts::job(origin);
+        self.moments.note(&job.jid, Moment::TakenUp, taken_up);
         let syndics = route.reachable_branches().map(|branch| branch.syndic.clone()).collect();
         let seq = self.journal.append(Entry::Job(JobEntry { job: job.clone(), origin, minions, syndics }));
         let (alive, done) = oneshot::channel();
         let mut open = Open {
             job: job.clone(),
             origin,
+            opened,
             tracker,
             teller,
             held: held.keys().cloned().collect(),
+            away: BTreeMap::new(),
             alive: vec![alive],
         };
         self.shelf.add(Kept { job: job.clone(), path: selection.above.to_vec(), until: deadline, minions: held }, seq);
@@ -178,6 +189,7 @@ impl Core {
     /// Leaves out whoever was given up on while the job waited for the disk, and the links that get it from the shelf.
     fn send(&mut self, Unsent { job, route, dispatch, body }: Unsent) {
         let Some(Open { tracker, .. }) = self.open.get(&job.jid) else { return };
+        self.moments.note(&job.jid, Moment::Sent, Timestamp::now());
         let (mut minions, mut branches, deadline) = (Vec::new(), Vec::new(), dispatch.deadline);
         let is_due = |id, role| job.hold.is_none() || self.broadcast_peer(id, role).is_some();
         let awaited = route.reachable_branches().filter(|branch| tracker.awaits_syndic(&branch.syndic));
@@ -209,21 +221,22 @@ impl Core {
 
     pub(super) fn handle_minion_lost(&mut self, id: &MinionId) {
         self.handle_holder_lost(id);
-        self.give_up(&Silence::Lost, |tracker| {
-            tracker.awaits(None, id).then(|| tracker.handle_missing(None, vec![id.clone()], &Silence::Lost))
+        self.give_up(&Silence::Lost, |open| {
+            let is_lost = open.tracker.awaits(None, id) && !open.excuse(id, Time::now());
+            is_lost.then(|| open.tracker.handle_missing(None, vec![id.clone()], &Silence::Lost))
         });
     }
 
     pub(super) fn handle_syndic_lost(&mut self, syndic: &MinionId) {
         self.handle_holding_branch_lost(syndic);
-        self.give_up(&Silence::SyndicLost(syndic.clone()), |tracker| Some(tracker.close_branch(syndic)));
+        self.give_up(&Silence::SyndicLost(syndic.clone()), |open| Some(open.tracker.close_branch(syndic)));
     }
 
     /// `on` returns `None` for a job that is not affected.
-    fn give_up(&mut self, why: &Silence, on: impl Fn(&mut Tracker) -> Option<Vec<MinionId>>) {
+    fn give_up(&mut self, why: &Silence, on: impl Fn(&mut Open) -> Option<Vec<MinionId>>) {
         let mut affected = Vec::new();
         for (jid, open) in &mut self.open {
-            if let Some(ids) = on(&mut open.tracker) {
+            if let Some(ids) = on(open) {
                 open.report_missing(&self.journal, ids, why.clone());
                 affected.push(jid.clone());
             }
@@ -238,7 +251,9 @@ impl Core {
         if !open.tracker.is_done() {
             return;
         }
-        let Some(Open { job, origin, tracker, teller, .. }) = self.open.remove(jid) else { return };
+        let Some(Open { job, origin, opened, tracker, teller, .. }) = self.open.remove(jid) else { return };
+        counts::JOB_TIMES.observe(Time::now().since(opened));
+        self.moments.note(jid, Moment::Closed, Timestamp::now());
         teller.done();
         self.hurry_uplinks();
         if !tracker.all_returned() {
@@ -252,6 +267,16 @@ impl Core {
 
     pub fn is_running(&self, jid: &Jid) -> bool {
         self.open.contains_key(jid)
+    }
+
+    /// A master that was killed gave no outcome for the jobs that it was following.
+    pub fn explain_missing(&self, entry: &JobEntry, missing: &mut BTreeMap<MinionId, Option<Silence>>) {
+        let jid = &entry.job.jid;
+        let is_over = entry.origin != Origin::Below && !self.is_running(jid);
+        for (id, why) in missing.iter_mut().filter(|(_, why)| is_over && matches!(why, None | Some(Silence::Held))) {
+            let unknown = if why.is_some() { Silence::NoResponse } else { Silence::Lost };
+            *why = Some(if self.is_held_for(jid, id) { Silence::Held } else { unknown });
+        }
     }
 
     /// Those that are running or held.

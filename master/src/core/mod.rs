@@ -6,14 +6,17 @@ mod audience;
 mod broadcast;
 mod cursors;
 mod deliveries;
+mod gauges;
 mod happenings;
 mod holds;
 mod jobs;
 mod linked;
+mod moments;
 mod pools;
 mod refusal;
 mod reload;
 mod reports;
+mod restarts;
 mod restore;
 mod rotation;
 mod sessions;
@@ -25,9 +28,12 @@ use std::sync::Arc;
 pub(crate) use audience::{Audience, Inbox, Note, Sink, mailbox};
 pub(crate) use broadcast::{Announced, Bulletin};
 pub(crate) use cursors::Share;
+pub(crate) use gauges::MAX_BRANCHES;
 pub(crate) use holds::{Kept, Way};
 pub(crate) use jobs::{Launch, Launched};
+pub(crate) use moments::Moment;
 pub(crate) use reports::unpack_grains;
+pub(crate) use restarts::allowance;
 use serde::{Deserialize, Serialize};
 pub(crate) use sessions::{Ask, Order, Peer};
 use sylvite_common::config::MasterConfig;
@@ -61,6 +67,7 @@ pub(crate) struct Core {
     pub doubts_arose: Arc<Notify>,
     /// Jobs that nobody waits for and that may still get returns. The journal has the rest.
     closed: HashMap<Jid, deliveries::Closed>,
+    pub moments: moments::Moments,
 
     uplinks: uplink::Uplinks,
     /// Names this run of this master among those above and below it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sylvite_common::config::{MasterConfig, PoolConfig};
+use sylvite_common::metrics::Report;
 use sylvite_common::{Map, MinionId, Value};
 use sylvite_store::{Journal, StoreError, Table};
 use sylvite_topology::{Moves, Pool, Renewal, Wanted};
@@ -39,6 +40,18 @@ impl Pools {
 
     pub fn of_proxy_mut(&mut self, id: &MinionId) -> Option<&mut Pool> {
         self.by_name.values_mut().find(|pool| pool.has_proxy(id))
+    }
+
+    pub fn measure(&self, report: &mut Report, is_connected: impl Fn(&MinionId) -> bool) {
+        let mut each = |name, help, count: &dyn Fn(&Pool) -> usize| {
+            report.gauges(name, help, "pool", self.by_name.iter().map(|(name, pool)| (name.as_str(), count(pool))));
+        };
+        each("sylvite_pool_proxies", "Proxies of the pool.", &|pool| pool.proxies().count());
+        each("sylvite_pool_proxies_connected", "Those that are connected.", &|pool| {
+            pool.proxies().filter(|id| is_connected(id)).count()
+        });
+        each("sylvite_pool_devices", "Devices in the pool's inventory.", &|pool| pool.count_devices().0);
+        each("sylvite_pool_devices_leased", "Those that a proxy holds.", &|pool| pool.count_devices().1);
     }
 
     pub fn has_device(&self, id: &MinionId) -> bool {

@@ -27,7 +27,7 @@ impl Core {
             syndics: Vec::new(),
         }));
         for ids in minions.chunks(256) {
-            let returns = ids.iter().map(|id| Return { id: id.clone(), outcomes: outcomes.clone() }).collect();
+            let returns = ids.iter().map(|id| Return::new(id.clone(), outcomes.clone())).collect();
             batch.append(Entry::Returns { jid: jid.clone(), returns });
         }
         drop(batch);

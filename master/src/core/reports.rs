@@ -5,7 +5,7 @@ use sylvite_common::{Jid, Map, MinionId, Packed};
 use sylvite_topology::{Amendment, Change, KeyMark, Refusal, Sighting};
 use sylvite_transport::link::{LinkError, MAX_GRAINS, Role, Up};
 
-use super::{Core, Peer};
+use super::{Core, Moment, Peer};
 use crate::events;
 
 impl Core {
@@ -114,6 +114,9 @@ impl Core {
 
     fn handle_expect(&mut self, syndic: &MinionId, jid: &Jid, mut change: Amendment, settled: bool) {
         let Some(open) = self.open.get_mut(jid) else { return };
+        if open.tracker.awaits_syndic(syndic) {
+            self.moments.note(jid, Moment::Confirmed(syndic.clone()), jiff::Timestamp::now());
+        }
         change.added.retain(|id| open.tracker.went_through(syndic, id) || self.census.holds(Some(syndic), id));
         let change = open.tracker.handle_expect(syndic, change, settled);
         let dropped = change.dropped.clone();

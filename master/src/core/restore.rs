@@ -42,6 +42,7 @@ impl Core {
             holds_changed: Default::default(),
             doubts_arose: Default::default(),
             closed: Default::default(),
+            moments: Default::default(),
             uplinks: Default::default(),
             name: Epoch(fastrand::u64(..)),
         };

@@ -11,6 +11,7 @@ use sylvite_store::Table;
 use sylvite_topology::{KeyMark, Sender};
 use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{Answer, Dispatch, Down, Hello, Question, Refusal, Role, Sibling};
+use sylvite_transport::local::Gap;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Bulletin, Core, Mark};
@@ -63,6 +64,9 @@ struct Session {
     follows: bool,
     /// Its peer knows the questions `examine` and `retell`.
     diagnoses: bool,
+    /// And `trace` and `backlog`.
+    traces: bool,
+    is_metered: bool,
     sibling: Option<Box<Sibling>>,
 }
 
@@ -237,9 +241,9 @@ impl Core {
             self.census.minion_keyed(id, who.key().mark()).map_err(Refusal::new)?;
         }
         self.sessions.serial += 1;
-        let diagnoses = hello.is_some_and(|it| it.diagnoses);
-        let session =
-            Session { serial: self.sessions.serial, key_of: who.id().clone(), mailbox, follows, diagnoses, sibling };
+        let (diagnoses, traces, is_metered) = hello.map(|it| (it.diagnoses, it.traces, it.metered)).unwrap_or_default();
+        let (serial, key_of) = (self.sessions.serial, who.id().clone());
+        let session = Session { serial, key_of, mailbox, follows, diagnoses, traces, is_metered, sibling };
         match role {
             Role::Minion => self.attach_minion(id, session)?,
             Role::Syndic => self.attach_syndic(id, session)?,
@@ -370,6 +374,19 @@ impl Core {
 
     pub fn can_examine(&self, id: &MinionId, role: Role) -> bool {
         self.sessions.of_daemon(id, role).is_some_and(|session| session.diagnoses)
+    }
+
+    pub fn why_untraceable(&self, syndic: &MinionId) -> Option<Gap> {
+        match self.sessions.syndics.get(syndic) {
+            None => Some(Gap::Down),
+            Some(Session { mailbox: None, .. }) => Some(Gap::SaltsWire),
+            Some(session) => (!session.traces).then_some(Gap::Older),
+        }
+    }
+
+    /// Whether the syndic can be asked for its backlog, at no cost to anyone.
+    pub fn may_poll(&self, syndic: &MinionId) -> bool {
+        self.sessions.syndics.get(syndic).is_some_and(|session| session.traces && !session.is_metered)
     }
 
     /// The reply is dropped if the syndic or the minion is not connected.

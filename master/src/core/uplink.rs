@@ -23,6 +23,12 @@ pub(super) struct Uplinks {
     serial: u64,
 }
 
+impl Uplinks {
+    pub fn count(&self) -> usize {
+        self.links.len()
+    }
+}
+
 struct Uplink {
     number: u64,
     /// Wakes the link's task to send what it has now.

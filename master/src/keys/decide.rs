@@ -74,7 +74,7 @@ impl Master {
         };
         self.sightings.note(Kind::Knocked, id, from, act);
         if self.gate.may_make_noise() {
-            tracing::info!("the key of {id}, from {from}, is not accepted ({act})");
+            tracing::info!(%id, from, "the key of {id}, from {from}, is not accepted ({act})");
             self.fire(events::auth_from(id, key, act, from));
         }
         decision

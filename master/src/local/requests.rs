@@ -55,6 +55,12 @@ pub(super) async fn handle(
             who.permit_call(master, Kind::Runner, &Call::new("manage.status"), None)?;
             Reply::Diagnosis(crate::doctor::diagnose(master, &id, within).await)
         }
+        Request::View { name, query } => Reply::View(crate::views::show(master, who, &name, query).await?),
+        Request::Trace { jid, within } => {
+            let call = Call { args: vec![(&jid).into()], ..Call::new("jobs.list_job") };
+            let who = who.permit_call(master, Kind::Runner, &call, None)?;
+            Reply::Trace(Box::pin(crate::trace::trace(master, &who, &jid, within)).await.map_err(Refused)?.into())
+        }
         Request::ListKeys => {
             who.permit_call(master, Kind::Wheel, &Call::new("key.list_all"), None)?;
             Reply::Keys(survey::list_keys(master, &KeyState::ALL, survey::PATIENCE).await)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::civil::{Date, DateTime};
-use sylvite_common::entry::{Entry, JobEntry, Origin};
+use sylvite_common::entry::{Entry, JobEntry};
 use sylvite_common::function::{Error, Function, Reply, Result, Unsupported};
 use sylvite_common::glob::Glob;
 use sylvite_common::job::{Job, Return, Silence};
@@ -213,15 +213,7 @@ impl Cached {
             }
         }
         missing.retain(|id, _| !returns.contains_key(id));
-        // A master that was killed gave no outcome for the jobs that it was following.
-        runner.master.with(|core| {
-            let is_over = entry.origin != Origin::Below && !core.is_running(jid);
-            for (id, why) in missing.iter_mut().filter(|(_, why)| is_over && matches!(why, None | Some(Silence::Held)))
-            {
-                let unknown = if why.is_some() { Silence::NoResponse } else { Silence::Lost };
-                *why = Some(if core.is_held_for(jid, id) { Silence::Held } else { unknown });
-            }
-        });
+        runner.master.with(|core| core.explain_missing(&entry, &mut missing));
         let Some(sight) = runner.sight() else { return Ok(Some(Self { entry, returns, missing })) };
         let minions: Vec<MinionId> = returns.keys().chain(missing.keys()).cloned().collect();
         for id in sight.hidden(&entry.job, &minions) {

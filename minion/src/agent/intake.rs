@@ -96,7 +96,7 @@ impl Agent {
     }
 
     fn refuse(&mut self, master: usize, job: &Job, why: &str) {
-        self.deliver(Some(master), &job.jid, vec![Outcome::failure(1, not_run(why)); job.calls.len()]);
+        self.report_refusal(master, &job.jid, vec![Outcome::failure(1, not_run(why)); job.calls.len()]);
     }
 
     /// Most such jobs end without ever waiting, and then cost neither a task nor a second message.
@@ -108,7 +108,7 @@ impl Agent {
         let running = Running::sent_by(Sender::Master(Some(master)), job, &self.home);
         let mut run = Box::pin(running.clone().run());
         match run.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(outcomes) => self.deliver(Some(master), &running.job.jid, outcomes),
+            Poll::Ready(outcomes) => self.report(&running, outcomes),
             Poll::Pending => self.spawn(running, run),
         }
     }
@@ -133,7 +133,7 @@ impl Agent {
 
     fn spawn(&mut self, running: Arc<Running>, run: BoxFuture<'static, Vec<Outcome>>) {
         let Job { jid, user, .. } = &running.job;
-        tracing::info!("running job {jid} ({}) for {user}", running.job.fun().py_str());
+        tracing::info!(%jid, user, "running job {jid} ({}) for {user}", running.job.fun().py_str());
         self.lines.send(running.master(), &Up::Started(jid.clone()));
         self.home.running().insert(jid.clone(), running.clone());
         tokio::spawn(async move {

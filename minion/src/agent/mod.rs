@@ -132,7 +132,7 @@ impl Agent {
     async fn stop(&mut self, patience: impl Future<Output = ()>) {
         self.stopping = true;
         self.chores.stop(&self.home);
-        _ = self.work_until(patience, |agent| agent.home.running().is_empty()).await;
+        _ = self.work_until(patience, |agent| agent.home.running().keys().all(|jid| agent.kept.is_upgrade(jid))).await;
         let unfinished = std::mem::take(&mut *self.home.running());
         for (jid, job) in unfinished {
             job.abandon();
@@ -158,6 +158,7 @@ impl Agent {
         while !done(self) {
             self.send_events();
             self.send_returns();
+            self.home.outbox.set(&self.outbox);
             let (late, unsaved) = (self.outbox.poll_timeout(), self.post.postbox.poll_timeout());
             tokio::select! {
                 biased;

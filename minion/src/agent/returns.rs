@@ -1,6 +1,7 @@
 //! An agent's returns, between its jobs, its links and its disk.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sylvite_common::Jid;
 use sylvite_common::entry::{Entry, JobEntry, Origin};
@@ -11,9 +12,10 @@ use super::Agent;
 use crate::run::{Running, Sender};
 
 impl Agent {
-    pub(super) fn report(&mut self, Running { job, sender, .. }: &Running, outcomes: Vec<Outcome>) {
+    pub(super) fn report(&mut self, running: &Running, outcomes: Vec<Outcome>) {
+        let (Running { job, sender, .. }, returned) = (running, self.returned(outcomes, running.elapsed()));
         match *sender {
-            Sender::Master(master) => return self.deliver(master, &job.jid, outcomes),
+            Sender::Master(master) => return self.deliver(None, master, &job.jid, returned),
             Sender::Itself if !self.home.config.local => {}
             Sender::Itself | Sender::Unreported => return,
         }
@@ -24,15 +26,22 @@ impl Agent {
         }
         let minions = vec![self.home.config.id.clone()];
         let entry = JobEntry { job: Arc::new(job.clone()), origin: Origin::Minion, minions, syndics: Vec::new() };
-        self.deliver_after(Some(Entry::Job(entry)), None, &job.jid, outcomes);
+        self.deliver(Some(Entry::Job(entry)), None, &job.jid, returned);
     }
 
-    pub(super) fn deliver(&mut self, master: Option<usize>, jid: &Jid, outcomes: Vec<Outcome>) {
-        self.deliver_after(None, master, jid, outcomes);
+    /// For a job that was not started.
+    pub(super) fn report_refusal(&mut self, master: usize, jid: &Jid, outcomes: Vec<Outcome>) {
+        self.deliver(None, Some(master), jid, self.returned(outcomes, None));
     }
 
-    fn deliver_after(&mut self, job: Option<Entry>, master: Option<usize>, jid: &Jid, outcomes: Vec<Outcome>) {
-        let (returns, now) = (vec![Return { id: self.home.config.id.clone(), outcomes }], Time::now());
+    fn returned(&self, outcomes: Vec<Outcome>, ran: Option<Duration>) -> Return {
+        let returned = Return::new(self.home.config.id.clone(), outcomes).timed(ran);
+        crate::metrics::count_job(&returned, ran);
+        returned
+    }
+
+    fn deliver(&mut self, job: Option<Entry>, master: Option<usize>, jid: &Jid, returned: Return) {
+        let (returns, now) = (vec![returned], Time::now());
         let master = master.filter(|it| self.lines.to(*it).is_some());
         self.outbox.push(job.into_iter().chain([Entry::Returns { jid: jid.clone(), returns }]).collect(), master, now);
         if !self.lines.is_up() {

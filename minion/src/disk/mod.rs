@@ -24,7 +24,7 @@ pub(crate) const INTERRUPTED: &str =
 pub struct Kept {
     pub(crate) ledger: Ledger,
     pub(crate) spool: Spool,
-    /// It has a folder for each job that the next run can finish, which the `pkg` functions make.
+    /// It has a folder for each job that the next run can finish, which the `pkg` functions and an upgrade make.
     sequels: PathBuf,
 }
 
@@ -41,6 +41,10 @@ impl Kept {
 
     pub(crate) fn has_sequel(&self, jid: &Jid) -> bool {
         self.sequels.join(jid.as_str()).is_dir()
+    }
+
+    pub(crate) fn is_upgrade(&self, jid: &Jid) -> bool {
+        self.sequels.join(jid.as_str()).join(sylvite_firmware::agent::MARK).exists()
     }
 
     /// The unfinished jobs that can be taken up.
@@ -71,7 +75,7 @@ pub fn left_behind<'a>(
     let mut entries: Vec<_> = spooled.into_iter().map(|entry| (entry, true)).collect();
     for (jid, calls) in unfinished {
         if entries.iter().all(|(kept, _)| kept[0].jid() != Some(jid)) {
-            let returns = vec![Return { id: id.clone(), outcomes: vec![Outcome::failure(1, INTERRUPTED); calls] }];
+            let returns = vec![Return::new(id.clone(), vec![Outcome::failure(1, INTERRUPTED); calls])];
             entries.push((vec![Entry::Returns { jid: jid.clone(), returns }], false));
         }
     }

@@ -78,7 +78,7 @@ mod tests {
         let spool = Spool::new(dir.path());
         let [whole, torn] = [1, 2].map(|number| Entry::Returns {
             jid: format!("{number:020}").parse().unwrap(),
-            returns: vec![Return { id: "m".parse().unwrap(), outcomes: vec![Outcome::success(&Value::secret("pw"))] }],
+            returns: vec![Return::new("m".parse().unwrap(), vec![Outcome::success(&Value::secret("pw"))])],
         });
         [&whole, &torn].iter().for_each(|entry| spool.write(std::slice::from_ref(entry)).unwrap());
         let path = spool.0.join(torn.jid().unwrap().as_str());

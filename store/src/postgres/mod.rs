@@ -123,11 +123,12 @@ impl Database for Postgres {
     fn rows(&self, filter: Filter<'_>, after: Seq, bytes: usize) -> Result<Vec<Row>> {
         let (condition, jid) = match filter {
             Filter::All => ("$3 IS NULL", None),
-            Filter::Jobs => ("$3 IS NULL AND kind = 'job'", None),
+            Filter::Jobs | Filter::EarlierJobs => ("$3 IS NULL AND kind = 'job'", None),
             Filter::Of(jid) => ("jid = $3", Some(jid.as_str())),
         };
-        let sql =
-            paged("seq, count, time, kind, jid", &format!("sylvite_journal WHERE seq > $2 AND {condition}"), "seq");
+        let (beyond, order) = filter.direction();
+        let source = format!("sylvite_journal WHERE seq {beyond} $2 AND {condition}");
+        let sql = paged("seq, count, time, kind, jid", &source, order);
         let params =
             [(&signed(bytes as u64) as _, Type::INT8), (&signed(after) as _, Type::INT8), (&jid as _, Type::TEXT)];
         let read = |it: &tokio_postgres::Row| {
@@ -173,6 +174,16 @@ impl Database for Postgres {
         let sql =
             "SELECT coalesce(sum(least(count, seq - $1)), 0)::bigint FROM sylvite_journal WHERE seq > $1 AND seq <= $2";
         Ok(self.session.number(sql, &[(&signed(after), Type::INT8), (&signed(upto), Type::INT8)])? as u64)
+    }
+
+    fn bytes(&self, after: Seq) -> Result<u64> {
+        let sql = "SELECT coalesce(sum(length(body)), 0)::bigint FROM sylvite_journal WHERE seq > $1";
+        Ok(self.session.number(sql, &[(&signed(after), Type::INT8)])? as u64)
+    }
+
+    fn size(&self) -> Result<u64> {
+        let sql = "SELECT pg_total_relation_size('sylvite_journal') + pg_total_relation_size('sylvite_state')";
+        Ok(self.session.number(sql, &[])? as u64)
     }
 
     fn overflow(&self, after: Seq, upto: Seq, bytes: u64) -> Result<Option<Seq>> {

@@ -5,6 +5,7 @@ mod changes;
 mod facts;
 mod moves;
 mod sighting;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ pub use moves::KeyMark;
 pub use sighting::Sighting;
 use sylvite_common::Packed;
 use sylvite_common::{Map, MinionId};
+pub use tally::Tally;
 
 /// An id belongs to whoever claimed it first, this master or one branch, until that holder lets it go or its minion moves.
 #[derive(Default)]
@@ -32,6 +34,7 @@ pub struct Census {
     doubts: BTreeMap<MinionId, BTreeSet<MinionId>>,
     unsaved: BTreeSet<MinionId>,
     sharing: Sharing,
+    tallies: tally::Tallies,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -175,7 +178,7 @@ impl Census {
         if old.is_some_and(is_same) {
             self.set_connected(id, member.connected);
         } else {
-            self.members.insert(id.clone(), member);
+            self.insert_member(id, member);
             self.note(id, Delta::Whole);
             self.seek_other_way(id);
         }
@@ -183,7 +186,9 @@ impl Census {
 
     fn set_connected(&mut self, id: &MinionId, connected: bool) {
         if let Some(member) = self.members.get_mut(id).filter(|member| member.connected != connected) {
+            self.tallies.remove(member);
             member.connected = connected;
+            self.tallies.add(member);
             self.note(id, Delta::Presence);
             self.seek_other_way(id);
         }
@@ -191,7 +196,7 @@ impl Census {
 
     /// Frees an id, which passes to a branch that was refused it, if there is one.
     fn release(&mut self, id: &MinionId) {
-        self.members.remove(id);
+        self.take_member(id);
         self.note(id, Delta::Whole);
         let spare = self.branches.values_mut().find_map(|branch| branch.spares.remove(id)).map(|it| it.member);
         if let Some(heir) = spare.or_else(|| self.branches.values_mut().find_map(|branch| branch.take_contested(id))) {

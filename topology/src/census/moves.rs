@@ -122,8 +122,8 @@ impl Census {
 
     /// The holder's own claim becomes a spare, which keeps jobs for the minion from going its way too.
     fn hand_over(&mut self, id: &MinionId, member: Member) {
-        let Some(old) = self.members.remove(id) else { return };
-        self.members.insert(id.clone(), Member { former: old.region().cloned(), ..member });
+        let Some(old) = self.take_member(id) else { return };
+        self.insert_member(id, Member { former: old.region().cloned(), ..member });
         self.note(id, Delta::Whole);
         if let Some(branch) = old.region().and_then(|it| self.branches.get_mut(it)).filter(|it| it.connected) {
             branch.spares.insert(id.clone(), Spare { member: old, refusal: None });

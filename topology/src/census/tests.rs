@@ -29,8 +29,14 @@ fn join(census: &mut Census, syndic: &str, scope: Option<&str>, names: &[&str]) 
     refusals
 }
 
-/// Each member with its path, and `!` if it is down.
+/// Each member with its path, and `!` if it is down. It checks the tallies too.
 fn listing(census: &Census) -> String {
+    let count = |syndic: Option<&MinionId>| {
+        let members = || census.members().filter(|it| syndic.is_none() || it.1.region() == syndic);
+        Tally { known: members().count(), connected: members().filter(|it| it.1.connected).count() }
+    };
+    assert_eq!(census.tally(), count(None));
+    census.syndics().for_each(|(syndic, _)| assert_eq!(census.tally_behind(syndic), count(Some(syndic))));
     let line = |(id, member): (&MinionId, &Member)| {
         let path: String = member.path.iter().map(|syndic| format!("{syndic}/")).collect();
         format!("{path}{id}{}", if member.connected { "" } else { "!" })

@@ -142,6 +142,17 @@ impl Pool {
         self.devices.get(device)?.grant.as_ref().filter(|grant| grant.withdrawn.is_none()).map(|grant| &grant.proxy)
     }
 
+    pub fn proxies(&self) -> impl Iterator<Item = &MinionId> {
+        self.proxies.keys()
+    }
+
+    /// Those of the inventory, and how many of them have a holder.
+    pub fn count_devices(&self) -> (usize, usize) {
+        let listed = self.devices.values().filter(|it| !it.candidates.is_empty());
+        let is_held = |it: &Device| it.grant.as_ref().is_some_and(|grant| grant.withdrawn.is_none());
+        listed.fold((0, 0), |(all, held), it| (all + 1, held + usize::from(is_held(it))))
+    }
+
     pub fn devices(&self) -> impl Iterator<Item = &MinionId> {
         self.devices.keys().filter(|id| self.has_device(id))
     }

@@ -81,7 +81,7 @@ fn the_journal_gives_back_who_may_still_return() {
     let (jid, target) = ("20260101000000000000".parse().unwrap(), Target::Glob("*".into()));
     let job = Arc::new(Job::new(jid, target, Vec::new(), ""));
     let results = [
-        Entry::Returns { jid: job.jid.clone(), returns: vec![Return { id: id("a"), outcomes: Vec::new() }] },
+        Entry::Returns { jid: job.jid.clone(), returns: vec![Return::new(id("a"), Vec::new())] },
         Entry::Missing { jid: job.jid.clone(), ids: ids("a b"), why: Silence::Lost },
         Entry::Missing { jid: job.jid.clone(), ids: ids("off"), why: Silence::NotConnected },
     ];

@@ -59,6 +59,9 @@ pub struct Hello {
     /// It knows the questions `examine` and `retell`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub diagnoses: bool,
+    /// It knows the questions `trace` and `backlog`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub traces: bool,
     /// With a petition: it would rather be told its standing in this role.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub standing_as: Option<Role>,
@@ -145,6 +148,7 @@ impl Hello {
             has_others: false,
             sibling: None,
             diagnoses: true,
+            traces: role == Role::Syndic,
             standing_as: None,
             passes: None,
             metered: false,

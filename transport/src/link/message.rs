@@ -16,7 +16,7 @@ use sylvite_topology::{Assignment, Change, Renewal};
 
 use super::{Digests, LinkError, Omitted, Time, frame};
 use crate::keys::{Challenge, Presence};
-use crate::local::{Diagnosis, Key, KeyAction, KeyReport, Tree};
+use crate::local::{Diagnosis, Key, KeyAction, KeyReport, Stage, Tree};
 
 /// The most that one job may take once encoded, with its arguments and target.
 pub const MAX_JOB: usize = 16 << 20;
@@ -195,6 +195,14 @@ pub enum Question {
     Examine(MinionId),
     /// The region is to name every member again, because its scope has changed.
     Retell,
+    /// Where the time of this job went. This and the next go only to a peer whose hello has `traces`.
+    Trace {
+        jid: Jid,
+        /// The minions that the asker may see, if not all.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        only: Option<Vec<MinionId>>,
+    },
+    Backlog,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -205,6 +213,10 @@ pub enum Answer {
     Keys(KeyReport),
     Proofs(Vec<Presence>),
     Diagnosis(Box<Diagnosis>),
+    /// `None` if its journal does not have the job, or cannot be read.
+    Trace(Option<Box<Stage>>),
+    /// How many entries it has yet to hand up, if it can tell.
+    Backlog(Option<u64>),
 }
 
 /// Done once for all the links that the job crosses. It fails for a job beyond the limits.

@@ -27,6 +27,7 @@ mod siblings;
 mod tests;
 pub(crate) mod tls;
 mod token;
+pub mod vitals;
 mod wire;
 
 pub use backoff::Backoff;

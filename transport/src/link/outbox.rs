@@ -56,6 +56,10 @@ impl Outbox {
         self.unacked.len() >= MAX_ENTRIES / 2 || self.bytes >= MAX_BYTES / 2
     }
 
+    pub fn len(&self) -> usize {
+        self.unacked.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.unacked.is_empty()
     }

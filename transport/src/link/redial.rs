@@ -8,7 +8,7 @@ use sylvite_common::config::Several;
 
 use super::dial::METERED_LOOK;
 use super::siblings::{Siblings, Ticket};
-use super::{Backoff, DialError, Dialer, Outbound, Terms, Time, clock};
+use super::{Backoff, DialError, Dialer, Outbound, Terms, Time, clock, vitals};
 use crate::once::OncePerStart;
 
 /// How often a link that is not needed looks whether its address still leads to the same master as another's.
@@ -28,6 +28,7 @@ pub struct Redialer {
     at: usize,
     backoff: Backoff,
     up_since: Option<Time>,
+    counted: Option<vitals::Counted>,
     starting: bool,
     failback: Option<Duration>,
     siblings: Option<Arc<Siblings>>,
@@ -40,7 +41,8 @@ impl Redialer {
         let failback = if let Several::Failover { failback } = dialer.upstream.several { failback } else { None };
         let backoff = Backoff::new(&dialer.upstream, fastrand::u64(..));
         let (up_since, siblings, ticket, starting) = (None, None, None, ANNOUNCING.is_due(dialer.name()));
-        Self { dialers: dialer.each(), first: 0, at: 0, backoff, up_since, starting, failback, siblings, ticket }
+        let dialers = dialer.each();
+        Self { dialers, first: 0, at: 0, backoff, up_since, counted: None, starting, failback, siblings, ticket }
     }
 
     /// One for each link that the node is to keep.
@@ -69,6 +71,10 @@ impl Redialer {
 
     /// The link has ended. The next is to the following master, or with `to_first` to the first.
     pub fn handle_lost(&mut self, to_first: bool) {
+        if self.dialers[self.at].device.is_none() {
+            vitals::set_trouble(format!("it has lost the link to the master {}", self.master()));
+        }
+        self.counted = None;
         self.at = if to_first { 0 } else { (self.at + 1) % self.dialers.len() };
         if let (Some(_), Some(siblings)) = (self.ticket.take().map(drop), &self.siblings) {
             siblings.losses.send_replace(());
@@ -111,6 +117,7 @@ impl Redialer {
                 Ok(link) => {
                     ANNOUNCING.handle_done(dialer.name());
                     (self.up_since, self.starting, self.ticket) = (Some(Time::now()), false, ticket);
+                    self.counted = Some(vitals::Counted::new());
                     return Ok(link);
                 }
                 Err(error) => error,
@@ -136,8 +143,16 @@ impl Redialer {
 }
 
 fn tell(dialer: &Dialer, error: &DialError, told: &mut String) {
+    // A master repeats that a key waits, within one attempt.
+    if !matches!(error, DialError::Waiting(_)) || error.to_string() != *told {
+        vitals::count_failure(error);
+    }
+    if dialer.device.is_none() {
+        vitals::set_trouble(format!("{} has no link to the master {}: {error}", dialer.name(), dialer.master()));
+    }
     if error.to_string() != *told {
         *told = error.to_string();
-        tracing::warn!("{} has no link to the master {}, and keeps trying: {error}", dialer.name(), dialer.master());
+        let (id, master) = (dialer.name(), dialer.master());
+        tracing::warn!(%id, master, "{id} has no link to the master {master}, and keeps trying: {error}");
     }
 }

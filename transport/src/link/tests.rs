@@ -208,7 +208,7 @@ fn version_1_is_on_the_wire_as_specified() {
 
 fn entry(number: u32) -> Entry {
     let outcomes = vec![sylvite_common::job::Outcome::success(&true.into())];
-    let returns = vec![sylvite_common::job::Return { id: "m".parse().unwrap(), outcomes }];
+    let returns = vec![sylvite_common::job::Return::new("m".parse().unwrap(), outcomes)];
     Entry::Returns { jid: format!("{number:020}").parse().unwrap(), returns }
 }
 

@@ -31,6 +31,10 @@ pub enum Request {
     Tree,
     /// Answered by [`Reply::Diagnosis`].
     Doctor { id: MinionId, within: Duration },
+    /// Answered by [`Reply::Trace`].
+    Trace { jid: Jid, within: Duration },
+    /// A part of what the web console shows. It changes nothing, and is answered by [`Reply::View`].
+    View { name: String, query: Vec<(String, String)> },
     /// Every key of this master, and those that wait in any region. Answered by [`Reply::Keys`].
     ListKeys,
     /// Answered by [`Reply::Keys`] with those that were changed, as they were before.
@@ -75,7 +79,9 @@ pub enum Reply {
     Events(Vec<(u64, Event)>),
     Tree(Tree),
     Diagnosis(Diagnosis),
+    Trace(Box<super::Trace>),
     Keys(KeyReport),
+    View(Value),
     /// The request was not allowed. Nothing follows.
     Denied(Denial),
     Session(Session),

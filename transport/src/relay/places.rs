@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use sylvite_common::metrics::Report;
+
 pub(super) struct Places {
     most: usize,
     most_for_one: usize,
@@ -34,6 +36,11 @@ impl Places {
         taken.all += 1;
         *taken.by_address.entry(address).or_default() += 1;
         Ok(Place(self, address))
+    }
+
+    pub fn measure(&self, report: &mut Report) {
+        report.gauge("sylvite_relay_links", "Links that it carries.", self.taken().all);
+        report.gauge("sylvite_relay_links_limit", "How many it may carry.", self.most);
     }
 
     fn taken(&self) -> MutexGuard<'_, Taken> {

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use sylvite_common::config::RelayConfig;
+use sylvite_common::metrics::Report;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
@@ -28,6 +30,8 @@ const MAX_OPENING: usize = 1024;
 
 /// What strangers can have logged: one warning in this time.
 const QUIET: Duration = Duration::from_secs(1);
+
+static REFUSALS: AtomicU64 = AtomicU64::new(0);
 
 /// A relay that is listening.
 pub struct Relay {
@@ -93,6 +97,25 @@ impl Relay {
         Ok(Self { listener, shared: Arc::new(shared) })
     }
 
+    /// Tells at any time how it is.
+    pub fn meter(&self) -> impl Fn(&mut Report) + use<> {
+        let shared = self.shared.clone();
+        move |report| {
+            let has_master = shared.has_master();
+            if !has_master {
+                report.problem("no master has dialled in");
+            }
+            report.flag("sylvite_relay_master_up", "Whether its master has dialled in.", has_master);
+            shared.places.measure(report);
+            let refusals = REFUSALS.load(Ordering::Relaxed);
+            report.counter(
+                "sylvite_relay_refusals_total",
+                "Connections beyond a limit, or of a wrong master.",
+                refusals,
+            );
+        }
+    }
+
     /// It holds nothing, so it can stop at any moment.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), Infallible> {
         let mut stop = std::pin::pin!(stop);
@@ -146,7 +169,7 @@ impl Shared {
         let (theirs, ours) = (from.ip().to_canonical(), socket.local_addr()?.ip().to_canonical());
         if self.is_private && theirs != ours && !theirs.is_loopback() {
             return Err(self.refuse(from, "this port is for the master above, and not for nodes"));
-        } else if lock(&self.line).as_ref().is_some_and(|line| !line.is_closed()) {
+        } else if self.has_master() {
             return Ok(socket);
         }
         socket.write_all(&NO_MASTER).await?;
@@ -207,7 +230,12 @@ impl Shared {
         Ok(splice(node, master?).await?)
     }
 
+    fn has_master(&self) -> bool {
+        lock(&self.line).as_ref().is_some_and(|line| !line.is_closed())
+    }
+
     fn refuse(&self, from: SocketAddr, why: &str) -> LinkError {
+        REFUSALS.fetch_add(1, Ordering::Relaxed);
         let (mut quiet_until, now) = (lock(&self.quiet_until), Time::now());
         if *quiet_until <= now {
             *quiet_until = now + QUIET;

@@ -58,8 +58,10 @@ impl Reloadable for SyndicConfig {
     }
 
     fn options(&self) -> Map {
-        let (up, mut all) =
-            (&self.upstream, node_options(&self.node, ["syndic_user", "syndic_pidfile", "syndic_log_file"]));
+        let (up, mut all) = (
+            &self.upstream,
+            node_options(&self.node, ["syndic_user", "syndic_pidfile", "syndic_log_file", "syndic_metrics_listen"]),
+        );
         let each = |part: fn(&Upstream) -> String| up.each().map(|it| part(&it)).collect::<Vec<_>>();
         all.extend(described(&[
             ("id", &self.id),
@@ -101,7 +103,7 @@ impl Reloadable for RelayConfig {
     }
 
     fn options(&self) -> Map {
-        let mut all = node_options(&self.node, ["user", "pidfile", "log_file"]);
+        let mut all = node_options(&self.node, ["user", "pidfile", "log_file", "metrics_listen"]);
         all.extend(described(&[
             ("interface", &self.address.ip()),
             ("link_port", &self.address.port()),

@@ -23,6 +23,9 @@ impl Reloadable for MasterConfig {
 
     fn keep(&mut self, old: &Self, names: &[String]) {
         keep_written(&mut self.opts, &old.opts, names);
+        if would_end_darkness(self, old) {
+            self.node.metrics_listen = old.node.metrics_listen;
+        }
         let (old, waits) = (old.clone(), self.classic.as_ref().map(|it| (it.syndic_wait, it.gather_job_timeout)));
         (self.interface, self.link, self.link_port, self.dark) = (old.interface, old.link, old.link_port, old.dark);
         (self.classic, self.key_signing, self.store) = (old.classic, old.key_signing, old.store);
@@ -41,8 +44,14 @@ impl Reloadable for MasterConfig {
     fn also_fixed(&self, old: &Self) -> Vec<&'static str> {
         let limits = |it: &Self| (it.reactor.workers, it.reactor.backlog);
         let region = ["syndic_master", "syndic_listen"].into_iter().filter(|_| self.is_region != old.is_region);
-        region.chain((limits(self) != limits(old)).then_some("engines")).collect()
+        let others = [(limits(self) != limits(old), "engines"), (would_end_darkness(self, old), "metrics_listen")];
+        region.chain(others.into_iter().filter(|it| it.0).map(|it| it.1)).collect()
     }
+}
+
+/// A master stays dark until its restart, whatever its config says by then.
+fn would_end_darkness(new: &MasterConfig, old: &MasterConfig) -> bool {
+    old.dark.is_on && new.node.metrics_listen.is_some_and(|it| !it.ip().is_loopback())
 }
 
 /// The master's config, as `salt-api` reads it.
@@ -66,7 +75,7 @@ impl Reloadable for OfApi {
         all.extend(written.get(SECTION).and_then(Value::as_map).cloned().unwrap_or_default());
         let beside = ["netapi_enable_clients", "timeout", "failhard"];
         all.extend(beside.into_iter().filter_map(|name| Some((Value::from(name), written.get(name)?.clone()))));
-        all.extend(node_options(&self.api.node, ["user", "api_pidfile", "api_logfile"]));
+        all.extend(node_options(&self.api.node, ["user", "api_pidfile", "api_logfile", "api_metrics_listen"]));
         all
     }
 

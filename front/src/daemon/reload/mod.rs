@@ -91,16 +91,19 @@ fn described(settings: &[(&str, &dyn std::fmt::Debug)]) -> Map {
     settings.iter().map(|(name, value)| (Value::from(*name), Value::from(format!("{value:?}")))).collect()
 }
 
-/// Three of them have other names for some daemons.
-fn node_options(node: &NodeConfig, [user, pidfile, log_file]: [&str; 3]) -> Map {
+/// Four of them have other names for some daemons.
+fn node_options(node: &NodeConfig, [user, pidfile, log_file, metrics]: [&str; 4]) -> Map {
     described(&[
         (user, &node.user),
         (pidfile, &node.pidfile),
         (log_file, &node.log_file),
+        (metrics, &node.metrics_listen),
         ("pki_dir", &node.pki_dir),
         ("cachedir", &node.cachedir),
         ("sock_dir", &node.sock_dir),
         ("log_level", &node.log_level),
         ("log_level_logfile", &node.log_level_logfile),
+        ("log_fmt_console", &node.log_fmt_console),
+        ("log_fmt_logfile", &node.log_fmt_logfile),
     ])
 }

@@ -161,6 +161,7 @@ impl Core {
             open.teller.missing(&awaited, &why);
         }
         if !ids.is_empty() {
+            crate::metrics::counts::missing(&why, ids.len());
             self.journal.append(Entry::Missing { jid: jid.clone(), ids, why });
         }
         self.review(jid);

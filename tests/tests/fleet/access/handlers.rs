@@ -25,6 +25,8 @@ fn requests(master: &Node) -> Vec<Request> {
         Request::Events { after: Some(0) },
         Request::Tree,
         Request::Doctor { id: "m1".parse().unwrap(), within: Duration::from_secs(5) },
+        Request::View { name: "tree".into(), query: Vec::new() },
+        Request::Trace { jid: "20260101000000000000".parse().unwrap(), within: Duration::from_secs(5) },
         Request::ListKeys,
         Request::ChangeKeys { action: KeyAction::Delete, keys: vec![key] },
         Request::ForgetLinks(vec!["*".into()]),

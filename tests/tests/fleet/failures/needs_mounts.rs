@@ -15,7 +15,8 @@ fn a_full_disk_refuses_jobs_acknowledges_nothing_and_recovers() {
     );
     std::fs::set_permissions(top.write("bin/salt-master", script), std::fs::Permissions::from_mode(0o755)).unwrap();
     std::fs::create_dir_all(&cache).unwrap();
-    fleet.configure_master(&top, None, "");
+    let metrics = crate::monitoring::Port::claim();
+    fleet.configure_master(&top, None, &metrics.option());
     let usual = top.install(Commands::Folder(top.root.join("bin")));
     fleet.start(&top, "salt-master", "master");
     top.install(usual);
@@ -29,6 +30,8 @@ fn a_full_disk_refuses_jobs_acknowledges_nothing_and_recovers() {
     top.run(&format!("salt m1 {}", append(&m1, "refused")))
         .fails(1, "the master takes no jobs now, because the store cannot write");
     doctor::finds(&top, "m1", &["master: store"]);
+    metrics.says("failing", "the store cannot write");
+    metrics.has_some(r#"sylvite_store_commits_total{result="failed"}"#);
     gate.open();
     let spooled = format!("var/cache/salt/minion/sylvite/spool/{jid}");
     wait_until("the minion to keep its return", || m1.has(&spooled));
@@ -36,5 +39,6 @@ fn a_full_disk_refuses_jobs_acknowledges_nothing_and_recovers() {
     std::fs::remove_file(&ballast).unwrap();
     wait_until("the return to be acknowledged", || !m1.has(&spooled));
     top.run(&format!("salt m1 {}", append(&m1, "ran"))).ok();
+    metrics.says("ok", "");
     assert_eq!((top.returns_of(&jid), log_of(&m1)), (json!({"m1": Gate::OUTPUT}), "ran".into()));
 }

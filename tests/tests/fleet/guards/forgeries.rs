@@ -20,7 +20,7 @@ fn id(text: &str) -> MinionId {
 
 fn returned(jid: &Jid, minion: &str, text: &str) -> Entry {
     let outcomes = vec![Outcome::success(&text.into())];
-    Entry::Returns { jid: jid.clone(), returns: vec![Return { id: id(minion), outcomes }] }
+    Entry::Returns { jid: jid.clone(), returns: vec![Return::new(id(minion), outcomes)] }
 }
 
 fn missing(jid: &Jid, minion: &str) -> Entry {

@@ -69,7 +69,12 @@ impl Stranger {
 
     #[track_caller]
     pub fn join(&self, key: &KeyPair, id: &str, role: Role) -> Peer<'_> {
-        let (stream, Greeting::Welcome(terms)) = self.greet(key, &Self::hello(id, role)) else { panic!("not welcome") };
+        self.join_with(key, &Self::hello(id, role))
+    }
+
+    #[track_caller]
+    pub fn join_with(&self, key: &KeyPair, hello: &Hello) -> Peer<'_> {
+        let (stream, Greeting::Welcome(terms)) = self.greet(key, hello) else { panic!("not welcome") };
         Peer { stranger: self, link: self.wait(async { Link::new(stream, terms, Side::Lower) }), sent: 0 }
     }
 
