@@ -3,6 +3,7 @@
 mod express;
 mod feed;
 mod ranked;
+mod relay;
 mod rounds;
 
 use std::sync::Arc;
@@ -12,13 +13,14 @@ use crate::errands::Forwarded;
 use bytes::Bytes;
 pub(crate) use ranked::Ranked;
 pub(crate) use rounds::{Rounds, Tier};
-use sylvite_common::entry::Origin;
+use sylvite_common::job::Job;
+use sylvite_common::{Jid, MinionId};
 use sylvite_store::Journal;
 use sylvite_topology::Selection;
-use sylvite_transport::link::{Dispatch, Down, Incoming, Link, LinkError, Side, Terms, Time, Up, decode_job};
+use sylvite_transport::link::{Down, Incoming, Link, LinkError, Side, Terms, Time, Up};
 use tokio::net::UnixStream;
 
-use crate::core::{Audience, Core, Launch, Upper};
+use crate::core::{Core, Upper};
 use crate::files::Asked;
 use crate::master::Master;
 use crate::survey;
@@ -45,6 +47,14 @@ impl Tier for Arc<Master> {
 
     fn step<T>(&self, step: impl FnOnce(&mut Core) -> T) -> T {
         self.with(step)
+    }
+
+    async fn recall(&self, jid: &Jid) -> Result<bool, LinkError> {
+        Master::recall(self, jid).await
+    }
+
+    fn admit(&self, job: &Job, selection: Selection<'_>) -> Result<Option<Vec<MinionId>>, String> {
+        self.admit_from_above(job, selection)
     }
 }
 
@@ -114,7 +124,10 @@ impl<'a> Uplink<'a> {
 
     async fn handle(&mut self, message: Down, body: Bytes) -> Result<(), LinkError> {
         match message {
-            Down::Job(dispatch) => self.relay(dispatch, body).await?,
+            Down::Job(dispatch) => {
+                let (master, has_passed) = (self.master, |deadline| Time::now() >= deadline);
+                self.rounds.relay(master, dispatch, body, has_passed, |it| master.launch(it)).await?;
+            }
             Down::Withdraw { jid, ids } => {
                 self.master.recall(&jid).await?;
                 self.master.with(|core| core.handle_withdrawal(&jid, ids));
@@ -132,55 +145,6 @@ impl<'a> Uplink<'a> {
                     sink.send(Up::Answer { number, answer: survey::answer(&master, question, within).await });
                 });
             }
-        }
-        Ok(())
-    }
-
-    /// A job that cannot be taken gets no answer, and the master above says so when its time is up.
-    async fn relay(&mut self, Dispatch { deadline, path, only }: Dispatch, body: Bytes) -> Result<(), LinkError> {
-        let job = Arc::new(decode_job(&body)?);
-        // A held job comes again on every link until its outcome has gone up.
-        let is_repeat = job.hold.is_some() && self.master.recall(&job.jid).await?;
-        self.rounds.handle_job(&job.jid);
-        let launch = || {
-            if Time::now() >= deadline {
-                return Err("it came after its deadline".to_owned());
-            }
-            let matcher = job.target.compile().map_err(|error| error.to_string())?;
-            let selection = Selection { matcher: &matcher, above: &path, only: only.as_deref() };
-            let audience = Audience::Above(self.rounds.sink.clone());
-            let checked = match self.master.admit_from_above(&job, selection) {
-                Ok(checked) => checked,
-                Err(_) if is_repeat => return Ok(None),
-                Err(why) => {
-                    self.master.with(|core| core.refuse_job(job.clone(), selection, audience, &why));
-                    return Ok(None);
-                }
-            };
-            let selection = Selection { only: checked.as_deref().or(selection.only), ..selection };
-            if is_repeat {
-                self.master.with(|core| core.handle_held_again(job.clone(), selection, deadline));
-                return Ok(None);
-            }
-            match self.master.launch(Launch {
-                job: job.clone(),
-                body,
-                selection,
-                deadline,
-                origin: Origin::Above,
-                audience,
-            }) {
-                Err(why) if job.hold.is_some() => {
-                    self.master.with(|core| {
-                        core.refuse_job(job.clone(), selection, Audience::Above(self.rounds.sink.clone()), &why)
-                    });
-                    Ok(None)
-                }
-                launched => launched,
-            }
-        };
-        if let Err(why) = launch() {
-            tracing::warn!("job {} from the master above is not run: {why}", job.jid);
         }
         Ok(())
     }

@@ -3,24 +3,39 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use sylvite_common::Jid;
 use sylvite_common::config::TagFilter;
+use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
+use sylvite_common::job::Job;
+use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Seq};
+use sylvite_topology::Selection;
 use sylvite_transport::link::{LinkError, Session, Up};
 use tokio::sync::Notify;
 
 use super::BATCH_BYTES;
 use super::express::Express;
 use super::feed::Feed;
-use crate::core::{Core, Inbox, Sink, Upper, mailbox};
+use crate::core::{Core, Inbox, Peer, Sink, Upper, mailbox};
 
-/// As much of a master as its links above need.
+/// As much of a master as its links need.
 pub(crate) trait Tier {
     fn journal(&self) -> &Journal;
 
     /// Runs one step on the core.
     fn step<T>(&self, step: impl FnOnce(&mut Core) -> T) -> T;
+
+    /// Whether the job is known, here or in the journal.
+    async fn recall(&self, jid: &Jid) -> Result<bool, LinkError>;
+
+    /// For a job from above: the only minions that it may run on, if it is limited here.
+    fn admit(&self, job: &Job, selection: Selection<'_>) -> Result<Option<Vec<MinionId>>, String>;
+
+    /// Whether a delivery, from a node that has other masters, is the return of a job that one of those has sent.
+    async fn is_stray(&self, peer: &Peer, entries: &[Entry]) -> Result<bool, LinkError> {
+        let [Entry::Returns { jid, .. }] = entries else { return Ok(false) };
+        Ok(!self.recall(jid).await? || self.step(|core| core.is_stray(peer, jid)))
+    }
 }
 
 pub(crate) struct Rounds {
@@ -59,7 +74,7 @@ impl Rounds {
     }
 
     /// The job has come on this link.
-    pub fn handle_job(&mut self, jid: &Jid) {
+    pub(super) fn handle_job(&mut self, jid: &Jid) {
         self.express.add(jid);
     }
 

@@ -10,15 +10,15 @@ use crate::errands::Errands;
 use bytes::Bytes;
 use sylvite_common::Packed;
 use sylvite_common::capability::{BoxFuture, Environments};
-use sylvite_common::entry::Entry;
 use sylvite_transport::link::{Acceptor, Digest, Digests, Omitted, Receipts, Role, Side, Terms, Time, Up};
 use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
 use tokio::sync::{mpsc, oneshot};
 
 use super::admit::Stranger;
+use crate::above::Tier;
 use crate::core::{Ask, Order, Peer, unpack_grains};
 use crate::doctor::Kind;
-use crate::files::Desk;
+use crate::files::{Desk, Patron};
 use crate::master::{Attached, MAX_WAIT_FOR_DISK, Master, disk_is_behind};
 
 /// A link with more than this waiting to be sent is closed.
@@ -40,7 +40,7 @@ pub(super) async fn run(
     let (session, from) = (Attached { master, peer }, stranger.from.clone());
     let (id, role) = (session.peer.id(), session.peer.role());
     let how = if Acceptor::has_resumed(&stranger.stream) { ", by a ticket" } else { "" };
-    tracing::info!("{role} {id} is connected from {from}{how}");
+    tracing::info!(%role, %id, %from, "{role} {id} is connected from {from}{how}");
     let result = match Box::pin(Served::open(&session, *stranger, terms)).await {
         Ok(mut served) => served.serve(orders).await,
         Err(error) => Err(error),
@@ -50,9 +50,9 @@ pub(super) async fn run(
     match result {
         Ok(()) => tracing::info!("the link of {role} {id} is closed, for a newer one or with its key"),
         Err(LinkError::Closed) if matches!(role, Role::Minion | Role::Caller) => {
-            tracing::info!("{role} {id} has disconnected")
+            tracing::info!(%role, %id, "{role} {id} has disconnected")
         }
-        Err(error) => tracing::warn!("lost the link to {role} {id} at {from}: {error}"),
+        Err(error) => tracing::warn!(%role, %id, %from, "lost the link to {role} {id} at {from}: {error}"),
     }
 }
 
@@ -119,7 +119,7 @@ impl<'a> Served<'a> {
                     Some(order) => self.obey(order)?,
                     None => return Ok(()),
                 },
-                answer = self.desk.next(self.peer) => self.link.send_loose(&answer?, Bytes::new())?,
+                answer = self.desk.next(self.peer.role()) => self.link.send_loose(&answer?, Bytes::new())?,
                 answer = self.errands.next() => self.link.send_loose(&answer, Bytes::new())?,
                 delivery = self.throttle.next() => {
                     Box::pin(self.take(delivery)).await?;
@@ -174,10 +174,7 @@ impl<'a> Served<'a> {
     }
 
     async fn take(&mut self, Delivery { seq, entries, urgent }: Delivery) -> Result<(), LinkError> {
-        if let [Entry::Returns { jid, .. }] = &entries[..]
-            && self.has_other_masters
-            && (!self.master.recall(jid).await? || self.master.with(|core| core.is_stray(self.peer, jid)))
-        {
+        if self.has_other_masters && self.master.is_stray(self.peer, &entries).await? {
             return self.link.send(&Down::Disown(seq));
         }
         self.master.wait_for_room().await?;
@@ -230,10 +227,11 @@ impl<'a> Served<'a> {
             Up::Pillar { number, grains, hold, from, digests } => {
                 self.compile(number, grains, hold, from.map(|it| *it).unwrap_or_default(), digests.map(|it| *it))
             }
-            Up::File { number, request } => self
-                .desk
-                .take(self.master, self.peer, number, *request)
-                .map_or(Ok(()), |answer| self.link.send(&answer)),
+            Up::File { number, request } => {
+                let (id, role) = (self.peer.id().clone(), self.peer.role());
+                let patron = Patron { id, role, server: self.master.files(), config: self.master.config() };
+                self.desk.take(patron, number, *request).map_or(Ok(()), |answer| self.link.send(&answer))
+            }
             Up::Errand { number, by, errand } => {
                 let refusal = self.errands.take(self.master, self.peer, number, by, *errand);
                 refusal.map_or(Ok(()), |answer| self.link.send(&answer))

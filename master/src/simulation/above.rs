@@ -1,15 +1,10 @@
 //! In place of the task of the link above, and of the syndic that passes its frames on.
 
-use std::sync::Arc;
-
-use bytes::Bytes;
-use sylvite_common::entry::Origin;
-use sylvite_topology::Selection;
-use sylvite_transport::link::{Dispatch, Down, LinkError, Session, Side, Terms, Time, decode_job};
+use sylvite_transport::link::{Down, LinkError, Session, Side, Terms, Time};
 
 use super::{Bare, Rig, Sabotage, at_once, has_rung, transmit};
 use crate::above::{Rounds, Tier};
-use crate::core::{Audience, Launch, Upper};
+use crate::core::Upper;
 
 pub(super) struct Uplink {
     pub link: usize,
@@ -44,30 +39,16 @@ impl Rig {
                 (Down::Above(above), Some(it)) => self.bare.step(|core| core.handle_above(it.number, above))?,
                 (Down::Ack(seqs), Some(rounds)) => rounds.handle_acks(&self.bare, seqs),
                 (Down::Withdraw { jid, ids }, Some(_)) => {
-                    self.bare.recall(&jid)?;
+                    at_once(self.bare.recall(&jid))??;
                     self.bare.step(|core| core.handle_withdrawal(&jid, ids));
                 }
-                (Down::Job(dispatch), Some(_)) => self.relay(dispatch, body, now)?,
+                (Down::Job(dispatch), Some(rounds)) => {
+                    let has_passed = |deadline| now >= deadline && self.sabotage != Some(Sabotage::NoDeadline);
+                    let (bare, timers) = (&self.bare, &mut self.timers);
+                    at_once(rounds.relay(bare, dispatch, body, has_passed, |it| bare.launch(it, timers, now)))??;
+                }
                 _ => return Err(LinkError::Protocol("it sent a message that is not for a syndic")),
             }
-        }
-        Ok(())
-    }
-
-    fn relay(&mut self, Dispatch { deadline, path, only }: Dispatch, body: Bytes, now: Time) -> Result<(), LinkError> {
-        let job = Arc::new(decode_job(&body)?);
-        let rounds = self.above.as_mut().and_then(|it| it.rounds.as_mut()).ok_or(LinkError::Closed)?;
-        let is_repeat = job.hold.is_some() && self.bare.recall(&job.jid)?;
-        rounds.handle_job(&job.jid);
-        if now < deadline || self.sabotage == Some(Sabotage::NoDeadline) {
-            let matcher = job.target.compile().map_err(|error| LinkError::Refused(error.to_string()))?;
-            let selection = Selection { matcher: &matcher, above: &path, only: only.as_deref() };
-            if is_repeat {
-                self.bare.step(|core| core.handle_held_again(job, selection, deadline));
-                return Ok(());
-            }
-            let audience = Audience::Above(rounds.sink.clone());
-            self.launch(Launch { job, body, selection, deadline, origin: Origin::Above, audience }, now);
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use sylvite_transport::link::{
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::mpsc::error::TryRecvError;
 
-use super::{Bare, Rig, Sabotage, transmit};
+use super::{Bare, Rig, Sabotage, at_once, transmit};
 use crate::above::Tier;
 use crate::core::{Order, Peer};
 use crate::keys::Verified;
@@ -55,14 +55,11 @@ impl Served {
         now: Time,
         sabotage: Option<Sabotage>,
     ) -> Result<(), LinkError> {
-        if let [Entry::Returns { jid, .. }] = &delivery.entries[..]
-            && self.has_other_masters
-            && (!bare.recall(jid)? || bare.step(|core| core.is_stray(&self.peer, jid)))
-        {
+        if self.has_other_masters && at_once(bare.is_stray(&self.peer, &delivery.entries))?? {
             return self.session.send(&Down::Disown(delivery.seq));
         }
         for entry in delivery.entries {
-            entry.jid().map(|jid| bare.recall(jid)).transpose()?;
+            entry.jid().map(|jid| at_once(bare.recall(jid))?).transpose()?;
             let is_unchecked = sabotage == Some(Sabotage::NoDeduplicationAtMaster);
             let (head, copy) = (bare.journal.head(), is_unchecked.then(|| entry.clone()));
             bare.step(|core| core.handle_entry(&self.peer, entry))?;

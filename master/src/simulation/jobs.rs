@@ -12,7 +12,7 @@ use sylvite_transport::link::{Time, encode_job};
 use sylvite_transport::local::Progress;
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
-use super::{Act, Rig, Sabotage, at_once, has_rung};
+use super::{Act, Bare, Rig, Sabotage, at_once, has_rung};
 use crate::above::Tier;
 use crate::core::{Audience, Core, Inbox, Launch, Launched, Note, mailbox};
 use crate::events;
@@ -46,13 +46,32 @@ impl Keeper {
     }
 }
 
+impl Bare {
+    pub(super) fn launch(
+        &self,
+        launch: Launch<'_>,
+        timers: &mut Vec<Timer>,
+        now: Time,
+    ) -> Result<Option<Launched>, String> {
+        if !launch.can_await_disk() {
+            self.journal.check().map_err(|error| error.to_string())?;
+        }
+        let patience = launch.job.hold.as_ref().map_or(Duration::MAX, |hold| hold.timeout);
+        let (jid, at) = (launch.job.jid.clone(), launch.deadline.min(now + patience));
+        let Some((launched, done)) = self.step(|core| core.open_job(launch))? else { return Ok(None) };
+        timers.push(Timer { at, jid, stored_at: launched.waits_for_disk.then_some(launched.seq), done });
+        Ok(Some(launched))
+    }
+}
+
 impl Rig {
     /// Returns who is expected, or `None` if the job is refused or matches nobody.
     pub fn publish(&mut self, job: Job, deadline: Time, now: Time) -> Option<Vec<MinionId>> {
         let (matcher, body, (sink, inbox)) = (job.target.compile().ok()?, encode_job(&job).ok()?, mailbox());
         let (jid, selection) = (job.jid.clone(), Selection { matcher: &matcher, above: &[], only: None });
         let (job, audience) = (Arc::new(job), Audience::Caller(sink));
-        let launched = self.launch(Launch { job, body, selection, deadline, origin: Origin::Here, audience }, now)?;
+        let launch = Launch { job, body, selection, deadline, origin: Origin::Here, audience };
+        let launched = self.bare.launch(launch, &mut self.timers, now).ok()??;
         self.callers.push(Caller::Waiting(jid, inbox));
         Some(launched.route.ids())
     }
@@ -66,15 +85,6 @@ impl Rig {
             jid.clone(),
             unsent.collect(),
         ));
-    }
-
-    pub(super) fn launch(&mut self, launch: Launch<'_>, now: Time) -> Option<Launched> {
-        (launch.can_await_disk() || self.bare.journal.check().is_ok()).then_some(())?;
-        let patience = launch.job.hold.as_ref().map_or(Duration::MAX, |hold| hold.timeout);
-        let (jid, at) = (launch.job.jid.clone(), launch.deadline.min(now + patience));
-        let (launched, done) = self.bare.step(|core| core.open_job(launch)).ok()??;
-        self.timers.push(Timer { at, jid, stored_at: launched.waits_for_disk.then_some(launched.seq), done });
-        Some(launched)
     }
 
     pub(super) fn keep_time(&mut self, now: Time) {

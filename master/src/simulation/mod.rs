@@ -14,8 +14,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use sylvite_common::config::MasterConfig;
+use sylvite_common::job::Job;
 use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Memory};
+use sylvite_topology::Selection;
 use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{LinkError, Session, Time};
 use sylvite_transport::local::Progress;
@@ -87,15 +89,18 @@ impl Tier for Bare {
         core.pass_on();
         result
     }
-}
 
-impl Bare {
-    fn recall(&self, jid: &Jid) -> Result<bool, LinkError> {
+    async fn recall(&self, jid: &Jid) -> Result<bool, LinkError> {
         if !self.core.borrow().knows_job(jid) {
-            let stored = at_once(self.journal.outline(jid))?.map_err(std::io::Error::other)?;
+            let stored = self.journal.outline(jid).await.map_err(std::io::Error::other)?;
             self.step(|core| core.replay(&stored));
         }
         Ok(self.core.borrow().knows_job(jid))
+    }
+
+    /// A simulation has no rules.
+    fn admit(&self, _: &Job, _: Selection<'_>) -> Result<Option<Vec<MinionId>>, String> {
+        Ok(None)
     }
 }
 
