@@ -1,7 +1,9 @@
-//! Firmware: an [`Image`] that has passed its checks, the course of an update, and a host's own updaters.
+//! Firmware: an [`Image`] that has passed its checks, the course of an update, a host's own updaters, and the
+//! upgrade of the agent itself.
 //!
 //! A driver gets an image's bytes only from an [`Image`], and only the checks can make one.
 
+pub mod agent;
 mod host;
 mod image;
 mod order;

@@ -6,6 +6,8 @@ use sylvite_common::Value;
 use sylvite_common::function::{FromArg, Result};
 use sylvite_macros::FromArgs;
 
+pub(crate) const DEFAULT_WAIT: f64 = 300.0;
+
 #[derive(FromArgs)]
 pub struct Order {
     /// The image, under `salt://`.
@@ -25,7 +27,7 @@ pub struct Order {
     #[default(3600.0)]
     timeout: f64,
     /// Seconds for the device to report the version afterwards.
-    #[default(300.0)]
+    #[default(DEFAULT_WAIT)]
     wait: f64,
     pub(crate) saltenv: Option<String>,
 }
@@ -54,7 +56,7 @@ impl Order {
     }
 }
 
-fn seconds(name: &str, count: f64) -> Result<Duration> {
+pub(crate) fn seconds(name: &str, count: f64) -> Result<Duration> {
     let span = (0.1..=86_400.0).contains(&count).then(|| Duration::from_secs_f64(count));
     Ok(span.ok_or_else(|| format!("`{name}` must be 0.1 to 86400 seconds"))?)
 }

@@ -51,6 +51,7 @@ pub mod http {
 }
 pub use host::{LocalHost, OnHost};
 pub use states::{PORTABLE as PORTABLE_STATES, STATES};
+pub use sylvite_firmware::agent::trial_time;
 
 /// The release of Salt that Sylvite answers as. Formulas branch on it.
 pub const SALT_VERSION: &str = "3006.29";
@@ -103,6 +104,7 @@ pub fn registry() -> &'static Registry {
         packages::FUNCTIONS,
         services::FUNCTIONS,
         sylvite_firmware::FUNCTIONS,
+        sylvite_firmware::agent::FUNCTIONS,
         system::FUNCTIONS,
     ];
     static REGISTRY: Registry = Registry::new(joined![OWN, &PORTABLE]);

@@ -1,12 +1,13 @@
 //! What a daemon does once after its start, and not again when a reload has it start anew inside its process.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use sylvite_common::MinionId;
 
 static RELOADS: AtomicU32 = AtomicU32::new(0);
+static IS_TRIAL: AtomicBool = AtomicBool::new(false);
 
 /// For each id of this process, after how many reloads it first did the thing.
 #[derive(Default)]
@@ -21,10 +22,15 @@ impl OncePerStart {
         RELOADS.fetch_add(1, Ordering::Relaxed);
     }
 
+    /// This process only shows that a new binary works, and leaves all of it to the next.
+    pub fn handle_trial() {
+        IS_TRIAL.store(true, Ordering::Relaxed);
+    }
+
     /// False if the id did it before the last reload.
     pub fn is_due(&self, id: &MinionId) -> bool {
         let done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        done.get(id).is_none_or(|at| *at == RELOADS.load(Ordering::Relaxed))
+        !IS_TRIAL.load(Ordering::Relaxed) && done.get(id).is_none_or(|at| *at == RELOADS.load(Ordering::Relaxed))
     }
 
     pub fn handle_done(&self, id: &MinionId) {

@@ -1,4 +1,4 @@
-//! Takes up the jobs whose package manager outlived the last run.
+//! Takes up the jobs that the last run left for this one: those of a package manager, and an upgrade.
 
 use sylvite_common::job::{Call, Job};
 use sylvite_common::target::Target;
@@ -8,10 +8,11 @@ use crate::home::Notice;
 use crate::run::Running;
 
 impl Agent {
-    /// `pkg.resume` only waits and looks, so no job runs twice.
+    /// Both functions only wait and look, so no job runs twice.
     pub(super) fn resume(&self) {
         for jid in self.kept.sequels() {
-            let (target, calls) = (Target::list_of([&self.home.config.id]), vec![Call::new("pkg.resume")]);
+            let fun = if self.kept.is_upgrade(jid) { "agent.resume" } else { "pkg.resume" };
+            let (target, calls) = (Target::list_of([&self.home.config.id]), vec![Call::new(fun)]);
             let job = Job::new(jid.clone(), target, calls, "");
             let running = Running::new(job, &self.home);
             self.home.running().insert(jid.clone(), running.clone());

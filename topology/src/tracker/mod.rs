@@ -131,6 +131,10 @@ impl Tracker {
         self.minions.get(id).is_some_and(|it| it.state.is_open() && it.region.as_ref() == from)
     }
 
+    pub fn has_started(&self, id: &MinionId) -> bool {
+        self.minions.get(id).is_some_and(|it| it.state == State::Started)
+    }
+
     pub fn awaited(&self, from: Sender<'_>) -> Vec<MinionId> {
         self.ids(|_, it| it.state.is_open() && it.region.as_ref() == from)
     }

@@ -1,0 +1,2 @@
+/* The agent never unwinds. */
+SECTIONS { /DISCARD/ : { *.rcgu.o(.eh_frame) } } INSERT AFTER .text;
