@@ -18,7 +18,11 @@ pub struct Invocation {
     program: &'static str,
     pub name: &'static str,
     pub words: Vec<OsString>,
+    /// Is given the command's flags, and ends the process, in place of the command.
+    reader: Option<Reader>,
 }
+
+pub type Reader = Box<dyn FnOnce(Command) -> crate::failure::Exit>;
 
 /// Flags of Salt's that this release lacks. Each entry lists one flag's spellings, and ends in `=` if it takes a value.
 pub type Lacking = &'static [&'static str];
@@ -31,14 +35,22 @@ pub const LACKING_IN_CLIENTS: Lacking = &["--hard-crash", "--saltfile="];
 
 impl Invocation {
     pub fn new(program: &'static str, name: &'static str, words: Vec<OsString>) -> Self {
-        Self { program, name, words }
+        Self { program, name, words, reader: None }
+    }
+
+    /// One that runs nothing: for the man pages and for completion.
+    pub fn to_read(program: &'static str, name: &'static str, reader: Reader) -> Self {
+        Self { program, name, words: Vec::new(), reader: Some(reader) }
     }
 
     /// Reads the flags as Python's optparse would: anywhere on the line, and by any prefix that is unique.
     /// It ends the process after `--help`, `--version` and mistakes.
-    pub fn parse<F: clap::Parser>(self, lacking: &[Lacking]) -> F {
+    pub fn parse<F: clap::Parser>(mut self, lacking: &[Lacking]) -> F {
         let lacking = || lacking.iter().flat_map(|flags| flags.iter().copied());
         let mut command = self.command(F::command()).args(lacking().map(hidden));
+        if let Some(reader) = self.reader.take() {
+            exit(reader(command));
+        }
         let matches = command.try_get_matches_from_mut(&self.words).unwrap_or_else(|error| {
             ambiguity(&command, &error).map_or_else(|| exit_with(&error), |why| exit(Err(Failure::usage(why))))
         });
@@ -123,6 +135,12 @@ pub struct ConfigDir {
     config_dir: Option<PathBuf>,
 }
 
+impl From<Option<&str>> for ConfigDir {
+    fn from(flag: Option<&str>) -> Self {
+        Self { config_dir: flag.map(PathBuf::from) }
+    }
+}
+
 impl ConfigDir {
     pub fn path(&self) -> PathBuf {
         let from_env = || std::env::var_os("SALT_CONFIG_DIR").filter(|it| !it.is_empty()).map(PathBuf::from);
@@ -135,7 +153,7 @@ pub fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Logging")]
 pub struct LogFlags {
     /// What to log on stderr: quiet, critical, error, warning, info, profile, debug, trace, garbage or all

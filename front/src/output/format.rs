@@ -37,15 +37,17 @@ const NAMES: [(&str, Format); 10] = [
     ("newline_values_only", Format::Values),
 ];
 
+pub fn names() -> [&'static str; NAMES.len()] {
+    NAMES.map(|(name, _)| name)
+}
+
 impl FromStr for Format {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
         let wanted = if name == "text" { "txt" } else { name };
         let found = NAMES.iter().find(|(known, _)| *known == wanted).map(|(_, format)| *format);
-        found.ok_or_else(|| {
-            format!("this release has no outputter `{name}`; it has {}", NAMES.map(|(known, _)| known).join(", "))
-        })
+        found.ok_or_else(|| format!("this release has no outputter `{name}`; it has {}", names().join(", ")))
     }
 }
 

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use clap::builder::BoolishValueParser;
 pub use color::{Color, Palette};
 use format::Style;
-pub use format::{Format, json, shown};
+pub use format::{Format, json, names, shown};
 use sylvite_common::config::{NodeConfig, StateOutput, StateView};
 use sylvite_common::{Value, map};
 pub use text::note;
