@@ -22,6 +22,12 @@ impl Commands {
         Self::Binary(BINARY.clone())
     }
 
+    /// The `sylvite-agent` beside that.
+    pub fn agent_binary() -> PathBuf {
+        let (Self::Binary(binary) | Self::Folder(binary)) = Self::sylvite();
+        binary.with_file_name("sylvite-agent")
+    }
+
     /// Real Salt 3006, in the folder that `SALT_BIN` names.
     pub fn salt() -> Self {
         let folder = from_env("SALT_BIN").expect("SALT_BIN must name Salt's bin folder; scripts/salt-bin prints one");
@@ -60,7 +66,13 @@ fn from_env(name: &str) -> Option<PathBuf> {
 fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..")).stderr(Stdio::inherit());
-    cargo.args(["build", "--quiet", "--package=sylvite", "--bin=sylvite", "--message-format=json-render-diagnostics"]);
+    cargo.args([
+        "build",
+        "--quiet",
+        "--package=sylvite",
+        "--package=sylvite-agent",
+        "--message-format=json-render-diagnostics",
+    ]);
     cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Build scripts watch what cargo sets for this package, and would run again.
     for (name, _) in std::env::vars_os() {
@@ -71,5 +83,6 @@ fn build() -> PathBuf {
     let built = cargo.output().expect("cannot run cargo");
     assert!(built.status.success(), "cannot build the sylvite binary");
     let mut messages = serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
-    messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).expect("cargo named no binary")
+    let binary = messages.find_map(|message| message["executable"].as_str().map(PathBuf::from));
+    binary.expect("cargo named no binary").with_file_name("sylvite")
 }

@@ -23,7 +23,7 @@ pub struct Process {
 
 impl Process {
     /// Its stdout and stderr go to `LOG.out` and `LOG.err`, unless `adjust` sends them elsewhere.
-    pub(crate) fn start(mut command: Command, log: &Path, adjust: impl FnOnce(&mut Command)) -> Self {
+    pub fn start(mut command: Command, log: &Path, adjust: impl FnOnce(&mut Command)) -> Self {
         let (keeper, logs) = (Keeper::new(), ["out", "err"].map(|it| log.with_extension(it)));
         let [out, err] = logs.each_ref().map(|path| File::create(path).unwrap());
         adjust(command.process_group(keeper.group()).stdout(out).stderr(err));
@@ -77,18 +77,23 @@ impl Process {
 
     /// Proportional memory, with that of its children: a shared page is split among the processes that map it.
     pub fn pss_mib(&self) -> f64 {
-        self.memory_mib("Pss:")
+        self.sum_mib("smaps_rollup", "Pss:")
     }
 
     /// The same without the program's own pages, whose share depends on what else is running.
     pub fn private_mib(&self) -> f64 {
-        self.memory_mib("Anonymous:")
+        self.sum_mib("smaps_rollup", "Anonymous:")
     }
 
-    fn memory_mib(&self, field: &str) -> f64 {
+    /// The most that it has ever had resident.
+    pub fn peak_mib(&self) -> f64 {
+        self.sum_mib("status", "VmHWM:")
+    }
+
+    fn sum_mib(&self, file: &str, field: &str) -> f64 {
         let kib = |pid| {
-            let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
-            rollup.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok())
+            let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+            text.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok())
         };
         self.members().filter_map(kib).sum::<f64>() / 1024.0
     }

@@ -23,7 +23,7 @@ pub struct Run {
 impl Run {
     /// A command that hangs is left to the keeper of its group.
     #[track_caller]
-    pub(crate) fn of(mut command: Command) -> Self {
+    pub fn of(mut command: Command) -> Self {
         let (shown, (sender, receiver)) = (format!("{command:?}"), mpsc::channel());
         std::thread::spawn(move || {
             let start = Instant::now();

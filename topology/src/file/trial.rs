@@ -10,9 +10,10 @@ const LOOPBACK: &str = "127.0.0.1";
 
 /// The options that name no path, user or address. Any other is left out, so that a new one is safe by default.
 const HARMLESS: &str = "auto_accept autosign_timeout cli_summary color enable_fqdns_grains
-    enable_legacy_startup_events grains_refresh_every hash_type keep_jobs keep_jobs_seconds keysize link_heartbeat
-    log_level log_level_logfile max_minions max_open_files max_pending_keys nodegroups output output_indent
-    recon_default recon_max recon_randomize rejected_retry show_jid show_timeout timeout unique_jid worker_threads";
+    enable_legacy_startup_events fileserver_backend grains_refresh_every hash_type keep_jobs keep_jobs_seconds keysize
+    link_heartbeat log_level log_level_logfile max_minions max_open_files max_pending_keys nodegroups output
+    output_indent pillar_from_above recon_default recon_max recon_randomize rejected_retry show_jid show_timeout
+    timeout unique_jid worker_threads";
 
 impl Topology {
     /// Gives each node the `root_dir` `DIR/ID`, and each master a port of 127.0.0.1.
