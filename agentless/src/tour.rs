@@ -20,6 +20,9 @@ const SILENCE: Duration = Duration::from_secs(2);
 /// How many may be waited for in that way.
 const MAX_SILENT: usize = 128;
 
+/// The pipes of one `ssh`, and room for the files that its agent reads.
+const FILES_FOR_EACH: u64 = 16;
+
 pub struct Tour {
     pub purpose: Purpose,
     pub ssh: Ssh,
@@ -46,6 +49,7 @@ struct Turn {
 impl Tour {
     /// Gives one report for each host, as they come.
     pub fn start(self, hosts: Vec<Host>, at_once: usize) -> mpsc::Receiver<(MinionId, Report)> {
+        sylvite_transport::raise_open_files(FILES_FOR_EACH * (at_once + MAX_SILENT) as u64);
         let ((sender, reports), tour) = (mpsc::channel(1), Arc::new(self));
         let [turns, silent] = [at_once, MAX_SILENT].map(|count| Arc::new(Semaphore::new(count)));
         tokio::spawn(async move {

@@ -174,7 +174,9 @@ async fn show(
         };
         match next {
             Some(Some((id, report))) if is_static => {
-                (has_failed, out) = (has_failed || report.retcode != 0, report.out.or(out));
+                has_failed |= report.retcode != 0;
+                // No host may choose an outputter that hides the returns of the others.
+                out = out.or(report.out.filter(|it| it == "highstate"));
                 gathered.insert((&id).into(), report.value);
             }
             Some(Some((id, report))) => {

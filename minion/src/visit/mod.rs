@@ -41,12 +41,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Visit<S> {
         let home = Home::new(config.clone(), ThisHost::new(&config), &core, sender, false)?;
         // It stays so, since no other link will come for a job to wait for.
         home.is_linked.send_replace(true);
+        let is_built_in = home.body.registry().get(&call.fun).is_some();
         let running = Running::new(home.own_job(vec![call]), &home);
         let work = async {
             home.add_custom_grains().await;
             match home.compile_pillar(None, None).await {
                 Ok(pillar) => home.set_pillar(pillar),
                 Err(why) => return Outcome::failure(1, why),
+            }
+            if !is_built_in {
+                // Salt sends the user's modules unasked. If this fails, the function is not available.
+                home.call(Call::new("saltutil.sync_all"), None).await;
             }
             running.clone().run().await.remove(0)
         };

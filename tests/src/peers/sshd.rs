@@ -33,8 +33,9 @@ impl Sshd {
         unshare
             .args(["-m", "-u", "-p", "-f", "--kill-child", "bash", "-c", include_str!("sshd.sh"), "sshd"])
             .arg(agent);
-        // The usual exchange of keys takes most of a test's time.
-        Self::start(fleet.node(name), unshare, "KexAlgorithms curve25519-sha256\nMaxStartups 100")
+        // The usual ones would take most of a test's time.
+        let algorithms = "KexAlgorithms curve25519-sha256\nCiphers aes128-gcm@openssh.com";
+        Self::start(fleet.node(name), unshare, algorithms)
     }
 
     fn start(node: Rc<Node>, mut command: Command, config: &str) -> Self {

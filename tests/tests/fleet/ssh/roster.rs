@@ -56,6 +56,8 @@ fn targets_choose_among_the_rendered_files_of_the_roster() {
     assert_eq!(desk.ids("-L web2,db1,none"), ["db1", "web2"]);
     assert_eq!(desk.ids("-N pair"), ["db1", "web1"]);
     assert_eq!(desk.ids("-N webs"), ["web2", "web3"]);
+    desk.0.write("other", "web9: web.invalid");
+    assert_eq!(desk.ids("--roster-file other '*'"), ["web9"]);
     desk.run("-N os -r true").fails(64, "salt-ssh knows only ids");
     desk.run("'none*' test.ping").fails(0, "No matching targets found in roster.");
     assert!(desk.arguments("db1 -r true", "db1").ends_with("<--><other.invalid><true>"));
@@ -78,7 +80,8 @@ fn the_roster_goes_over_its_defaults_the_flags_a_saltfile_and_the_config() {
     desk.0.write("Saltfile", "salt-ssh:\n  ssh_user: filed\n  ssh_options: [A=b]\n  pki_dir: /none\n");
     assert!(desk.arguments("plain -r true", "plain").contains("<-l><filed><-p><2><-o><A=b>"));
     desk.run("plain -r true").fails(0, "Saltfile:4: `pki_dir` is not supported here");
-    assert!(desk.arguments("plain --user typed -r true", "plain").contains("<-l><typed>"));
+    let typed = desk.arguments("plain --user typed --remote-port-forwards 1:a:2,3:b:4 -r true", "plain");
+    assert!(typed.contains("<-l><typed><-p><2><-R><1:a:2><-R><3:b:4>"), "{typed}");
 
     let own = desk.arguments("own --user typed -r true", "own");
     assert!(own.contains("<-l><own><-p><2><-o><ProxyCommand=nc %h %p><-o><A=b>") && !own.contains("hush"), "{own}");

@@ -27,6 +27,7 @@ fn a_state_is_applied_to_a_root_that_has_no_python() {
     lab.desk.write("srv/salt/top.sls", "base: {'rack:r7': [{match: grain}, motd]}");
     lab.desk.write("srv/salt/motd/init.sls", MOTD);
     lab.desk.write("srv/salt/motd/text", "{{ pillar.word }}\n");
+    lab.desk.write("srv/salt/_modules/own.py", "def name() -> str:\n    return 'mine'\n");
     let managed = "file_|-/etc/motd_|-/etc/motd_|-managed";
 
     assert_eq!(lab.value("web1 state.sls motd test=True", 0)[managed]["result"], json!(null));
@@ -44,6 +45,7 @@ fn a_state_is_applied_to_a_root_that_has_no_python() {
     assert_eq!(lab.value("web1 pillar.items", 0), json!({"word": "for web1 in r7 on bare"}));
     assert_eq!(lab.value("web1 cp.get_file_str salt://../pillar/db.sls", 0), false);
     assert_eq!(lab.shell("grep -rl hush /var/tmp/.sylvite-0/running_data; true"), "");
+    lab.fails("web1 own.name", "Cannot start python3");
     lab.fails("web1 mine.get '*' test.ping", "salt-ssh has no mine");
 }
 

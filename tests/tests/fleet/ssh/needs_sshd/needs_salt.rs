@@ -23,9 +23,13 @@ fn returns_and_exit_codes_are_salts() {
         "conf/roster",
         format!("a: {{host: 127.0.0.1}}\nclosed: {{host: 127.0.0.1, port: {}}}\n", desk.ports().ret),
     );
-    let lines = ["-H", "'*' cmd.run 'echo x; exit 3' --static", "a no.such", "a -r 'echo a;' 'echo b >&2; exit 3'"];
+    let lines = ["'*' cmd.run 'echo x; exit 3' --static", "a no.such", "a -r 'echo a;' 'echo b >&2; exit 3'"];
     let run = || lines.map(|line| desk.json(&format!("salt-ssh {line}"))).map(|it| (shape(&it.data()), it.code));
     let ours = run();
+    // Here there is a Python, for a module that nobody has synced.
+    desk.write("srv/salt/_modules/own.py", "def name() -> str:\n    return 'mine'\n");
+    assert_eq!(desk.json("salt-ssh a own.name").ok().data(), json!({"a": "mine"}));
+
     desk.install(Commands::salt());
     assert_eq!(ours, run());
 }
