@@ -4,11 +4,16 @@ mod api;
 mod cases;
 mod classic;
 mod files;
+mod floor;
 mod metered;
 mod outages;
 mod proxies;
 mod reactions;
+mod scale;
+mod soak;
+mod ssh;
 mod states;
+mod strains;
 mod table;
 
 use std::num::NonZero;
@@ -23,7 +28,7 @@ use table::{Pair, Row, Target};
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench")]
 struct Flags {
-    /// The cases to run [default: all]
+    /// The cases to run [default: all but `scale` and `soak`]
     cases: Vec<Case>,
     /// Measure Sylvite alone
     #[arg(long)]
@@ -31,6 +36,9 @@ struct Flags {
     /// The part of `metered` that runs in a network namespace
     #[arg(long, hide = true)]
     in_namespace: bool,
+    /// One process of the floor in `scale`
+    #[arg(long, hide = true)]
+    floor_side: Option<String>,
     #[command(flatten)]
     size: Size,
 }
@@ -71,6 +79,18 @@ enum Case {
     Cluster,
     /// The bytes of an idle minion under `link_metered`, with their headers; Sylvite only
     Metered,
+    /// `salt-ssh` to a host that has the agent, beside `ssh HOST true`; it needs sshd
+    Ssh,
+    /// A job over a slow link to a region; Sylvite only
+    WideArea,
+    /// Many agents fetch their pillar and apply states at once; Sylvite only
+    Crowd,
+    /// Pings beside one very large return; Sylvite only
+    LargeReturn,
+    /// Each tier's costs for `--fleet` agents and for a tenth of them, beside the floor; only if named
+    Scale,
+    /// Whether anything grows in `--minutes` of work and reconnections; only if named
+    Soak,
     /// The master's CPU for a ping of Salt's minions; left out by `--no-salt`
     Classic,
 }
@@ -80,13 +100,19 @@ struct Size {
     /// Minion processes in `flat`, `tiers`, `cluster` and `classic`
     #[arg(long, default_value = "24")]
     minions: NonZero<usize>,
-    /// Agents in `swarm` and `storm`
+    /// Agents in `swarm` and `storm`; `crowd` has a tenth
     #[arg(long, default_value = "10000")]
     agents: NonZero<usize>,
+    /// Agents in `scale`
+    #[arg(long, default_value = "100000")]
+    fleet: NonZero<usize>,
+    /// The length of `soak`
+    #[arg(long, default_value = "60")]
+    minutes: NonZero<u64>,
     /// Switches in `proxy` and `pool`; `transaction` has half as many
     #[arg(long, default_value = "1000")]
     devices: NonZero<usize>,
-    /// Megabytes of the file in `files`
+    /// Megabytes of the file in `files`, and of `large-return`
     #[arg(long, default_value = "100")]
     megabytes: NonZero<usize>,
     /// States in `states`
@@ -110,6 +136,9 @@ fn main() {
     let flags = Flags::parse();
     if flags.in_namespace {
         return metered::print_costs();
+    }
+    if let Some(part) = &flags.floor_side {
+        return floor::play(part);
     }
     if flags.no_salt && flags.cases.contains(&Case::Classic) {
         Flags::command().error(ErrorKind::ArgumentConflict, "`classic` needs Salt's minions; drop `--no-salt`").exit();
@@ -203,6 +232,16 @@ fn rows(Flags { cases, no_salt, size, .. }: Flags) -> Vec<Row> {
     if wants(Case::Metered) {
         rows.extend(metered_rows(&alone));
     }
+    if wants(Case::Ssh) {
+        let times = measure("ssh", &sides, |commands| ssh::warm(commands, &size));
+        let what = format!("Ping by `salt-ssh`, over the {:.0} ms of `ssh HOST true`", times.sylvite.bare_ms);
+        rows.push(Row::new(what, "times", times.map(|it| it.ping_ms / it.bare_ms), Target::AtMost(1.5)));
+    }
+    rows.extend(wants(Case::WideArea).then(|| strains::wide_area(&sides.sylvite, &size)).into_iter().flatten());
+    rows.extend(wants(Case::Crowd).then(|| strains::crowd(&sides.sylvite, &size)));
+    rows.extend(wants(Case::LargeReturn).then(|| strains::large_return(&sides.sylvite, &size)).into_iter().flatten());
+    rows.extend(cases.contains(&Case::Scale).then(|| scale::rows(&sides.sylvite, &size)).into_iter().flatten());
+    rows.extend(cases.contains(&Case::Soak).then(|| soak::rows(&sides.sylvite, &size)).into_iter().flatten());
     if let Some(salt) = sides.salt.as_ref().filter(|_| wants(Case::Classic)) {
         let minions = classic::SaltMinions::start(salt, &size);
         let cpu = measure("classic", &sides, |commands| minions.master_cpu_ms(commands, &size));

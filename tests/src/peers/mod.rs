@@ -4,12 +4,14 @@ mod frr;
 mod netconfd;
 mod postgres;
 mod pymodbus;
+mod sshd;
 mod sushy;
 
 pub use frr::Frr;
 pub use netconfd::Netconfd;
 pub use postgres::Postgres;
 pub use pymodbus::Pymodbus;
+pub use sshd::Sshd;
 pub use sushy::Sushy;
 
 /// The Python that `scripts/python-peers` prints.
