@@ -186,7 +186,7 @@ impl Lowstate {
     }
 }
 
-fn check_client(api: &Api, client: &str) -> Result<()> {
+pub fn check_client(api: &Api, client: &str) -> Result<()> {
     if !API_CLIENTS.contains(&client) {
         return Err(Problem::bad(format!("`client` is '{client:.100}', and not one of {}", API_CLIENTS.join(", "))));
     }

@@ -13,7 +13,7 @@ use crate::caller::Caller;
 use crate::exchange::Exchange;
 use crate::formats::{JSON, YAML};
 use crate::front::Visit;
-use crate::handlers::{about, commands, hook, keys, sessions, streams};
+use crate::handlers::{about, commands, console, hook, keys, page, sessions, streams};
 use crate::problem::{Problem, Result};
 
 pub struct Route {
@@ -89,6 +89,14 @@ pub fn table(config: &ApiConfig) -> Vec<Route> {
             post("/minions", guard!(Token, commands::start), "Start jobs").takes("Commands").gives(Gives::Data(StatusCode::ACCEPTED)),
             get("/jobs", guard!(Token, commands::jobs), "List the jobs"),
             get("/jobs/{jid}", guard!(Token, commands::jobs), "Give a job and its returns"),
+            get("/console", guard!(Open, page::index), "The web console").gives(Gives::Media(page::HTML)),
+            get("/console/files/{*file}", guard!(Open, page::file), "A file of the console").gives(Gives::Media("*/*")),
+            get("/console/session", guard!(Open, console::session), "For the console: the ways to log in, and who has"),
+            get("/console/views/{view}", guard!(Token, console::view), "For the console: a part of what it shows"),
+            get("/console/functions", guard!(Token, console::functions), "For the console: the built-in functions"),
+            get("/console/functions/{fun}", guard!(Token, console::functions), "For the console: a function's docs"),
+            post("/console/run", guard!(Token, console::run), "For the console: start a job").takes("Anything"),
+            post("/console/keys", guard!(Token, console::change_keys), "For the console: accept or reject keys").takes("Anything"),
         ]);
     }
     routes

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sylvite_common::event::{Cause, Event};
-use sylvite_common::job::Via;
+use sylvite_common::job::{Job, Via};
 use sylvite_common::{Map, MinionId, map};
 
 use crate::access::Rights;
@@ -34,6 +34,16 @@ impl Asker {
             (None, None) => map! { "from" => if self.user.starts_with("peer:") { "minion" } else { "local" } },
         });
         described
+    }
+
+    /// Themselves, and not by a runner.
+    pub fn has_sent(&self, job: &Job) -> bool {
+        job.via.as_ref().is_some_and(|via| !via.by_runner && self.is(Some(&job.user), Some(&via.eauth)))
+    }
+
+    /// One name in two backends may be two people.
+    pub fn is(&self, user: Option<&str>, eauth: Option<&str>) -> bool {
+        user == Some(&self.user) && eauth == self.via.as_ref().map(|it| it.eauth.as_str())
     }
 
     /// With a `depth`, the minion asks in the course of a reaction.

@@ -48,6 +48,11 @@ pub(crate) static DEVICE_STATES: LazyLock<States> = LazyLock::new(|| {
     States([&PORTABLE_STATES[..], &[sylvite_device::STATES, sylvite_firmware::STATES]].concat().leak())
 });
 
+/// All that a device with one of our drivers may have.
+pub fn device_functions() -> &'static Registry {
+    &DEVICE
+}
+
 /// Whether a `proxy` map has a `proxytype` that none of our drivers serves.
 pub(crate) fn is_foreign(proxy: &Map) -> bool {
     let ours = KINDS.iter().flat_map(|kind| kind.proxytypes).chain(&["deltaproxy", "junos", "napalm"]);

@@ -66,7 +66,7 @@ pub async fn call(exchange: &Exchange, caller: &Caller, lowstate: Map) -> Result
 }
 
 /// One after the other, and none unless all can be read.
-async fn run(exchange: &Exchange, all: Vec<(Caller, Lowstate)>) -> Result<Vec<Value>> {
+pub async fn run(exchange: &Exchange, all: Vec<(Caller, Lowstate)>) -> Result<Vec<Value>> {
     let (api, mut returns) = (exchange.visit.api.clone(), Vec::new());
     let read = move |(caller, lowstate): (Caller, Lowstate)| Ok((caller, lowstate.into_command(&api)?));
     let commands: Vec<_> = exchange.work(move || all.into_iter().map(read).collect()).await?;

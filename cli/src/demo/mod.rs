@@ -1,7 +1,9 @@
 //! `sylvite demo`: a small fleet on this host, and a tour of it.
 
+mod console;
 mod devices;
 
+use console::{Console, Served};
 use devices::Devices;
 use sylvite_common::yaml::Document;
 use sylvite_topology::file::Topology;
@@ -45,7 +47,7 @@ const IDEAS: [(&str, &str); 7] = [
     ("salt-run jobs.list_jobs", "what has run so far"),
 ];
 
-/// Starts a master, three syndics, their minions and simulated devices on loopback, shows a few commands, and runs until Ctrl-C.
+/// Starts a master, three syndics, their minions, simulated devices and the web console on loopback, shows a few commands, and runs until Ctrl-C.
 #[derive(clap::Parser)]
 struct Flags {
     /// Print the demo's topology file, and start nothing
@@ -57,14 +59,16 @@ pub fn main(invocation: Invocation) -> Exit {
     if invocation.parse::<Flags>(&[]).print {
         return output::print(TOPOLOGY).map(|()| code::OK);
     }
-    up::run(topology()?, tour)
+    let console = Console::new()?;
+    up::run(topology()?, |fleet| console.configure(fleet), async |fleet| tour(fleet, &console).await)
 }
 
 fn topology() -> Result<Topology, Failure> {
     Checked::new("demo.yaml".as_ref(), &Document::parse(TOPOLOGY)?)?.accept()
 }
 
-async fn tour(fleet: &Fleet) -> Result<Devices, Failure> {
+async fn tour(fleet: &Fleet, console: &Console) -> Result<(Devices, Served), Failure> {
+    let served = console.serve(fleet).await?;
     let devices = Devices::start(fleet).await?;
     fleet.say("So do three simulated devices, through one salt-proxy behind east.")?;
     for (purpose, name, args) in TOUR {
@@ -76,7 +80,7 @@ async fn tour(fleet: &Fleet) -> Result<Devices, Failure> {
             return Err(Failure::new(format!("`{line}` ended with {status}")));
         }
     }
-    fleet.say(&up::guide(fleet, &IDEAS)).map(|()| devices)
+    fleet.say(&up::guide(fleet, &IDEAS, &console.invitation(fleet))).map(|()| (devices, served))
 }
 
 #[cfg(test)]

@@ -43,7 +43,7 @@ pub fn main(invocation: Invocation) -> Exit {
         Some(Action::Check { file }) => check(&file),
         Some(Action::Render { file, dir }) => render(&Checked::read(&file)?.accept()?, &dir),
         Some(Action::Up { file }) => {
-            up::run(Checked::read(&file)?.accept()?, async |fleet| fleet.say(&up::guide(fleet, &[])))
+            up::run(Checked::read(&file)?.accept()?, |_| Ok(()), async |fleet| fleet.say(&up::guide(fleet, &[], "")))
         }
         None => Err(Failure::usage("name an action: check FILE, render FILE DIR or up FILE")),
     }

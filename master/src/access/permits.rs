@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sylvite_common::job::{Call, Via};
+use sylvite_common::job::{Call, Job, Via};
 use sylvite_common::rules::Kind;
 use sylvite_common::target::Target;
 use sylvite_common::{Map, MinionId, Value, map};
@@ -67,6 +67,15 @@ impl Caller {
             Some(why) => Err(master.deny(&self.who, audit::asked(kind.name(), &calls[..1], None), why)),
             None => Ok(self.asker(sudo)),
         }
+    }
+
+    /// Whether they may call it with no arguments. A no is not recorded.
+    pub fn may_call(&self, kind: Kind, fun: &str) -> bool {
+        self.who.rights.as_ref().is_none_or(|rights| rights.include(kind, fun))
+    }
+
+    pub fn has_sent(&self, job: &Job) -> bool {
+        self.who.has_sent(job)
     }
 
     /// Each key has to pass as the wheel function would for it alone.

@@ -29,7 +29,7 @@ impl<'a> Sight<'a> {
 
     /// Those of these minions whose part in the job is not theirs to read.
     pub fn hidden(&self, job: &Job, ids: &[MinionId]) -> HashSet<MinionId> {
-        if self.owns(job) {
+        if self.who.has_sent(job) {
             return HashSet::new();
         }
         job.calls.iter().flat_map(|call| self.beyond(self.rights.fitting(Kind::Minion, call), ids)).collect()
@@ -37,7 +37,7 @@ impl<'a> Sight<'a> {
 
     /// Whether any part of the job can be theirs, whichever its minions are.
     pub fn may_show(&self, job: &Job) -> bool {
-        self.owns(job) || job.calls.iter().all(|call| self.rights.fitting(Kind::Minion, call).next().is_some())
+        self.who.has_sent(job) || job.calls.iter().all(|call| self.rights.fitting(Kind::Minion, call).next().is_some())
     }
 
     /// The job as if it had been for their minions alone.
@@ -47,7 +47,7 @@ impl<'a> Sight<'a> {
         if matches!(entry.job.target, Target::List(_)) && !hidden.is_empty() {
             Arc::make_mut(&mut entry.job).target = Target::list_of(&entry.minions);
         }
-        (self.owns(&entry.job) || !entry.minions.is_empty()).then_some(entry)
+        (self.who.has_sent(&entry.job) || !entry.minions.is_empty()).then_some(entry)
     }
 
     /// Those on which they may run anything at all.
@@ -84,21 +84,12 @@ impl<'a> Sight<'a> {
             (Some(id), _) => !self.minions(vec![id.clone()]).is_empty(),
             (None, ["salt", "run" | "wheel", ..]) => {
                 let data = event.data.unpack();
-                self.is(data.get("user").and_then(Value::as_str), data.get("eauth").and_then(Value::as_str))
+                self.who.is(data.get("user").and_then(Value::as_str), data.get("eauth").and_then(Value::as_str))
             }
             (None, ["salt", "auth" | "key"]) => self.rights.include(Kind::Wheel, "key.list_all"),
             (None, ["sylvite", "rollout", ..]) => self.rights.include(Kind::Runner, "rollout.status"),
             (None, _) => false,
         }
-    }
-
-    fn owns(&self, job: &Job) -> bool {
-        job.via.as_ref().is_some_and(|via| !via.by_runner && self.is(Some(&job.user), Some(&via.eauth)))
-    }
-
-    /// One name in two backends may be two people.
-    fn is(&self, user: Option<&str>, eauth: Option<&str>) -> bool {
-        user == Some(&self.who.user) && eauth == self.who.via.as_ref().map(|it| it.eauth.as_str())
     }
 
     /// The minions that none of these rules is for.

@@ -7,6 +7,7 @@ mod chain;
 mod export;
 mod masking;
 mod records;
+mod search;
 mod trail;
 mod verify;
 
@@ -17,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use chain::Head;
 use jiff::Timestamp;
 pub(crate) use records::asked;
+pub(crate) use search::Search;
 use sylvite_common::Map;
 use sylvite_store::Seq;
 use tokio::sync::{mpsc, oneshot};

@@ -11,8 +11,9 @@ use sylvite_macros::{FromArgs, function};
 
 use super::Runner;
 use crate::access::{Rights, Token};
+use crate::audit::Search;
 
-pub(super) const FUNCTIONS: &[Function] = functions![explain, tokens, revoke, head];
+pub(super) const FUNCTIONS: &[Function] = functions![explain, tokens, revoke, head, show];
 
 #[derive(FromArgs)]
 struct Question {
@@ -94,4 +95,30 @@ async fn revoke(runner: &Runner, user: Option<String>, id: Option<String>) -> Re
 async fn head(runner: &Runner) -> Result<Map> {
     let head = runner.master.access.audit.flush().await?;
     Ok(map! { "n" => head.n, "hash" => head.hash })
+}
+
+/// Returns the newest `records` of the audit trail, whoever they are about, and as `older` the place to go on from.
+#[function("audit.show", example = "salt-run audit.show kind=refusal", read_only)]
+async fn show(
+    runner: &Runner,
+    kind: Option<String>,
+    user: Option<String>,
+    /// Only records that hold this, such as a jid.
+    text: Option<String>,
+    /// The `older` of an earlier call.
+    before: Option<String>,
+    /// Up to 1,000.
+    #[default(50)]
+    limit: u32,
+) -> Result<Map> {
+    if !(1..=1000).contains(&limit) {
+        return Err(Error::Invocation(format!("Argument 'limit' must be from 1 to 1000, not {limit}")));
+    }
+    let dir = runner.master.config().access.audit.as_ref().ok_or("`audit` is off")?.dir.clone();
+    // What the disk has can be read even while it takes no more.
+    _ = runner.master.access.audit.flush().await;
+    let search = Search { kind, user, text, limit: limit as usize };
+    Ok(tokio::task::spawn_blocking(move || search.run(&dir, before.as_deref()))
+        .await
+        .map_err(|it| it.to_string())??)
 }

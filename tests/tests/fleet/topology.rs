@@ -120,7 +120,15 @@ fn the_demo_shows_a_fleet_that_can_be_used_and_ctrl_c_removes_it() {
     );
     assert!(told.contains("master  12 of 12 minions up\n") && told.contains("    └── shop  syndic up"), "{told}");
     assert_eq!(ping_as_told(&host, &told), each(&ids, true));
-    assert_eq!((daemons.len(), folder_of(&told).exists()), (16, true));
+    assert_eq!((daemons.len(), folder_of(&told).exists()), (17, true));
+
+    let after = |text: &str| told.split_once(text).unwrap().1.split(['/', '\n']).next().unwrap();
+    let console = std::net::TcpStream::connect(loopback(after("http://127.0.0.1:").parse().unwrap())).unwrap();
+    let mut console = Connection(std::io::BufReader::new(console));
+    let login =
+        json!({"eauth": "sharedsecret", "username": "admin", "password": after("as admin, with the password ")});
+    let token = console.send("POST /login", &[], &login.to_string()).headers["x-auth-token"].clone();
+    assert_eq!(console.send("GET /console/views/tree", &[&format!("X-Auth-Token: {token}")], "").json()["up"], 12);
 
     assert_eq!(demo.end_with(Signal::SIGINT).ok().err, "");
     assert!(!folder_of(&told).exists() && !daemons.into_iter().any(is_running));
@@ -134,9 +142,10 @@ fn a_swarm_is_many_minions_each_with_its_own_key_and_link() {
     fleet.configure_minion(&host, &east, "");
     let ids: Vec<_> = (0..100).map(|number| format!("bee{number}")).collect();
     let ids: Vec<_> = ids.iter().map(String::as_str).collect();
-    let mut swarm = host.spawn("sylvite swarm -c $CONF --count 100 --prefix bee");
+    let mut swarm = host.spawn("sylvite swarm -c $CONF --count 100 --prefix bee --unlike");
     top.wait_for_minions(&ids);
     assert_eq!(top.data("salt '*' grains.get id"), ids.iter().map(|id| (*id, *id)).collect::<Value>());
+    assert_eq!(top.data("salt -G fqdn:bee7.* grains.get host"), json!({"bee7": "bee7"}));
     let fingers = east.data("salt-key -f 'bee*'")["minions"].take();
     assert_eq!(fingers.as_object().unwrap().values().map(Value::as_str).collect::<BTreeSet<_>>().len(), 100);
 

@@ -8,8 +8,8 @@ use sylvite_topology::file::Daemon;
 use super::{COMMANDS_DIR, Fleet};
 use crate::output::Color;
 
-/// `ideas` are command lines to try, each with what it shows.
-pub fn guide(fleet: &Fleet, ideas: &[(&str, &str)]) -> String {
+/// `ideas` are command lines to try, each with what it shows. `more` is a last section, or empty.
+pub fn guide(fleet: &Fleet, ideas: &[(&str, &str)], more: &str) -> String {
     let word = |path: &Path| quoted(&path.to_string_lossy()).into_owned();
     let (binary, config) = (word(&fleet.binary), word(&fleet.config_dir(fleet.top())));
     let commands = word(&fleet.dir.join(COMMANDS_DIR));
@@ -24,7 +24,7 @@ pub fn guide(fleet: &Fleet, ideas: &[(&str, &str)]) -> String {
     ];
     let sections = sections.iter().filter(|(_, rows)| !rows.is_empty());
     let text: String = sections.map(|(heading, rows)| format!("\n{heading}\n{rows}")).collect();
-    text + "\nCtrl-C stops the fleet and removes its folder."
+    text + more + "\nCtrl-C stops the fleet and removes its folder."
 }
 
 pub(super) fn revival() -> String {

@@ -45,8 +45,12 @@ pub struct Fleet {
 }
 
 /// Starts the fleet, calls `show` once every minion has answered, and removes it all when asked to stop.
-/// What `show` returns is kept until then.
-pub fn run<T>(topology: Topology, show: impl AsyncFnOnce(&Fleet) -> Result<T, Failure>) -> Exit {
+/// What `show` returns is kept until then. `prepare` can add to the nodes' files before any daemon reads them.
+pub fn run<T>(
+    topology: Topology,
+    prepare: impl FnOnce(&Fleet) -> Result<(), Failure>,
+    show: impl AsyncFnOnce(&Fleet) -> Result<T, Failure>,
+) -> Exit {
     let nodes = topology.nodes().len();
     if nodes > MAX_NODES {
         let instead = "`sylvite swarm` runs thousands of minions in one process";
@@ -60,7 +64,7 @@ pub fn run<T>(topology: Topology, show: impl AsyncFnOnce(&Fleet) -> Result<T, Fa
         let mut builder = tempfile::Builder::new();
         let folder = builder.prefix("sylvite-").permissions(Permissions::from_mode(0o700)).tempdir();
         let folder = folder.context("cannot make a temporary folder")?;
-        let end = run_in(&folder.path().canonicalize()?, topology, &mut signals, show).await;
+        let end = run_in(&folder.path().canonicalize()?, topology, &mut signals, prepare, show).await;
         let removed = folder.close().context("cannot remove the fleet's folder");
         end.and(removed).map(|()| code::OK)
     })
@@ -70,6 +74,7 @@ async fn run_in<T>(
     dir: &Path,
     mut topology: Topology,
     signals: &mut Signals,
+    prepare: impl FnOnce(&Fleet) -> Result<(), Failure>,
     show: impl AsyncFnOnce(&Fleet) -> Result<T, Failure>,
 ) -> Result<(), Failure> {
     let began = Instant::now();
@@ -79,6 +84,7 @@ async fn run_in<T>(
     if !fleet.render(signals).await? {
         return Ok(());
     }
+    prepare(&fleet)?;
     let life = async {
         ready::start(&mut fleet).await?;
         let up = format!("Every minion answers, after {:.1} s.", began.elapsed().as_secs_f64());
@@ -102,10 +108,7 @@ fn confine(topology: &mut Topology, dir: &Path) -> Result<Vec<TcpSocket>, Failur
     let dir = dir.to_str().ok_or_else(|| Failure::new(format!("{} is not UTF-8; set TMPDIR", dir.display())))?;
     let mut sockets = Vec::new();
     let reserve = || {
-        let socket = TcpSocket::new_v4()?;
-        socket.set_reuseaddr(true)?;
-        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        let port = socket.local_addr()?.port();
+        let (port, socket) = reserve_port()?;
         sockets.push(socket);
         io::Result::Ok(port)
     };
@@ -114,6 +117,14 @@ fn confine(topology: &mut Topology, dir: &Path) -> Result<Vec<TcpSocket>, Failur
         note(format_args!("note: these options are left out on this host: {}", sample(&left_out, left_out.len())));
     }
     Ok(sockets)
+}
+
+/// A free port of 127.0.0.1, and the socket that keeps it.
+pub fn reserve_port() -> io::Result<(u16, TcpSocket)> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    Ok((socket.local_addr()?.port(), socket))
 }
 
 impl Fleet {

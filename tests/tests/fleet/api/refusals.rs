@@ -3,10 +3,17 @@
 use super::*;
 
 /// They say nothing of the fleet.
-const OPEN: [&str; 4] = ["GET /", "GET /run", "GET /login", "GET /openapi.json"];
+#[rustfmt::skip]
+const OPEN: [&str; 7] = [
+    "GET /", "GET /run", "GET /login", "GET /openapi.json", "GET /console", "GET /console/files/{file}",
+    "GET /console/session",
+];
 /// They need an account, and no rule.
-const FOR_ANY_USER: [&str; 6] =
-    ["POST /login", "POST /token", "POST /logout", "GET /stats", "POST /hook", "POST /hook/{path}"];
+#[rustfmt::skip]
+const FOR_ANY_USER: [&str; 8] = [
+    "POST /login", "POST /token", "POST /logout", "GET /stats", "POST /hook", "POST /hook/{path}",
+    "GET /console/functions", "GET /console/functions/{fun}",
+];
 /// They show each user what is theirs.
 const STREAMS: [&str; 3] = ["GET /events", "GET /ws", "GET /ws/{token}"];
 
@@ -30,6 +37,8 @@ fn bodies(route: &str) -> Vec<Value> {
         "POST /" | "POST /run" => clients.split(' ').map(command).collect(),
         "POST /minions" => vec![command("local")],
         "POST /keys" => vec![json!({"mid": "intruder"})],
+        "POST /console/run" => vec![json!({"tgt": "m1", "tgt_type": "glob", "fun": "test.version"})],
+        "POST /console/keys" => vec![json!({"action": "accept", "keys": [{"id": "m2", "region": [], "pem": ""}]})],
         _ => vec![json!({})],
     }
 }
@@ -54,7 +63,11 @@ fn every_route_refuses_those_with_no_credentials_or_too_few() {
         for (header, credentials) in claims {
             let parts =
                 [("{mid}", "m1"), ("{jid}", &jid), ("{path}", "a/b"), ("{token}", header.rsplit(' ').next().unwrap())];
-            let request = parts.iter().fold(route.clone(), |route, (name, value)| route.replace(name, value));
+            let request = parts
+                .iter()
+                .fold(route.replace("{view}", "tree").replace("{fun}", "test.ping"), |route, (name, value)| {
+                    route.replace(name, value)
+                });
             for body in bodies(route) {
                 let body = if route.starts_with("POST") { joined(body, credentials.clone()) } else { String::new() };
                 let mut connection = api.connect();
