@@ -28,6 +28,7 @@ mod installing;
 mod keys;
 mod lint;
 mod logins;
+mod manual;
 mod migrate;
 mod missing;
 mod monitoring;
