@@ -17,7 +17,9 @@ export function login(backends, remark, done) {
   const eauth = h(
     "select",
     { name: "eauth" },
-    backends.map((value) => h("option", { value }, value)),
+    backends
+      .toSorted((a, b) => Number(a === "oidc") - Number(b === "oidc"))
+      .map((value) => h("option", { value }, value)),
   );
   const name = h("input", { name: "username", autocomplete: "username", autocapitalize: "off", required: true });
   const secret = h("input", { name: "password", type: "password", autocomplete: "current-password", required: true });

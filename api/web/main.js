@@ -36,7 +36,7 @@ function enter(session, remark) {
   user = session.user === undefined ? null : session;
   document.title = "Sylvite";
   document.body.replaceChildren(...(user ? shell(user, logOut) : [login(session.backends, remark, start)]));
-  document.querySelector("input")?.focus();
+  [...document.querySelectorAll("input")].find((it) => !it.disabled)?.focus();
   show();
 }
 

@@ -82,6 +82,8 @@ function overview(found) {
  * @param {Group} it
  */
 function group(page, it) {
+  // What a group has returned never changes, and can be large.
+  const isNew = !document.querySelector(`.group[data-key="${CSS.escape(it.group)}"]`);
   const left = it.count - it.minions.length;
   const more =
     left > 0 &&
@@ -96,7 +98,11 @@ function group(page, it) {
     "section",
     { class: `card group ${toneOf(it.outcome)}`, "data-key": it.group },
     h("header", {}, h("h2", {}, some(it.count, "minion")), outcome(it), names),
-    h("div", { class: "body" }, answered(it, "This is the start of it. Choose a minion for more.")),
+    h(
+      "div",
+      { class: "body", "data-fixed": true },
+      isNew && answered(it, "This is the start of it. Choose a minion for more."),
+    ),
   );
 }
 

@@ -123,7 +123,8 @@ impl Node {
         let Some((syndic, rest)) = path.split_first() else {
             let named = &mut self.named[usize::from(connected)];
             named.extend((named.len() < MAX_NAMED).then(|| id.clone()));
-            return self.own += 1;
+            self.own += 1;
+            return;
         };
         self.branches.entry(syndic.clone()).or_default().add(id, rest, connected);
     }
