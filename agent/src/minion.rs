@@ -1,7 +1,7 @@
 //! `salt-minion`, which here can upgrade itself.
 //!
-//! The old process stops its work and stays as the parent of the new binary while that is on trial. Whatever comes of it,
-//! it then becomes the binary that is installed.
+//! The old process stops its work and stays as the parent of the new binary while that is on trial. It then becomes the
+//! new binary, or goes on with the config that it has in memory, since the one on disk may be why the trial failed.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use sylvite_common::config::MinionConfig;
 use sylvite_firmware::agent::{self, Staged};
 use sylvite_front::daemon::{Anew, Flags, Probe, run_minion};
-use sylvite_front::failure::{Context, Exit, Failure};
+use sylvite_front::failure::{Exit, Failure};
 use sylvite_front::flags::{Invocation, LACKING_EVERYWHERE};
 use sylvite_minion::Daemon;
 use tokio::sync::{Mutex, mpsc};
@@ -72,7 +72,11 @@ impl Anew for Upgradable {
     }
 
     async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure> {
-        let Some(start) = START.get() else { return self.daemon.work(stop).await };
+        self.daemon.work(stop).await
+    }
+
+    async fn work_for_a_while(self, stop: impl Future<Output = ()>) -> Result<bool, Failure> {
+        let Some(start) = START.get() else { return self.work(stop).await.map(|()| false) };
         let (mut stop, mut orders, mut ordered) = (std::pin::pin!(stop), start.orders.lock().await, None);
         let trimming = resident::trim_regularly(self.jobs());
         let end = async {
@@ -83,26 +87,20 @@ impl Anew for Upgradable {
             }
         };
         self.daemon.work(end).await?;
-        let Some(staged) = ordered else { return Ok(()) };
+        let Some(staged) = ordered else { return Ok(false) };
         let words = [&start.restart.words[..], &["--pid-file".into(), self.trial_pid_file.into()]].concat();
-        match trial::hold(&staged, &words, stop).await {
-            Some(verdict) => start.again(&staged, verdict),
-            None => Ok(()),
+        let Some(verdict) = trial::hold(&staged, &words, stop).await else { return Ok(false) };
+        match verdict.and_then(|()| staged.install().map_err(|why| why.to_string())) {
+            Ok(()) => {
+                tracing::warn!("version {} has reached its master, and is installed", staged.version);
+                tracing::error!("it cannot be started, so the old one goes on for now: {}", start.restart.now());
+            }
+            Err(why) => staged.fail(&why),
         }
+        Ok(true)
     }
 
     fn jobs(&self) -> Box<dyn Fn() -> usize> {
         self.daemon.jobs()
-    }
-}
-
-impl Start {
-    /// Returns only if the installed binary cannot be run.
-    fn again(&self, staged: &Staged, verdict: Result<(), String>) -> Result<(), Failure> {
-        match verdict.and_then(|()| staged.install().map_err(|why| why.to_string())) {
-            Ok(()) => tracing::warn!("version {} has reached its master, and is installed", staged.version),
-            Err(why) => staged.fail(&why),
-        }
-        Err(self.restart.now()).context(format_args!("cannot run {}", staged.binary.display()))
     }
 }

@@ -1,5 +1,6 @@
 //! The trial of a new binary, from both sides. They are of different releases, so none of this may change:
 //! it is run as `salt-minion --on-trial`, prints [`PROOF`] and its version once it is linked, and exits with 0 when idle.
+//! Until then it prints that line again and again, to show that it is alive.
 
 use std::ffi::OsString;
 use std::process::Stdio;
@@ -72,8 +73,10 @@ async fn judge(child: &mut Child, stdout: ChildStdout, staged: &Staged) -> Resul
     if version != staged.version {
         return Err(format!("it is version {version}, and not {}", staged.version));
     }
-    // No limit: it may have been sent a long job meanwhile.
-    let status = child.wait().await.map_err(|why| why.to_string())?;
+    // It may have been sent a long job meanwhile, so only its silence has a limit.
+    let silent = |_| format!("it reached a master, and then hung for {:?}", staged.wait);
+    while timeout(staged.wait, next_line(&mut stdout)).await.map_err(silent)?.is_some() {}
+    let status = timeout(staged.wait, child.wait()).await.map_err(silent)?.map_err(|why| why.to_string())?;
     if status.success() { Ok(()) } else { Err(format!("it failed after it had reached a master ({status})")) }
 }
 
@@ -127,9 +130,8 @@ impl Anew for OnTrial {
         let home = self.0.home();
         let proven = async {
             home.linked().await;
-            _ = output::print(&format!("{PROOF}{VERSION}"));
             // One job is the upgrade.
-            while home.running_jobs() > 1 {
+            while output::print(&format!("{PROOF}{VERSION}")).is_ok() && home.running_jobs() > 1 {
                 tokio::time::sleep(LOOK_EVERY).await;
             }
         };

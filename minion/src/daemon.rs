@@ -69,6 +69,11 @@ impl Home {
     pub fn running_jobs(&self) -> usize {
         self.running().len()
     }
+
+    /// Ends when a master has let it in.
+    pub async fn linked(&self) {
+        _ = self.is_linked.subscribe().wait_for(|is_linked| *is_linked).await;
+    }
 }
 
 async fn refresh_grains(home: Arc<Home>, interval: Duration) {

@@ -22,6 +22,11 @@ pub trait Anew: Sized {
 
     async fn work(self, stop: impl Future<Output = ()>) -> Result<(), Failure>;
 
+    /// Returns whether it has ended by itself, to begin again with the same config.
+    async fn work_for_a_while(self, stop: impl Future<Output = ()>) -> Result<bool, Failure> {
+        self.work(stop).await.map(|()| false)
+    }
+
     fn probe(&self) -> Probe;
 
     /// Tells at any time how many jobs it is running.
@@ -38,6 +43,7 @@ struct Trial<C> {
 
 enum End<C> {
     Stopped,
+    Again,
     Reload(Box<Next<C>>),
     Failed(Failure),
 }
@@ -63,11 +69,13 @@ pub fn live<D: Anew>(
                 life.reloaded(&mut config, &trial.changes);
             }
             let (jobs, mut next) = (daemon.jobs(), None);
-            daemon.work(async { next = next_config(life, &mut config, &load, &*jobs).await }).await?;
-            Ok(next.map_or(End::Stopped, End::Reload))
+            let stop = async { next = next_config(life, &mut config, &load, &*jobs).await };
+            let is_to_go_on = daemon.work_for_a_while(stop).await?;
+            Ok(if is_to_go_on { End::Again } else { next.map_or(End::Stopped, End::Reload) })
         })?;
         match end {
             End::Stopped => return Ok(()),
+            End::Again => OncePerStart::handle_reload(),
             End::Reload(next) => {
                 let Next { config: new, changes } = *next;
                 trial = Some(Box::new(Trial { former: std::mem::replace(&mut config, new), changes }));

@@ -1,11 +1,11 @@
 //! The pid file. Its lock, not its content, says that a daemon runs, so a stale file is harmless.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use nix::libc::O_NOFOLLOW;
+use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 
 pub struct PidFile {
     file: File,
@@ -16,8 +16,7 @@ impl PidFile {
     pub fn claim(path: &Path, daemon: &str) -> io::Result<Self> {
         let taken = |pid: &str| io::Error::other(format!("{daemon} is already running, as process {pid}"));
         loop {
-            let mut options = File::options();
-            let file = options.read(true).write(true).create(true).mode(0o644).custom_flags(O_NOFOLLOW).open(path)?;
+            let file = open(path)?;
             let metadata = file.metadata()?;
             if !metadata.is_file() || metadata.nlink() > 1 {
                 return Err(io::Error::other("it is not a plain file with one name"));
@@ -34,8 +33,10 @@ impl PidFile {
             if is_salts(&earlier, daemon) {
                 return Err(taken(&earlier));
             }
-            file.set_len(0)?;
-            file.write_all_at(std::process::id().to_string().as_bytes(), 0)?;
+            if !is_ours(&earlier) {
+                file.set_len(0)?;
+                file.write_all_at(std::process::id().to_string().as_bytes(), 0)?;
+            }
             return Ok(Self { file, path: path.to_owned() });
         }
     }
@@ -44,18 +45,30 @@ impl PidFile {
 impl Drop for PidFile {
     fn drop(&mut self) {
         let inode = |metadata: io::Result<fs::Metadata>| metadata.map(|it| it.ino()).ok();
-        let is_ours = inode(fs::symlink_metadata(&self.path)) == inode(self.file.metadata());
+        let is_there = inode(fs::symlink_metadata(&self.path)) == inode(self.file.metadata());
         // A daemon that has given up root may not be able to remove it. An empty file names no process.
-        if is_ours && fs::remove_file(&self.path).is_err() {
+        if is_there && fs::remove_file(&self.path).is_err() {
             _ = self.file.set_len(0);
         }
     }
 }
 
+/// A daemon that has given up root and then executes itself anew finds root's file, which names it already.
+fn open(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    let as_it_is = options.read(true).custom_flags(O_NOFOLLOW | O_NONBLOCK).open(path);
+    let writable = options.write(true).create(true).mode(0o644).open(path);
+    writable.or_else(|refusal| as_it_is.ok().filter(|file| is_ours(&read_pid(file))).ok_or(refusal))
+}
+
+fn is_ours(pid: &str) -> bool {
+    pid == std::process::id().to_string()
+}
+
 fn read_pid(file: &File) -> String {
-    let mut text = String::new();
-    _ = file.take(16).read_to_string(&mut text);
-    text.trim().chars().take_while(char::is_ascii_digit).collect()
+    let mut bytes = [0; 16];
+    _ = file.read_at(&mut bytes, 0);
+    String::from_utf8_lossy(&bytes).trim().chars().take_while(char::is_ascii_digit).collect()
 }
 
 /// Salt's own daemons write the same file and take no lock.

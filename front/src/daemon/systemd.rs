@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
 
-const VARIABLE: &str = "NOTIFY_SOCKET";
+pub const NOTIFY_SOCKET: &str = "NOTIFY_SOCKET";
 
 pub struct Systemd(Option<OsString>);
 
@@ -18,9 +18,9 @@ impl Systemd {
     /// It must be called while the process has one thread.
     #[allow(unsafe_code)]
     pub fn take_from_env() -> Self {
-        let socket = std::env::var_os(VARIABLE).filter(|it| !it.is_empty());
+        let socket = std::env::var_os(NOTIFY_SOCKET).filter(|it| !it.is_empty());
         // SAFETY: no other thread exists to read the environment.
-        unsafe { std::env::remove_var(VARIABLE) };
+        unsafe { std::env::remove_var(NOTIFY_SOCKET) };
         Self(socket)
     }
 
@@ -32,7 +32,7 @@ impl Systemd {
 
     pub fn notify(&self, state: &str) {
         if let Some(Err(error)) = self.0.as_ref().map(|socket| send(socket, state)) {
-            tracing::warn!("Cannot reach systemd at ${VARIABLE}: {error}");
+            tracing::warn!("Cannot reach systemd at ${NOTIFY_SOCKET}: {error}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `sylvite-agent`: on a small device, and its upgrade by a job.
 
 mod needs_busybox;
+mod needs_root;
 
 use std::path::PathBuf;
 
@@ -16,7 +17,7 @@ struct Device {
 }
 
 impl Device {
-    fn start(fleet: &Fleet) -> Self {
+    fn start(fleet: &Fleet, options: &str) -> Self {
         let (top, folder) = (fleet.master("top", ""), fleet.node("files").root.join("bin"));
         let (binary, real) = (folder.join("sylvite-agent"), folder.join("real"));
         std::fs::create_dir(&folder).unwrap();
@@ -26,7 +27,7 @@ impl Device {
             );
         }
         std::fs::hard_link(&real, &binary).unwrap();
-        let node = fleet.with(&Commands::Binary(binary.clone())).minion("device", &top, "");
+        let node = fleet.with(&Commands::Binary(binary.clone())).minion("device", &top, options);
         top.wait_for_minions(&["device"]);
         Self { top, node, binary }
     }
@@ -64,7 +65,7 @@ const WORKING: &str = "#!/bin/sh\nexec $REAL \"$@\"\n";
 #[test]
 fn an_upgrade_waits_for_other_jobs_and_is_announced_once() {
     let fleet = Fleet::sylvite();
-    let (device, gate) = (Device::start(&fleet), Gate::new(&fleet));
+    let (device, gate) = (Device::start(&fleet, ""), Gate::new(&fleet));
     let call = device.offer(WORKING, VERSION);
     assert_eq!(device.upgrade(&call.replace(" force=True", ""))["sent"], false);
 
@@ -89,12 +90,17 @@ fn an_upgrade_waits_for_other_jobs_and_is_announced_once() {
 #[test]
 fn a_binary_that_does_not_reach_the_master_leaves_the_old_one_at_work() {
     let fleet = Fleet::sylvite();
-    let device = Device::start(&fleet);
+    let device = Device::start(&fleet, "");
     let lost = fleet.lone_minion("lost", "").root.join("conf");
     for (content, wait, why) in [
         ("\u{7f}ELF for another machine", 60, "cannot be run on this host"),
         ("#!/bin/sh\n", 60, "ended before it reached a master (exit status: 0)"),
         ("#!/bin/sh\necho no room >&2; kill -SEGV $$", 60, "Its last words: no room"),
+        (
+            &format!("#!/bin/sh\necho sylvite-agent has reached its master, as version {VERSION}; exec sleep 900"),
+            3,
+            " 3s",
+        ),
         (&format!("#!/bin/sh\nexec $REAL \"$@\" -c {lost:?}"), 1, "did not reach a master within 1s"),
     ] {
         let said = device.upgrade(&format!("{} wait={wait}", device.offer(content, VERSION)));
@@ -103,6 +109,10 @@ fn a_binary_that_does_not_reach_the_master_leaves_the_old_one_at_work() {
     }
     let call = device.offer(WORKING, "9.9.9");
     assert!(device.upgrade(&call).to_string().contains(&format!("it is version {VERSION}, and not 9.9.9")));
+    let config = device.node.read("conf/minion");
+    device.node.write("conf/minion", format!("{config}\nmaster: ["));
+    assert!(device.upgrade(&call).to_string().contains("ended before it reached a master"));
+    device.node.write("conf/minion", config);
     device.top.write("srv/salt/agent", "changed");
     assert!(device.upgrade(&call).to_string().contains("its hash is"));
     device.node.run(&call.replace("device", "salt-call")).fails(1, "Only the running minion");
@@ -112,7 +122,7 @@ fn a_binary_that_does_not_reach_the_master_leaves_the_old_one_at_work() {
 #[test]
 fn an_agent_that_is_stopped_or_killed_during_the_trial_comes_back_as_it_was() {
     let fleet = Fleet::sylvite();
-    let device = Device::start(&fleet);
+    let device = Device::start(&fleet, "");
     let (lost, pid_file) = (fleet.lone_minion("lost", ""), "var/cache/salt/minion/sylvite/trial.pid");
     for signal in [Signal::SIGTERM, Signal::SIGKILL] {
         let call = device.offer(&format!("#!/bin/sh\nexec $REAL \"$@\" -c {:?}", lost.root.join("conf")), VERSION);
