@@ -43,11 +43,10 @@ pack_deb() {
             printf '%s\n' "Depends: libc6 (>= $glibc), libgcc-s1, libstdc++6" "Suggests: git, openssh-client, python3"
         fi
     } >"$control/control"
-    echo "/etc/logrotate.d/$name" >"$control/conffiles"
     # shellcheck disable=SC2016
     {
         deb_script '[ "$1" != abort-upgrade ] || exit 0' before-install >"$control/preinst"
-        deb_script '[ "$1" = configure ] || exit 0; [ -n "$2" ] || set -- first' after-install >"$control/postinst"
+        deb_script '[ "$1" = configure ] || exit 0' after-install >"$control/postinst"
         deb_script '[ "$1" = remove ] || exit 0' before-removal >"$control/prerm"
     }
     chmod 755 "$control"/p*
@@ -76,7 +75,7 @@ pack_rpm() {
         hook before-removal
         echo "%files"
         find "$work/tree" -type d \( -empty -o -path '*/etc/salt*' -o -path '*/tree/*/sylvite*' \) -printf '%%dir "/%P"\n' \
-            -o ! -type d -path '*/tree/etc/*' -printf '%%config(noreplace) "/%P"\n' -o ! -type d -printf '"/%P"\n'
+            -o ! -type d -printf '"/%P"\n'
     } >"$work/spec"
     rpmbuild --quiet -bb --target "$arch-linux" --define "_topdir $work/rpm" --define "_rpmdir $into" \
         --define "_rpmfilename $name-$version-1.$arch.rpm" --define "_binary_payload w$level.gzdio" \

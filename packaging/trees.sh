@@ -37,7 +37,7 @@ lay_common() {
     local root=$1 package=$2 unit
     shift 2
     for unit in "$@"; do install -Dm644 -t "$root/usr/lib/systemd/system" "packaging/systemd/$unit.service"; done
-    install -Dm644 packaging/logrotate "$root/etc/logrotate.d/$package"
+    install -Dm644 packaging/logrotate "$root/usr/lib/sylvite/logrotate"
     install -Dm644 LICENSE "$root/usr/share/doc/$package/copyright"
     install -d "$root/etc/salt/minion.d"
 }

@@ -37,7 +37,9 @@ impl Agents {
         let beside = std::env::current_exe().ok().map(|it| it.with_file_name("sylvite-agent"));
         let mut found = Vec::new();
         for arch in ARCHITECTURES {
-            let paths = [Some(dir.join(format!("sylvite-agent-{arch}"))), beside.clone().filter(|_| arch == own)];
+            let name = format!("sylvite-agent-{arch}");
+            let unpacked = beside.as_ref().map(|it| it.with_file_name("../lib/sylvite/agents").join(&name));
+            let paths = [Some(dir.join(name)), unpacked, beside.clone().filter(|_| arch == own)];
             let Some(path) = paths.into_iter().flatten().find(|it| it.is_file()) else { continue };
             let note = cachedir.join(format!("sylvite/agent-{arch}"));
             found.push(Agent::at(arch, &path, &note).map_err(FileError::on("read", &path))?);

@@ -88,6 +88,20 @@ fn the_deb_does_what_the_manual_says_and_takes_the_place_of_salts() {
     has_taken_over(&machine, "/usr/bin/sylvite-agent");
     machine.shell("apt-get install -y /root/target/packages/sylvite_*.deb").ok();
     has_taken_over(&machine, "/usr/bin/sylvite");
+
+    // As `salt-ssh --enroll` leaves a host.
+    machine
+        .shell(
+            "systemctl disable salt-minion; cp /usr/lib/sylvite/agents/* /usr/local/bin/sylvite-agent; dpkg -r sylvite",
+        )
+        .ok();
+    machine.write(
+        "/etc/systemd/system/sylvite-agent.service",
+        include_str!("../../../../packaging/systemd/sylvite-agent.service"),
+    );
+    machine.shell("systemctl enable --now sylvite-agent; dpkg -i /root/target/packages/sylvite-agent_*.deb").ok();
+    has_taken_over(&machine, "/usr/bin/sylvite-agent");
+    assert_eq!(machine.shell("grep -rl /var/log/salt /etc/logrotate.d").ok().out, "/etc/logrotate.d/sylvite\n");
 }
 
 #[test]
@@ -99,7 +113,7 @@ fn the_rpm_takes_the_place_of_salts_and_keeps_its_config() {
     machine.shell(&format!(
         r#"{SALTS_FILES}; cd /root; ours=$(echo target/packages/sylvite-[0-9]*.rpm)
         make() {{ printf 'Name: %s\nVersion: 1\nRelease: 1\nSummary: -\nLicense: -\n%b\n' "$1" "$2" > spec; rpmbuild -bb --quiet spec; }}
-        make base "$(rpm -qpR $ours | grep -v ^rpmlib | grep -v ^config | sed 's/^/Provides: /')\n%description\n%files"
+        make base "$(rpm -qpR $ours | grep -v ^rpmlib | sed 's/^/Provides: /')\n%description\n%files"
         make salt-minion '%description\n%install\ncp -a /tmp/salt/. %{{buildroot}}\n%preun\nsystemctl disable --now salt-minion
 %files\n%config(noreplace) /etc/salt/minion\n/usr/bin/salt-minion\n/usr/lib/systemd/system/salt-minion.service'
         dnf() {{ command dnf -qy --releasever=1 "$@"; }}

@@ -1,7 +1,6 @@
 //! The roster, targets and flags, with a script in the place of `ssh` that prints its arguments.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 use std::rc::Rc;
 
 use serde_json::json;
@@ -21,8 +20,11 @@ impl Desk {
         let node = fleet.node("desk");
         fleet.configure_master(&node, None, &format!("ssh_priv: agent-forwarding\n{options}"));
         node.write("conf/roster", roster);
-        let ssh = node.write("bin/ssh", "#!/bin/sh\nprintf '<%s>' \"$@\"\n");
-        std::fs::set_permissions(ssh, Permissions::from_mode(0o755)).unwrap();
+        // Written here, it might be open in a child of another thread, and so could not be run.
+        let script = node.write("ssh", "#!/bin/sh\nprintf '<%s>' \"$@\"\n");
+        assert!(
+            Command::new("install").arg("-D").arg(script).arg(node.root.join("bin/ssh")).status().unwrap().success()
+        );
         Self(node)
     }
 
