@@ -135,9 +135,9 @@ pub struct ConfigDir {
     config_dir: Option<PathBuf>,
 }
 
-impl From<Option<&str>> for ConfigDir {
-    fn from(flag: Option<&str>) -> Self {
-        Self { config_dir: flag.map(PathBuf::from) }
+impl From<Option<PathBuf>> for ConfigDir {
+    fn from(config_dir: Option<PathBuf>) -> Self {
+        Self { config_dir }
     }
 }
 

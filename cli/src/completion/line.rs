@@ -1,5 +1,7 @@
 //! A command line that is still being typed.
 
+use std::path::PathBuf;
+
 use clap::{Arg, Command};
 
 /// The words before the cursor, as far as they can be read.
@@ -35,8 +37,11 @@ impl Line {
         self.given.iter().any(|it| it.0 == long)
     }
 
-    pub fn value(&self, long: &str) -> Option<&str> {
-        self.given.iter().rfind(|it| it.0 == long)?.1.as_deref()
+    /// The shell has yet to expand a `~` in it.
+    pub fn path(&self, long: &str) -> Option<PathBuf> {
+        let typed = self.given.iter().rfind(|it| it.0 == long)?.1.as_deref()?;
+        let at_home = typed.strip_prefix("~/").zip(std::env::home_dir());
+        Some(at_home.map_or_else(|| typed.into(), |(rest, home)| home.join(rest)))
     }
 
     fn take(&mut self, word: &str) {

@@ -1,15 +1,19 @@
 //! What can come next on a line. Whatever cannot be found out is left out in silence.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Arg;
+use sylvite_agentless::Roster;
+use sylvite_common::Value;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::function::Registry;
 use sylvite_common::target::Target;
+use sylvite_master::Standalone;
 use sylvite_transport::local::{Reply, Request};
 
 use super::line::Line;
-use crate::failure::code;
+use crate::failure::{Failure, code};
 use crate::flags::ConfigDir;
 use crate::login::Line as ToMaster;
 use crate::output;
@@ -32,6 +36,7 @@ pub fn candidates(line: &Line, current: &str) -> Vec<String> {
     let hosts = sylvite_modules::registry();
     match (line.name.as_str(), &line.positional[..]) {
         ("salt" | "salt-cp" | "doctor", []) => targets(line, current),
+        ("salt-ssh", []) => roster(line).unwrap_or_default(),
         ("salt", [_, call @ ..]) => of_call(&[hosts, sylvite_proxy::device_functions()], call),
         ("salt-call", call) | ("salt-ssh", [_, call @ ..]) => of_call(&[hosts], call),
         ("salt-run", call) => of_call(&[sylvite_master::runner_functions()], call),
@@ -82,11 +87,28 @@ fn targets(line: &Line, current: &str) -> Vec<String> {
     ask(line, &Request::Preview(Target::Glob(format!("{start}*")))).iter().map(|id| format!("{listed}{id}")).collect()
 }
 
+fn config(line: &Line) -> Result<MasterConfig, Failure> {
+    Ok(MasterConfig::load(&ConfigDir::from(line.path("config-dir")).path())?.config)
+}
+
+fn roster(line: &Line) -> Result<Vec<String>, Failure> {
+    let (config, mut ids) = (Arc::new(config(line)?), Vec::new());
+    let file = line.path("roster-file").unwrap_or_else(|| config.ssh.roster_file.clone());
+    crate::block_on(async {
+        let roster = Roster::load(&file, Standalone::new(config).place()).await?;
+        ids.extend(
+            roster.addresses().values().filter_map(Value::as_map).flat_map(|file| file.keys()).map(Value::py_str),
+        );
+        Ok(code::OK)
+    })?;
+    Ok(ids)
+}
+
 /// The ids in the master's answer, by the rights of whoever is typing.
 fn ask(line: &Line, request: &Request) -> Vec<String> {
     let mut ids = Vec::new();
     _ = crate::block_on(async {
-        let config = MasterConfig::load(&ConfigDir::from(line.value("config-dir")).path())?.config;
+        let config = config(line)?;
         let master = ToMaster::by_token(&config)?.unwrap_or_else(|| ToMaster::own(&config.node.sock_dir));
         ids = match tokio::time::timeout(PATIENCE, master.ask(request)).await??.0 {
             Reply::Minions(ids) => ids.iter().map(ToString::to_string).collect(),

@@ -282,7 +282,7 @@ mod tests {
     use crate::flags::Invocation;
 
     fn publish(line: &str) -> Result<Publish, Failure> {
-        let invocation = Invocation { name: "salt", words: line.split(' ').map(Into::into).collect() };
+        let invocation = Invocation::new("sylvite", "salt", line.split(' ').map(Into::into).collect());
         invocation.parse::<Flags>(&[LACKING]).publish(Duration::from_secs(5))
     }
 

@@ -143,6 +143,10 @@ pub(crate) async fn stop(master: &Master) {
     _ = tokio::time::timeout(PATIENCE_AT_STOP, master.is_stopping.closed()).await;
 }
 
+pub fn runner_functions() -> &'static Registry {
+    &RUNNERS
+}
+
 pub(crate) fn registry(desk: Desk) -> &'static Registry {
     match desk {
         Desk::Runner => &RUNNERS,

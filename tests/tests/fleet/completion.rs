@@ -3,8 +3,9 @@
 use crate::support::*;
 
 fn offered(node: &Node, typed: &str) -> Vec<String> {
-    let run = node
-        .run_with("sylvite complete", |command| _ = command.arg(typed).env("SALT_CONFIG_DIR", node.root.join("conf")));
+    let run = node.run_with("sylvite complete", |command| {
+        _ = command.arg(typed).env("SALT_CONFIG_DIR", node.root.join("conf")).env("HOME", &node.root)
+    });
     assert_eq!(run.err, "");
     run.ok().out.lines().map(String::from).collect()
 }
@@ -13,6 +14,7 @@ fn offered(node: &Node, typed: &str) -> Vec<String> {
 fn commands_flags_ids_functions_and_arguments_are_completed() {
     let fleet = Fleet::sylvite();
     let tiers = Estate::start(&fleet, "");
+    tiers.top.write("conf/roster", "box1: 127.0.0.1\nbox2: 127.0.0.1\n");
     for (typed, expected) in [
         ("sylvite rollo", &["rollout"][..]),
         ("sylvite rollout p", &["pause", "plan"]),
@@ -21,6 +23,8 @@ fn commands_flags_ids_functions_and_arguments_are_completed() {
         ("salt -L db1,h", &["db1,hub"]),
         ("salt -G we", &[]),
         ("salt -c /nowhere we", &[]),
+        ("salt -c ~/conf h", &["hub"]),
+        ("salt-ssh b", &["box1", "box2"]),
         ("salt -C 'a and b' test.pi", &["test.ping"]),
         ("salt '*' net.lld", &["net.lldp"]),
         ("salt '*' cmd.run 'ls -l' cw", &["cwd="]),
@@ -33,7 +37,8 @@ fn commands_flags_ids_functions_and_arguments_are_completed() {
         ("sylvite completion ", &["bash", "fish", "zsh"]),
         ("nothing ", &[]),
     ] {
-        assert_eq!(offered(&tiers.top, typed), expected, "{typed}");
+        // A master that is slow to answer is passed over in silence.
+        wait_eq(|| (typed, offered(&tiers.top, typed).join(" ")), (typed, expected.join(" ")));
     }
 }
 
@@ -42,13 +47,15 @@ fn bash_gets_an_id_as_text() {
     let fleet = Fleet::sylvite();
     let top = fleet.master("top", "");
     let _minion = fleet.minion("odd", &top, "id: 'a:$(touch pwned);b'");
-    wait_eq(|| offered(&top, "salt a").len(), 1);
     top.run("sylvite aliases bin").ok();
     let script = r#"sylvite() { "$(readlink bin/salt)" "$@"; }; source <(sylvite completion bash)
         COMP_LINE='salt a:' COMP_POINT=7; _sylvite salt ''; eval "printf '%s' a:$COMPREPLY""#;
-    let mut bash = std::process::Command::new("bash");
-    bash.args(["-c", script]).current_dir(&top.root).env("SALT_CONFIG_DIR", top.root.join("conf"));
-    assert_eq!(Run::of(bash).ok().out, "a:$(touch pwned);b");
+    let completed = || {
+        let mut bash = std::process::Command::new("bash");
+        bash.args(["-c", script]).current_dir(&top.root).env("SALT_CONFIG_DIR", top.root.join("conf"));
+        Run::of(bash).ok().out
+    };
+    wait_eq(completed, "a:$(touch pwned);b");
     assert!(!top.has("pwned"));
 }
 
