@@ -180,6 +180,9 @@ pub trait Link: Send + Sync + 'static {
     /// Pins the key that each master of the host now has, and returns their fingerprints.
     fn follow_master(&self) -> BoxFuture<'_, Result<Map, String>>;
 
+    /// That of this public key in `pki_dir`, or `None` if it is not there.
+    fn finger(&self, file: &str, hash: Option<crate::config::HashType>) -> Result<Option<String>, String>;
+
     /// Both forget that they have met by link.
     fn forget(&self) -> BoxFuture<'_, Result<(), String>>;
 }

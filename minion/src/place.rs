@@ -7,7 +7,7 @@ use sylvite_common::capability::{
     BoxFuture, Capabilities, Events, Extensions, Files, Fleet, Functions, Grains, Host, Jobs, Link, Pillar, PillarWish,
     ThisJob,
 };
-use sylvite_common::config::MinionConfig;
+use sylvite_common::config::{HashType, MinionConfig};
 use sylvite_common::{Jid, Map, MinionId};
 use sylvite_modules::Custom;
 
@@ -153,6 +153,10 @@ impl Link for Place {
 
     fn follow_master(&self) -> BoxFuture<'_, Result<Map, String>> {
         Box::pin(crate::own_key::follow(&self.running.home.config))
+    }
+
+    fn finger(&self, file: &str, hash: Option<HashType>) -> Result<Option<String>, String> {
+        crate::own_key::finger(&self.running.home.config, file, hash)
     }
 
     fn forget(&self) -> BoxFuture<'_, Result<(), String>> {

@@ -31,7 +31,7 @@ export function keys(page) {
     pager(page, count, size),
   ];
   return [
-    heading("Keys", ["Compare a fingerprint with the one that ", code("sylvite doctor"), " shows on its minion."]),
+    heading("Keys", ["Compare a fingerprint with what ", code("salt-call --local key.finger"), " says on its host."]),
     filters(field("Search", input(page, "search", { placeholder: "A part of an id" }))),
     page.live(
       (signal) => view("keys", page.pick("search", "offset"), signal),

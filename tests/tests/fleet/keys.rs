@@ -228,3 +228,18 @@ fn keys_that_wait_two_tiers_down_are_listed_and_accepted_from_the_top() {
     assert_eq!(edge.data("salt-key -L"), listing(&["web1"], &[], &["web2"], &[]));
     assert_eq!(top.keys("minions"), json!(["east"]));
 }
+
+#[test]
+fn a_minion_tells_its_fingerprint_and_its_masters() {
+    let fleet = Fleet::sylvite();
+    let (top, [minion]) = flat::<1>(&fleet, "");
+    let (known, told) =
+        (top.data("salt-key -F"), |call| minion.data(&format!("salt-call --local {call}"))["local"].take());
+    assert_eq!(
+        (&told("key.finger"), &told("key.finger_master")),
+        (&known["minions"]["m1"], &known["local"]["master.pub"])
+    );
+    assert_eq!(told("key.finger md5").as_str().map(str::len), Some(47));
+    minion.run("salt-call --local key.finger crc").fails(1, "`hash_type`");
+    assert_eq!(fleet.lone_minion("new", "").data("salt-call --local key.finger"), json!({"local": ""}));
+}
