@@ -27,12 +27,15 @@ struct Flags {
     /// What their ids start with: they are P0, P1 and so on
     #[arg(long, value_name = "P", default_value = "swarm")]
     prefix: String,
+    /// Give each the names and addresses of a host of its own, in its grains
+    #[arg(long)]
+    unlike: bool,
     #[command(flatten)]
     log: LogFlags,
 }
 
 pub fn main(invocation: Invocation) -> Exit {
-    let Flags { config, count: size, prefix, log } = invocation.parse(&[]);
+    let Flags { config, count: size, prefix, unlike, log } = invocation.parse(&[]);
     let size = size.ok_or_else(|| Failure::usage("say how many minions to run: --count N"))?.get();
     // The config's own id is not used, so the host's name need not be looked up.
     let Loaded { config, warnings } = MinionConfig::load(&config.path(), || "swarm".into())?;
@@ -46,10 +49,11 @@ pub fn main(invocation: Invocation) -> Exit {
 
     crate::block_on(async {
         let mut stop = stop_signal()?;
-        let swarm = tokio::select! {
+        let mut swarm = tokio::select! {
             started = Swarm::start(config, size, &prefix) => started?,
             () = &mut stop => return Ok(code::OK),
         };
+        swarm.is_unlike = unlike;
         note(format_args!("The swarm has started: {}, {prefix}0 to {prefix}{}.", count(size, "minion"), size - 1));
         swarm.run(stop).await?;
         Ok(code::OK)

@@ -37,6 +37,7 @@ struct State {
     traffic: Traffic,
     freeze_at: Option<usize>,
     bytes_per_second: Option<usize>,
+    delay: Option<Duration>,
     sockets: Vec<TcpStream>,
 }
 
@@ -77,6 +78,11 @@ impl Relay {
     /// In each direction.
     pub fn slow_to(&self, bytes_per_second: usize) {
         self.shared.lock().bytes_per_second = Some(bytes_per_second);
+    }
+
+    /// Each way, on the connections that are made from now on.
+    pub fn delay_by(&self, delay: Duration) {
+        self.shared.lock().delay = Some(delay);
     }
 
     pub fn heal(&self) {
@@ -140,6 +146,7 @@ impl Shared {
             for (from, to, is_up) in [(&below, &above, true), (&above, &below, false)] {
                 _ = to.set_nodelay(true);
                 let (shared, from, to) = (self.clone(), from.try_clone().unwrap(), to.try_clone().unwrap());
+                let to = if let Some(delay) = state.delay { delayed(to, delay) } else { to };
                 thread::spawn(move || shared.pump(from, to, is_up));
             }
             state.sockets.extend([below, above]);
@@ -163,4 +170,26 @@ impl Shared {
             }
         }
     }
+}
+
+/// A socket whose bytes reach `to` that much later, however many are on their way.
+fn delayed(mut to: TcpStream, delay: Duration) -> TcpStream {
+    let listener = TcpListener::bind(loopback(0)).unwrap();
+    let near = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let (mut far, (sender, on_their_way)) = (listener.accept().unwrap().0, std::sync::mpsc::channel());
+    thread::spawn(move || {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(count @ 1..) = far.read(&mut buffer) {
+            _ = sender.send((Instant::now() + delay, buffer[..count].to_vec()));
+        }
+    });
+    thread::spawn(move || {
+        for (due, bytes) in on_their_way {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            _ = to.write_all(&bytes);
+        }
+        _ = to.shutdown(Shutdown::Both);
+    });
+    _ = near.set_nodelay(true);
+    near
 }

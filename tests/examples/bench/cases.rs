@@ -106,8 +106,8 @@ pub fn median_ms(top: &Node, target: &str, ids: &[String], size: &Size) -> f64 {
 }
 
 /// The exit code is no test of a right run: Salt counts a syndic below another as a minion that did not return.
-fn ping(top: &Node, target: &str, ids: &[String]) -> Result<Duration, Run> {
-    let run = top.json(&format!("salt '{target}' test.ping"));
+pub fn ping(top: &Node, target: &str, ids: &[String]) -> Result<Duration, Run> {
+    let run = top.json(&format!("salt {target} test.ping"));
     let answered = run.answered();
     if ids.iter().all(|id| answered.contains(id)) { Ok(run.elapsed) } else { Err(run) }
 }

@@ -20,6 +20,7 @@ pub enum Target {
     Times(f64),
     AtMost(f64),
     AtLeast(f64),
+    None,
 }
 
 impl<T: Copy> Pair<T> {
@@ -31,6 +32,11 @@ impl<T: Copy> Pair<T> {
 impl Row {
     pub fn new(what: impl Into<String>, unit: &'static str, figures: Pair<f64>, target: Target) -> Self {
         Self { what: what.into(), unit, figures, target }
+    }
+
+    /// Of Sylvite alone.
+    pub fn own(what: impl Into<String>, unit: &'static str, figure: f64, target: Target) -> Self {
+        Self::new(what, unit, Pair { sylvite: figure, salt: None }, target)
     }
 
     fn cells(&self) -> [String; 6] {
@@ -45,6 +51,7 @@ impl Row {
             }
             Target::AtLeast(least) => (format!("at least {least} {unit}"), Some(sylvite >= least)),
             Target::AtMost(most) => (format!("at most {most} {unit}"), Some(sylvite <= most)),
+            Target::None => ("-".into(), None),
         };
         let cell = |text: Option<String>| text.unwrap_or_else(|| "-".into());
         let figure = |figure: f64| format!("{figure:.1} {unit}");
