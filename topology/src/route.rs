@@ -60,7 +60,8 @@ impl Census {
             let pillar = member.path.is_empty().then(|| pillar.of(member.pillar.as_ref()));
             matcher.matches(&Subject { id: id.as_str(), grains: grains.of(member.grains.as_ref()), pillar, path })
         };
-        let mut named: Vec<&str> = match (selection.only, selection.matcher.exact_ids()) {
+        let likely = matcher.clue().filter(|_| selection.only.is_none()).and_then(|clue| self.candidates(clue));
+        let mut named: Vec<&str> = match (selection.only.or(likely.as_deref()), selection.matcher.exact_ids()) {
             (Some(only), _) => only.iter().map(MinionId::as_str).collect(),
             (None, Some(exact)) => exact.iter().map(String::as_str).collect(),
             (None, None) => return self.members.iter().filter(is_match).collect(),

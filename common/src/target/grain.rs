@@ -31,6 +31,35 @@ enum Pattern {
     Regex(Regex),
 }
 
+/// No minion matches unless one of `words` is among those that [`Clue::each_word`] finds in this grain of its.
+pub struct Clue {
+    pub grain: String,
+    pub words: Vec<String>,
+}
+
+impl Clue {
+    /// Whether a top key of this name may be the grain. One that is not text may be what the grain's name reads as.
+    pub fn may_be(grain: &str, name: &Value) -> bool {
+        name.as_str().is_none_or(|name| name == grain)
+    }
+
+    /// The keys and the plain values at any depth, as a target sees them.
+    pub fn each_word(value: &Value, take: &mut impl FnMut(&str)) {
+        match value {
+            Value::Map(map) => {
+                map.iter().flat_map(|(key, value)| [key, value]).for_each(|it| Self::each_word(it, take))
+            }
+            Value::List(items) => items.iter().for_each(|it| Self::each_word(it, take)),
+            plain => {
+                _ = with_lowercase(plain, |word| {
+                    take(word);
+                    Ok(false)
+                })
+            }
+        }
+    }
+}
+
 impl GrainTest {
     pub fn glob(expr: &str, delimiter: &str) -> Result<Self, TargetError> {
         let compile = |at: usize| (at, Pattern::Glob(Glob::new(&expr[at..].to_lowercase())));
@@ -53,8 +82,20 @@ impl GrainTest {
 
     /// Whether the top key of this name can make a difference. One that is not text may be what the first step reads as.
     pub fn reads(&self, name: &Value) -> bool {
-        let first = self.expr.split(&self.delimiter).next();
-        first == Some("*") || name.as_str().is_none_or(|name| first == Some(name))
+        self.expr.split(&self.delimiter).next().is_some_and(|first| first == "*" || Clue::may_be(first, name))
+    }
+
+    /// `None` for a pattern, and for a text that a whole list or map might print as.
+    pub fn clue(&self) -> Option<Clue> {
+        let is_plain = |(at, tail): &(usize, Pattern)| {
+            matches!(tail, Pattern::Glob(glob) if glob.is_literal()) && !self.expr[*at..].starts_with(['{', '[', '('])
+        };
+        let grain =
+            self.expr.split(&self.delimiter).next().filter(|it| *it != "*" && self.tails.iter().all(is_plain))?;
+        Some(Clue {
+            grain: grain.into(),
+            words: self.tails.iter().map(|it| self.expr[it.0..].to_lowercase()).collect(),
+        })
     }
 
     pub fn matches(&self, grains: &Map) -> Verdict {

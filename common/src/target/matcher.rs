@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::grain::GrainTest;
+use super::grain::{Clue, GrainTest};
 use super::regex::{Regex, Regexes};
 use super::subnet::Subnet;
 use super::{MAX_IDS, MAX_PATTERN_BYTES, Target, TargetError, compound};
@@ -81,6 +81,11 @@ impl Matcher {
         self.0.has(&|test| matches!(test, Test::Pillar(_)))
     }
 
+    /// What an index of grains can narrow the search by.
+    pub fn clue(&self) -> Option<Clue> {
+        self.0.clue()
+    }
+
     /// The ids that match, each once, if the target is a list or a glob with no wildcard.
     pub fn exact_ids(&self) -> Option<&[String]> {
         if let Test::Ids { ordered, .. } = &self.0 { Some(ordered) } else { None }
@@ -120,6 +125,14 @@ impl Test {
             ordered.push(id.to_owned());
         }
         Ok(Self::Ids { ordered, set })
+    }
+
+    fn clue(&self) -> Option<Clue> {
+        match self {
+            Self::Grain(test) => test.clue(),
+            Self::All(tests) => tests.iter().find_map(Self::clue),
+            _ => None,
+        }
     }
 
     fn has(&self, wanted: &dyn Fn(&Self) -> bool) -> bool {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::regex::from_python as regex_from_python;
 pub use error::TargetError;
+pub use grain::Clue;
 pub use matcher::{Matcher, Subject};
 pub use nodegroups::Nodegroups;
 

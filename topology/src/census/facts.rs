@@ -34,8 +34,12 @@ pub(crate) struct Excerpt<F> {
 }
 
 impl Facts {
+    pub fn iter(&self) -> impl Iterator<Item = (&Value, &Value)> {
+        self.keys.iter().zip(self.values.iter().map(|value| &**value))
+    }
+
     pub fn to_map(&self) -> Map {
-        self.keys.iter().cloned().zip(self.values.iter().map(|value| Value::clone(value))).collect()
+        self.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 }
 

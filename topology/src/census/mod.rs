@@ -3,12 +3,14 @@
 mod branch;
 mod changes;
 mod facts;
+mod index;
 mod moves;
 mod sighting;
 mod tally;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use branch::Branch;
@@ -35,6 +37,7 @@ pub struct Census {
     unsaved: BTreeSet<MinionId>,
     sharing: Sharing,
     tallies: tally::Tallies,
+    index: RefCell<index::Index>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -51,11 +51,16 @@ impl Census {
 
     /// The only way into `members`, as [`Self::take_member`] is the only way out.
     pub(super) fn insert_member(&mut self, id: &MinionId, member: Member) {
+        self.take_member(id);
         self.tallies.add(&member);
-        self.members.insert(id.clone(), member).inspect(|old| self.tallies.remove(old));
+        self.index.get_mut().add(id, &member);
+        self.members.insert(id.clone(), member);
     }
 
     pub(super) fn take_member(&mut self, id: &MinionId) -> Option<Member> {
-        self.members.remove(id).inspect(|old| self.tallies.remove(old))
+        let old = self.members.remove(id)?;
+        self.tallies.remove(&old);
+        self.index.get_mut().remove(id, &old);
+        Some(old)
     }
 }
