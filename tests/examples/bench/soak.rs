@@ -36,7 +36,8 @@ pub fn rows(commands: &Commands, size: &Size) -> Vec<Row> {
             link.heal();
         }
         retry(START_UP, || ping(&top, "*", &ids).map_err(|run| format!("all to be back: {run}")));
-        for job in ["'*' event.send soak/round", "'a?' cmd.run true", &format!("a{} state.apply", round % AGENTS)] {
+        for job in ["'*' event.send soak/round", "'a?' cmd.run /bin/true", &format!("a{} state.apply", round % AGENTS)]
+        {
             top.run(&format!("salt {job}")).ok();
         }
         let masters = [&top, &region].map(|it| it.daemon("salt-master"));

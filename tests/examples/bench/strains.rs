@@ -20,12 +20,12 @@ pub fn wide_area(commands: &Commands, size: &Size) -> [Row; 3] {
     link.delay_by(Duration::from_millis(ROUND_TRIP_MS / 2));
     let (ids, _) = start_minions(&fleet, &fleet.syndic("far", &link, ""), size);
     warm_up(&top, &ids, size);
-    let effect = || top.json("salt m0 cmd.run true").ok().elapsed.as_secs_f64() * 1e3;
+    let effect = || top.json("salt m0 cmd.run /bin/true").ok().elapsed.as_secs_f64() * 1e3;
     let row = |what: String, time| Row::own(what, "ms", time, Target::AtMost(ROUND_TRIP_MS as f64 + 20.0));
     [
         row(format!("Ping over {ROUND_TRIP_MS} ms and 1 Mbit/s"), median_ms(&top, "m0", &ids[..1], size)),
         row(format!("Of {} minions", ids.len()), median_ms(&top, "*", &ids, size)),
-        row("`cmd.run true` on one".into(), median((0..size.runs.get()).map(|_| effect()).collect())),
+        row("`cmd.run /bin/true` on one".into(), median((0..size.runs.get()).map(|_| effect()).collect())),
     ]
 }
 
@@ -74,7 +74,7 @@ pub fn large_return(commands: &Commands, size: &Size) -> [Row; 3] {
     let masters = [&top, &region].map(|it| it.daemon("salt-master"));
     let (mut slowest, mut peaks) = (Duration::ZERO, Vec::new());
     for _ in 0..3 {
-        let mut job = top.spawn(&format!("salt --out=json big file.read {file:?}"));
+        let mut job = top.spawn(&format!("salt --out=json big cmd.run 'cat {}'", file.display()));
         // Some more after its end, while the disks take it.
         let mut more = 50;
         while more > 0 {
