@@ -93,7 +93,8 @@ impl Anew for Upgradable {
         match verdict.and_then(|()| staged.install().map_err(|why| why.to_string())) {
             Ok(()) => {
                 tracing::warn!("version {} has reached its master, and is installed", staged.version);
-                tracing::error!("it cannot be started, so the old one goes on for now: {}", start.restart.now());
+                let error = start.restart.now();
+                tracing::error!("it cannot be started, so the old one goes on for now: {error}");
             }
             Err(why) => staged.fail(&why),
         }

@@ -33,7 +33,8 @@ impl Restart {
         std::panic::set_hook(Box::new(move |panic| {
             tracing::error!("the minion starts again, because it {panic}");
             std::thread::sleep(pause);
-            tracing::error!("cannot run {}: {}", self.binary.display(), self.now());
+            let error = self.now();
+            tracing::error!("cannot run {}: {error}", self.binary.display());
         }));
     }
 }
