@@ -44,6 +44,19 @@ impl Node {
         file
     }
 
+    /// Like [`Self::write`], for a file that is to be run.
+    pub fn write_program(&self, path: &str, text: impl AsRef<[u8]>) -> PathBuf {
+        self.copy_program(&self.write(".program", text), path)
+    }
+
+    /// Another process does it. Open for writing here, the file could be busy in a child that another test is starting.
+    pub fn copy_program(&self, from: &Path, path: &str) -> PathBuf {
+        let (mut install, file) = (Command::new("install"), self.root.join(path));
+        install.arg("-D").args([from, &file]);
+        Run::of(install).ok();
+        file
+    }
+
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.root.join(path)).unwrap_or_else(|error| panic!("cannot read {path}: {error}"))

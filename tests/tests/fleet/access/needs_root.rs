@@ -14,9 +14,7 @@ fn the_kernel_says_who_asks_and_publisher_acl_what_they_may() {
     let (top, _) = flat::<1>(&fleet, &(logins("alice: [test.true]") + "publisher_acl: {nobody: [m1: [test.ping]]}"));
     // Other accounts may have no way to the folder that it was built in.
     let Commands::Binary(binary) = Commands::sylvite() else { unreachable!() };
-    let copy = fleet.root.join("sylvite");
-    std::fs::copy(binary, &copy).unwrap();
-    top.install(Commands::Binary(copy));
+    top.install(Commands::Binary(top.copy_program(&binary, "sylvite")));
     let home = top.root.join("home");
     std::fs::create_dir(&home).and_then(|()| std::os::unix::fs::chown(&home, Some(DAEMON), None)).unwrap();
     let run =

@@ -18,14 +18,9 @@ struct Device {
 
 impl Device {
     fn start(fleet: &Fleet, options: &str) -> Self {
-        let (top, folder) = (fleet.master("top", ""), fleet.node("files").root.join("bin"));
-        let (binary, real) = (folder.join("sylvite-agent"), folder.join("real"));
-        std::fs::create_dir(&folder).unwrap();
-        if std::fs::hard_link(Commands::agent_binary(), &real).is_err() {
-            assert!(
-                std::process::Command::new("cp").arg(Commands::agent_binary()).arg(&real).status().unwrap().success()
-            );
-        }
+        let (top, files) = (fleet.master("top", ""), fleet.node("files"));
+        let real = files.copy_program(&Commands::agent_binary(), "bin/real");
+        let binary = real.with_file_name("sylvite-agent");
         std::fs::hard_link(&real, &binary).unwrap();
         let node = fleet.with(&Commands::Binary(binary.clone())).minion("device", &top, options);
         top.wait_for_minions(&["device"]);

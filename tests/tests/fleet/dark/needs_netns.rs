@@ -4,9 +4,6 @@
 //! top 192.0.2.2 ── 192.0.2.1 hub 198.51.100.1 ── 198.51.100.2 web1
 //! ```
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use super::*;
 
 const DROP_INBOUND: &str = "table inet wall {
@@ -31,10 +28,7 @@ impl Network {
         for name in ["sylvite", "salt", "salt-call", "salt-master", "salt-minion", "salt-syndic"] {
             let first = name.trim_start_matches("sylvite");
             let script = format!("#!/bin/sh\nexec nsenter -n -t {} {binary:?} {first} \"$@\"\n", holder.pid());
-            // A file that this process had open for writing may be busy in a child that another test is starting.
-            tools.write("script", script);
-            tools.run(&format!("env cp script {name}")).ok();
-            fs::set_permissions(tools.root.join(name), fs::Permissions::from_mode(0o755)).unwrap();
+            tools.write_program(name, script);
         }
         Self { tools, holder }
     }

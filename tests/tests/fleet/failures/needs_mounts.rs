@@ -1,7 +1,5 @@
 //! A master whose disk is full: a small file system in a mount namespace of its own.
 
-use std::os::unix::fs::PermissionsExt;
-
 use super::*;
 
 #[test]
@@ -13,7 +11,7 @@ fn a_full_disk_refuses_jobs_acknowledges_nothing_and_recovers() {
     let script = format!(
         "#!/bin/sh\nexec unshare -m sh -c 'mount -t tmpfs -o size=8m none {cache:?} && exec {binary:?} salt-master \"$@\"' - \"$@\""
     );
-    std::fs::set_permissions(top.write("bin/salt-master", script), std::fs::Permissions::from_mode(0o755)).unwrap();
+    top.write_program("bin/salt-master", script);
     std::fs::create_dir_all(&cache).unwrap();
     let metrics = crate::monitoring::Port::claim();
     fleet.configure_master(&top, None, &metrics.option());

@@ -1,6 +1,5 @@
 //! The roster, targets and flags, with a script in the place of `ssh` that prints its arguments.
 
-use std::process::Command;
 use std::rc::Rc;
 
 use serde_json::json;
@@ -20,11 +19,7 @@ impl Desk {
         let node = fleet.node("desk");
         fleet.configure_master(&node, None, &format!("ssh_priv: agent-forwarding\n{options}"));
         node.write("conf/roster", roster);
-        // Written here, it might be open in a child of another thread, and so could not be run.
-        let script = node.write("ssh", "#!/bin/sh\nprintf '<%s>' \"$@\"\n");
-        assert!(
-            Command::new("install").arg("-D").arg(script).arg(node.root.join("bin/ssh")).status().unwrap().success()
-        );
+        node.write_program("bin/ssh", "#!/bin/sh\nprintf '<%s>' \"$@\"\n");
         Self(node)
     }
 

@@ -1,7 +1,5 @@
 //! The guide for embedded teams, with all its hosts in one folder.
 
-use std::os::unix::fs::PermissionsExt;
-
 use super::*;
 use crate::support::guide::{Step, is_printed, steps};
 
@@ -19,8 +17,7 @@ fn the_guide_works_as_written() {
     node.write("conf/proxy", node.read("conf/minion"));
     let root = node.root.to_str().unwrap();
     for (name, script) in TOOLS {
-        let tool = node.write(&format!("bin/{name}"), format!("#!/bin/sh\n{}\n", script.replace("ROOT", root)));
-        std::fs::set_permissions(tool, PermissionsExt::from_mode(0o755)).unwrap();
+        node.write_program(&format!("bin/{name}"), format!("#!/bin/sh\n{}\n", script.replace("ROOT", root)));
     }
     node.write("release", "1.0.0\n");
     node.write("build/meter.bin", image("2.0.0", 3000));

@@ -1,7 +1,7 @@
 //! Real accounts and the system's PAM, inside a mount namespace.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use super::*;
@@ -78,8 +78,7 @@ fn a_module_that_hangs_or_dies_costs_one_login() {
     let module = "#!/bin/sh\ncase $PAM_USER in\n\
         t-hangs) echo $$ > $1/next; mv $1/next $1/hanging; exec tail -f /dev/null;;\n\
         t-dies) kill -KILL $PPID;;\nesac\n";
-    let install =
-        |node: &Node| fs::set_permissions(node.write("module", module), PermissionsExt::from_mode(0o755)).unwrap();
+    let install = |node: &Node| _ = node.write_program("module", module);
     let start = |name, seconds| {
         let options = format!("{QUICK}auth.pam.timeout: {seconds}\n");
         door(&fleet, name, "auth required pam_exec.so ROOT/module ROOT\n", &options, install)
