@@ -1,2 +1,2 @@
-/* The agent never unwinds. */
-SECTIONS { /DISCARD/ : { *.rcgu.o(.eh_frame) } } INSERT AFTER .text;
+/* Leaves out the tables for unwinding. */
+SECTIONS { /DISCARD/ : { *(.eh_frame) *(.eh_frame_hdr) } } INSERT AFTER .text;
