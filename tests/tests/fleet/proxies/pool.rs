@@ -8,6 +8,9 @@ use crate::guards::peer::Stranger;
 const PROXIES: [&str; 3] = ["px0", "px1", "px2"];
 const SWITCHES: usize = 24;
 
+/// As their ids hash.
+const SHARES: [usize; 3] = [8, 5, 11];
+
 /// Three proxies behind a syndic, each through a relay of its own.
 struct Pool {
     top: Rc<Node>,
@@ -25,7 +28,9 @@ impl Pool {
         let east = fleet.syndic("east", &top, &options);
         let proxies = PROXIES.map(|id| (id, Relay::to(&east))).map(|(id, relay)| (fleet.proxy(id, &relay, ""), relay));
         let pool = Self { top, east, proxies, switches };
-        pool.wait_for(&PROXIES);
+        // Devices go on moving for a moment to a proxy that has come late.
+        let shares = |holders: BTreeMap<_, String>| PROXIES.map(|id| holders.values().filter(|it| *it == id).count());
+        wait_eq(|| shares(pool.wait_for(&PROXIES)), SHARES);
         pool
     }
 
@@ -123,7 +128,8 @@ fn the_inventory_changes_without_a_restart_and_a_broken_one_changes_nothing() {
     let fleet = Fleet::sylvite();
     let pool = Pool::start(&fleet, "");
     assert_eq!(pool.east.keys("minions"), json!(PROXIES));
-    let inventory = pool.switches.inventory();
+    let opened = || pool.switches.log().iter().filter(|it| it.event == "open").count();
+    let (inventory, before) = (pool.switches.inventory(), opened());
     let write = |text: &str| _ = pool.switches.node.write("sim/inventory.yaml", text);
     write(&inventory.replace("switch7:", "../x:"));
     pool.east.daemon("salt-master").wait_for("keeps its old inventory");
@@ -132,7 +138,7 @@ fn the_inventory_changes_without_a_restart_and_a_broken_one_changes_nothing() {
     write(&inventory.replace("switch7:", "added:").replace("role: switch", "role: spine"));
     wait_eq(|| pool.top.json("salt -G role:spine test.ping").answered().len(), SWITCHES);
     assert_eq!(pool.top.data("salt -E 'switch7$|added' grains.get hostname"), json!({"added": "switch7"}));
-    assert_eq!(pool.switches.log().iter().filter(|it| it.event == "open").count(), SWITCHES + 1);
+    assert_eq!(opened(), before + 1);
 
     pool.proxies[0].0.stop("salt-proxy");
     pool.wait_for(&PROXIES[1..]);
