@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use extensions::{Described, Extensions, Sort, Task};
 pub use files::{Fetched, Files, Listing};
 pub use fleet::{Errand, Events, Fleet, Rebuff};
-pub use host::{Command, End, Finished, GrainsEdit, Host, Program, is_proxied};
+pub use host::{Command, End, Finished, GrainsEdit, Host, Program, is_proxied, sequel_folder};
 pub use opts::opts;
 pub use schedule::{Schedule, ScheduleOrder, ScheduleView};
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use sylvite_common::capability::{Capabilities, Host, Jobs, ThisJob};
+use sylvite_common::capability::{Capabilities, Jobs, ThisJob, sequel_folder};
 use sylvite_common::files::{self, FileError, if_found};
 use sylvite_common::function::{Error, FromArg, Function, Result, require};
 use sylvite_common::job::Call;
@@ -165,8 +165,7 @@ async fn stage(place: &dyn Capabilities, order: &Order, binary: &Path) -> Result
 }
 
 fn sequel(place: &dyn Capabilities) -> Result<PathBuf> {
-    let job = require::<dyn ThisJob>(place)?.job().ok_or("It is not part of a job")?;
-    Ok(require::<dyn Host>(place)?.cache_dir().join("sylvite/sequels").join(job.jid.as_str()))
+    Ok(sequel_folder(place).ok_or("It is not part of a job")?)
 }
 
 /// Whatever else a job had to do would end with this process.

@@ -26,6 +26,12 @@ pub trait Host: Send + Sync + 'static {
     }
 }
 
+/// Where a job leaves what the next minion needs to finish it. `None` outside a job.
+pub fn sequel_folder(place: &dyn super::Capabilities) -> Option<PathBuf> {
+    let jid = &place.this_job()?.job()?.jid;
+    Some(place.host()?.cache_dir().join("sylvite/sequels").join(jid.as_str()))
+}
+
 /// Whether a proxy runs this minion.
 pub fn is_proxied(place: &dyn super::Capabilities) -> bool {
     place.host().is_some_and(|host| host.proxied_states().is_some())

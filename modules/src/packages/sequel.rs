@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sylvite_common::capability::{Host, ThisJob};
+use sylvite_common::capability::{ThisJob, sequel_folder};
 use sylvite_common::function::{Function, Result};
 use sylvite_common::{Map, files, functions};
 use sylvite_macros::function;
@@ -35,7 +35,10 @@ impl<'a> Sequel<'a> {
     pub fn begin(place: &'a Place, before: &Versions) -> Option<Self> {
         let job = place.get::<dyn ThisJob>().ok()?;
         let is_resumable = matches!(&job.job()?.calls[..], [only] if RESUMABLE.contains(&only.fun.as_str()));
-        let sequel = Self { folder: folder(place).filter(|_| is_resumable && own::is_minion(place))?, job };
+        let sequel = Self {
+            folder: sequel_folder(&*place.capabilities).filter(|_| is_resumable && own::is_minion(place))?,
+            job,
+        };
         files::make_private_dir(&sequel.folder).ok()?;
         files::replace(&sequel.folder.join("before"), &serde_json::to_vec(before).ok()?, 0o600).ok().map(|()| sequel)
     }
@@ -49,16 +52,11 @@ impl Drop for Sequel<'_> {
     }
 }
 
-/// Where this job's sequel would be.
-pub fn folder(place: &Place) -> Option<PathBuf> {
-    let jid = &place.get::<dyn ThisJob>().ok()?.job()?.jid;
-    Some(place.get::<dyn Host>().ok()?.cache_dir().join("sylvite/sequels").join(jid.as_str()))
-}
-
 /// Finishes a job whose package manager restarted the minion. A minion calls it when it starts; in any other job it fails.
 #[function("pkg.resume", example = "salt '*' pkg.resume")]
 fn resume(place: &Place) -> Result<Map> {
-    let folder = folder(place).filter(|it| it.is_dir()).ok_or("This job has nothing to resume")?;
+    let folder =
+        sequel_folder(&*place.capabilities).filter(|it| it.is_dir()).ok_or("This job has nothing to resume")?;
     let sequel = Sequel { folder, job: place.get::<dyn ThisJob>()? };
     while is_running(&sequel.folder) && !sequel.job.is_ended() {
         std::thread::sleep(LOOK_EVERY);

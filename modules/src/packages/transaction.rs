@@ -6,13 +6,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use sylvite_common::capability::ThisJob;
+use sylvite_common::capability::sequel_folder;
 use sylvite_common::function::{Error, Result};
 use sylvite_common::job::Call;
 use sylvite_render::Place;
 
 use super::backends::Family;
 use super::options::{Options, with_variables};
-use super::sequel;
 use crate::file::spot::Failing;
 use crate::host::{Output, Tool, which};
 use crate::services::own;
@@ -70,7 +70,7 @@ pub fn run(place: &Place, family: Family, words: &[String], options: &Options) -
     // Packages may be being removed because the disk is full, and /run is in memory.
     let scratch =
         tempfile::tempdir_in("/run").or_else(|_| tempfile::tempdir()).or_cannot("write in", "/run".as_ref())?;
-    let folder = sequel::folder(place).filter(|it| it.is_dir()).unwrap_or(scratch.path().into());
+    let folder = sequel_folder(&*place.capabilities).filter(|it| it.is_dir()).unwrap_or(scratch.path().into());
     let tool = shell(place).args(["-c", TO_FILES, &folder.to_string_lossy(), &file]).args(words);
     let output = own::sparing(place, &folder, with_variables(tool, &options.env)?, |tool| {
         patiently(place, || {
