@@ -34,13 +34,19 @@ pub fn script(invocation: Invocation) -> Exit {
 pub fn complete(invocation: Invocation) -> Exit {
     let typed = invocation.words.first().map(|it| it.to_string_lossy()).unwrap_or_default();
     let Some((mut before, current)) = line::split(&typed) else { return Ok(code::OK) };
-    before.extract_if(..1.min(before.len()), |first| first.rsplit('/').next() == Some(PROGRAM.name)).for_each(drop);
+    if before.first().is_some_and(|first| base_name(first) == PROGRAM.name) {
+        before.remove(0);
+    }
     if before.is_empty() {
         return offer(&current, PROGRAM.listed().map(|command| command.0.to_owned()).collect());
     }
-    let name = before.remove(0).rsplit('/').next().unwrap_or_default().to_owned();
+    let name = base_name(&before.remove(0)).to_owned();
     let reader = move |flags| offer(&current, words::candidates(&line::Line::read(flags, &before), &current));
     PROGRAM.read_flags(&name, Box::new(reader)).unwrap_or(Ok(code::OK))
+}
+
+fn base_name(command: &str) -> &str {
+    command.rsplit('/').next().unwrap_or_default()
 }
 
 fn offer(current: &str, mut all: Vec<String>) -> Exit {
