@@ -67,7 +67,7 @@ async fn cache_dir(
         let listing = place.wait(place.get::<dyn Files>()?.list(saltenv))?;
         for name in empty_dirs(&listing).into_iter().filter(|name| include_empty && name.starts_with(&prefix)) {
             let folder = place_of(place, "files", saltenv, name)?;
-            fs::create_dir_all(&folder).map_err(cannot("make", &folder))?;
+            put::folder(&folder)?;
             kept.push(shown(&folder));
         }
         Ok(kept)

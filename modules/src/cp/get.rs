@@ -1,6 +1,5 @@
 //! The master's files, put where the caller says.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use sylvite_common::capability::{Capabilities, Files, Host};
@@ -14,10 +13,7 @@ use sylvite_render::{Place, Renderer, Source};
 use super::put::{self, Mode, ORDINARY};
 use super::{cache, cannot, listed, saltenv_or_own, served, shown, with};
 use crate::fetching::http::{Terms, is_web};
-use crate::file::perms::{Perms, umask};
 use crate::file::source::{Found, Template};
-use crate::file::spot::{Last, Spot};
-use crate::file::text;
 
 pub const FUNCTIONS: &[Function] =
     functions![get_file, get_url, get_dir, get_template, get_file_str, hash_file, stat_file];
@@ -77,9 +73,7 @@ fn get_url(
     if !put::has_folder(&to, makedirs)? {
         return Ok(false.into());
     }
-    let spot = Spot::at(&to, Last::Target)?;
-    let mode = spot.metadata()?.is_none().then(|| ORDINARY & !umask());
-    text::write_from(&spot, &mut found.open()?, Perms { mode, ..Perms::default() })?;
+    put::write(found.open()?, &to, Mode::IfNew(ORDINARY))?;
     Ok(shown(&to).into())
 }
 
@@ -110,7 +104,7 @@ async fn get_dir(
             }
         }
         for to in empty_dirs(&listing).into_iter().filter_map(|name| to(name)) {
-            fs::create_dir_all(&to).map_err(cannot("make", to.as_ref()))?;
+            put::folder(to.as_ref())?;
             made.push(to);
         }
         made.sort();
@@ -145,7 +139,7 @@ async fn get_template(
             return Ok(String::new());
         }
         // It may hold what the pillar does, so it is private, as under Salt.
-        put::write(text.as_bytes(), &to, Mode::Exactly(0o600)).map_err(cannot("write", &to))?;
+        put::write(text.as_bytes(), &to, Mode::Exactly(0o600))?;
         Ok(shown(&to))
     })
     .await

@@ -57,7 +57,3 @@ fn cannot(verb: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
 fn shown(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Exception(error.to_string()))?
-}

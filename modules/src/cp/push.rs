@@ -10,7 +10,9 @@ use sylvite_common::glob::Glob;
 use sylvite_files::Inside;
 use sylvite_macros::function;
 
-use super::{blocking, cannot, shown};
+use super::{cannot, shown};
+use crate::file::spot::{Last, Spot};
+use crate::host::blocking;
 
 pub const FUNCTIONS: &[Function] = functions![push, push_dir];
 
@@ -30,8 +32,7 @@ async fn push(
         let real = resolve(&path).await?;
         let path = if keep_symlinks { path.clone() } else { real };
         send(files, &path, &upload_path.unwrap_or_else(|| shown(&path))).await?;
-        blocking(move || if remove_source { fs::remove_file(&path).map_err(cannot("remove", &path)) } else { Ok(()) })
-            .await
+        blocking(move || if remove_source { Spot::at(&path, Last::Link)?.unlink() } else { Ok(()) }).await
     };
     went_well(work.await)
 }
@@ -67,15 +68,18 @@ async fn resolve(path: &Path) -> Result<PathBuf> {
         return Err(format!("{} is not an absolute path", path.display()).into());
     }
     let path = path.to_owned();
-    blocking(move || fs::canonicalize(&path).map_err(cannot("find", &path))).await
+    blocking(move || {
+        // The spot has passed the rule for other users' links, and its path has none left.
+        let real = Spot::at(&path, Last::Target)?.path;
+        fs::canonicalize(real).map_err(cannot("find", &path))
+    })
+    .await
 }
 
 async fn send(files: &dyn Files, path: &Path, name: &str) -> Result<()> {
     let name = Inside::new(name.trim_start_matches('/')).ok_or_else(|| format!("{name} cannot name a file there"))?;
     let file = path.to_owned();
-    if !blocking(move || Ok(file.is_file())).await? {
-        return Err(format!("{} is not an ordinary file", path.display()).into());
-    }
+    blocking(move || Spot::at(&file, Last::Target)?.open()).await?;
     Ok(files.push(path, name.as_str()).await.map_err(|why| format!("{}: {why}", path.display()))?)
 }
 

@@ -1,7 +1,6 @@
 //! The minion's end of `salt-cp`.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -12,7 +11,10 @@ use sylvite_common::{Map, Value, functions};
 use sylvite_macros::function;
 
 use super::put::{self, Mode, ORDINARY};
-use super::{blocking, shown};
+use super::shown;
+use crate::file::spot::{Last, Spot};
+use crate::file::text;
+use crate::host::blocking;
 
 pub const FUNCTIONS: &[Function] = functions![recv, recv_chunked];
 
@@ -35,8 +37,7 @@ async fn recv(
             let mut to = dest.clone();
             to.extend(Path::new(&name).file_name().filter(|_| dest.is_dir()));
             let result = put::write(content, &to, Mode::IfNew(ORDINARY));
-            let is_written =
-                result.inspect_err(|cause| tracing::error!("cannot write {}: {cause}", to.display())).is_ok();
+            let is_written = result.inspect_err(|why| tracing::error!("{why}")).is_ok();
             written.insert(shown(&to).into(), is_written.into());
         }
         let retcode = i32::from(!written.values().all(Value::is_truthy));
@@ -59,13 +60,13 @@ async fn recv_chunked(
 ) -> Result<Reply> {
     let write = move || {
         if chunk == Value::Null {
-            return fs::create_dir_all(&dest);
+            return put::folder(&dest);
         }
-        let data = unpack(&chunk, compressed)?;
+        let data = unpack(&chunk, compressed).map_err(|why| why.to_string())?;
         if append {
-            return File::options().append(true).open(&dest)?.write_all(&data);
+            return text::append(&Spot::at(&dest, Last::Target)?, &data);
         }
-        dest.parent().map_or(Ok(()), fs::create_dir_all)?;
+        put::has_folder(&dest, true)?;
         put::write(&data[..], &dest, mode.map_or(Mode::IfNew(ORDINARY), Mode::Exactly))
     };
     blocking(move || Ok(write().map_or_else(|cause| Reply::new(cause.to_string(), 1), |()| Reply::new(true, 0)))).await

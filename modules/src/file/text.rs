@@ -9,7 +9,7 @@ use sylvite_common::Value;
 use sylvite_common::function::{FromArg, Result};
 
 use super::draft::Draft;
-use super::perms::Perms;
+use super::perms::{Perms, umask};
 use super::spot::{Failing, Last, Spot};
 
 pub const MAX_BYTES: u64 = 64 << 20;
@@ -97,6 +97,20 @@ pub fn read(spot: &Spot) -> Result<Vec<u8>> {
         return Err(format!("Cannot read {}: it is larger than {} MiB", spot.path.display(), MAX_BYTES >> 20).into());
     }
     Ok(bytes)
+}
+
+/// A new file gets the usual mode.
+pub fn put(path: &Path, content: &str) -> Result<()> {
+    let spot = Spot::at(path, Last::Target)?;
+    let mode = spot.metadata()?.is_none().then(|| 0o666 & !umask());
+    write(&spot, content.as_bytes(), Perms { mode, ..Perms::default() })
+}
+
+/// In place, to a file that exists.
+pub fn append(spot: &Spot, bytes: &[u8]) -> Result<()> {
+    spot.open_with(OFlags::WRONLY | OFlags::APPEND)
+        .and_then(|mut it| it.write_all(bytes))
+        .or_cannot("write", &spot.path)
 }
 
 pub fn write(spot: &Spot, mut bytes: &[u8], perms: Perms) -> Result<()> {

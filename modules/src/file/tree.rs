@@ -118,6 +118,11 @@ impl Spot {
         self.remove_at(0)
     }
 
+    /// Only a file or a link.
+    pub fn unlink(&self) -> Result<()> {
+        sys::unlinkat(&self.folder, &self.name, AtFlags::empty()).or_cannot("remove", &self.path)
+    }
+
     fn remove_at(&self, depth: usize) -> Result<()> {
         match sys::unlinkat(&self.folder, &self.name, AtFlags::empty()) {
             Err(Errno::NOENT) => Ok(()),

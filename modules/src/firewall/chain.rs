@@ -8,7 +8,6 @@ use sylvite_macros::FromArgs;
 use sylvite_render::Place;
 
 use crate::file::perms::{Perms, umask};
-use crate::file::spot::{Last, Spot};
 use crate::file::text;
 use crate::file::tree::make_folders;
 
@@ -117,9 +116,7 @@ pub fn text_of(value: &Value) -> String {
 pub fn write(file: &str, rules: &str) -> Result<()> {
     let path = Path::new(file);
     make_folders(path.parent().unwrap_or(path), Perms::default(), umask())?;
-    let spot = Spot::at(path, Last::Target)?;
-    let mode = spot.metadata()?.is_none().then(|| 0o666 & !umask());
-    text::write(&spot, rules.as_bytes(), Perms { mode, ..Perms::default() })
+    text::put(path, rules)
 }
 
 /// Remarks and a chain's counters do not count.

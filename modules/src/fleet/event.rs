@@ -122,8 +122,7 @@ impl Whole for Send {
 
 #[derive(FromArgs)]
 struct Wait {
-    #[allow(dead_code)]
-    name: String,
+    _name: String,
 }
 
 impl Whole for Wait {

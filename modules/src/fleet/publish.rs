@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sylvite_common::capability::{Errand, Fleet, Rebuff, ThisJob};
-use sylvite_common::function::{Error, Function, Result, Unsupported, parse_value};
+use sylvite_common::function::{Function, Result, Unsupported, parse_value};
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, functions};
 use sylvite_macros::function;
@@ -84,6 +84,5 @@ fn call(fun: &str, arg: Option<Value>) -> Call {
 }
 
 fn seconds(count: f64) -> Result<Duration> {
-    Duration::try_from_secs_f64(count)
-        .map_err(|_| Error::Invocation("Argument 'timeout' must be a number of seconds".into()))
+    Ok(crate::orchestration::seconds("timeout", Some(count))?.unwrap_or_default())
 }

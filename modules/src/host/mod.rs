@@ -8,6 +8,7 @@ mod grains_file;
 pub(crate) mod overlay;
 mod place;
 mod process;
+mod scratch;
 mod spawn;
 mod tool;
 
@@ -21,7 +22,8 @@ use sylvite_common::{Map, Value};
 pub(crate) use account::find_user;
 pub(crate) use environment::default_shell;
 pub(crate) use facts::{grain, provider};
-pub(crate) use tool::{Output, Tool, operand, which};
+pub(crate) use scratch::{lend, private_folder};
+pub(crate) use tool::{Output, Tool, file_name, operand, which};
 
 pub(crate) use account::other_runas;
 pub use place::OnHost;

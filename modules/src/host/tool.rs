@@ -127,6 +127,14 @@ pub fn operand(name: &str) -> Result<&str> {
     Err(Error::Invocation(format!("The name '{}' {why}", name.escape_debug())))
 }
 
+/// As [`operand`], for a name that is also that of a file.
+pub fn file_name(name: &str) -> Result<&str> {
+    match operand(name)? {
+        name if name.contains('/') => Err(Error::Invocation(format!("The name '{name}' holds a '/'"))),
+        name => Ok(name),
+    }
+}
+
 /// The path of a program.
 pub fn which(name: &str) -> Option<String> {
     let runs = |path: &Path| path.is_file() && access(path, AccessFlags::X_OK).is_ok();

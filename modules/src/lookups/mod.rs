@@ -3,16 +3,11 @@
 mod programs;
 mod system;
 
-use sylvite_common::function::{Error, Function, Result};
+use sylvite_common::function::Function;
 use sylvite_common::functions;
 
 pub const FUNCTIONS: &[Function] =
     functions![programs::which, programs::which_bin, programs::has_exec, system::zone_serial,];
-
-/// A name service or a mount may take its time.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|why| Error::Exception(why.to_string()))
-}
 
 #[cfg(test)]
 mod tests {

@@ -111,8 +111,10 @@ pub fn target(tgt: &Value, kind: &str) -> Result<Target> {
 
 /// Zero stands for the default, as in Salt.
 pub fn seconds(name: &str, number: Option<f64>) -> Result<Option<Duration>> {
-    let parsed = number.filter(|number| *number != 0.0).map(Duration::try_from_secs_f64).transpose();
-    parsed.map_err(|_| Error::Invocation(format!("Argument '{name}' must be a number of seconds")))
+    // No clock can be set beyond a certain time, and adding more to one would panic.
+    let span = |count| Duration::try_from_secs_f64(count).ok().filter(|it| it.as_secs() <= u32::MAX.into());
+    let wrong = || Error::Invocation(format!("Argument '{name}' must be a number of seconds"));
+    number.filter(|number| *number != 0.0).map(|count| span(count).ok_or_else(wrong)).transpose()
 }
 
 /// From the arguments `arg` and `kwarg`.

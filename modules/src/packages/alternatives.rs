@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use sylvite_common::function::{Error, Function, Result};
+use sylvite_common::function::{Function, Result};
 use sylvite_common::{Map, Value, functions, map};
 use sylvite_macros::{FromArgs, function};
 use sylvite_render::Place;
 use sylvite_state::{Planned, Report, Stage, State, StateFunction, states};
 
-use crate::host::{Tool, operand, which};
+use crate::host::{Tool, file_name, operand, which};
 
 pub const FUNCTIONS: &[Function] =
     functions![display, show_current, show_link, check_exists, check_installed, install, remove, set, auto];
@@ -23,14 +23,8 @@ fn change(place: &Place, tool: Tool) -> Result<String> {
     Ok(tool.run(place)?.trim_end().to_owned())
 }
 
-fn checked(name: &str) -> Result<&str> {
-    Some(operand(name)?)
-        .filter(|it| !it.contains('/'))
-        .ok_or_else(|| Error::Invocation(format!("The name '{name}' holds a '/'")))
-}
-
 fn current(name: &str) -> Result<Option<String>> {
-    Ok(Path::new("/etc/alternatives").join(checked(name)?).read_link().ok().map(|it| it.display().to_string()))
+    Ok(Path::new("/etc/alternatives").join(file_name(name)?).read_link().ok().map(|it| it.display().to_string()))
 }
 
 /// Returns what the system's tool says of a group of alternatives.
@@ -50,7 +44,7 @@ fn show_current(_place: &Place, name: String) -> Result<Value> {
 #[function("alternatives.show_link", example = "salt '*' alternatives.show_link editor", read_only)]
 fn show_link(_place: &Place, name: String) -> Result<Value> {
     let (name, folders) =
-        (checked(&name)?, ["/var/lib/dpkg/alternatives", "/var/lib/alternatives", "/var/lib/rpm/alternatives"]);
+        (file_name(&name)?, ["/var/lib/dpkg/alternatives", "/var/lib/alternatives", "/var/lib/rpm/alternatives"]);
     let record = folders.iter().find_map(|it| std::fs::read_to_string(Path::new(it).join(name)).ok());
     Ok(record.as_deref().and_then(|it| it.lines().nth(1)).map_or(false.into(), Value::from))
 }

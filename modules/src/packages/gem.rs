@@ -5,9 +5,9 @@ use sylvite_common::{Map, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Planned, Report, Stage, State, StateFunction, states};
 
-use super::options::both;
 use crate::file::pattern::escape;
 use crate::host::{Tool, operand};
+use crate::states::whole::arguments;
 
 pub const STATES: &[StateFunction] = states![Installed, Removed];
 
@@ -51,7 +51,7 @@ struct Own {
     source: Option<String>,
 }
 
-both!(Args, Gem, Own);
+arguments!(Args(Gem, Own));
 
 struct Installed;
 

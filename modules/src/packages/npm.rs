@@ -7,8 +7,9 @@ use sylvite_common::{Map, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Planned, Report, Stage, State, StateFunction, states};
 
-use super::options::{both, with_variables};
+use super::options::with_variables;
 use crate::host::{Tool, operand};
+use crate::states::whole::arguments;
 
 pub const STATES: &[StateFunction] = states![Installed, Removed];
 
@@ -47,7 +48,7 @@ struct Own {
     registry: Option<String>,
 }
 
-both!(Args, Npm, Own);
+arguments!(Args(Npm, Own));
 
 struct Installed;
 

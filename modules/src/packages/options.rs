@@ -81,20 +81,3 @@ pub fn with_variables(tool: Tool, variables: &Option<Vec<Map>>) -> Result<Tool> 
         Ok(tool.env(name.py_str(), value))
     })
 }
-
-/// Declares the arguments of a state that takes those of two structs.
-macro_rules! both {
-    ($name:ident, $first:ty, $second:ty) => {
-        pub struct $name($first, $second);
-
-        impl sylvite_common::function::FromArgs for $name {
-            const PARAMS: &[sylvite_common::function::Param] = joined![<$first>::PARAMS, <$second>::PARAMS];
-
-            fn from_args(args: &mut sylvite_common::function::Args) -> sylvite_common::function::Result<Self> {
-                Ok(Self(<$first>::from_args(args)?, <$second>::from_args(args)?))
-            }
-        }
-    };
-}
-
-pub(super) use both;

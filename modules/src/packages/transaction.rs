@@ -13,8 +13,7 @@ use sylvite_render::Place;
 
 use super::backends::Family;
 use super::options::{Options, with_variables};
-use crate::file::spot::Failing;
-use crate::host::{Output, Tool, which};
+use crate::host::{Output, Tool, private_folder, which};
 use crate::services::own;
 
 pub const INTERRUPTED: &str = "The package manager was interrupted. It may have run in part or whole.";
@@ -68,8 +67,7 @@ pub fn run(place: &Place, family: Family, words: &[String], options: &Options) -
     let program = family.program();
     let file = which(program).ok_or_else(|| Error::CommandNotFound(format!("{program} is not installed")))?;
     // Packages may be being removed because the disk is full, and /run is in memory.
-    let scratch =
-        tempfile::tempdir_in("/run").or_else(|_| tempfile::tempdir()).or_cannot("write in", "/run".as_ref())?;
+    let scratch = private_folder("/run").or_else(|_| private_folder(std::env::temp_dir()))?;
     let folder = sequel_folder(&*place.capabilities).filter(|it| it.is_dir()).unwrap_or(scratch.path().into());
     let tool = shell(place).args(["-c", TO_FILES, &folder.to_string_lossy(), &file]).args(words);
     let output = own::sparing(place, &folder, with_variables(tool, &options.env)?, |tool| {

@@ -8,7 +8,7 @@ use sylvite_render::Place;
 
 use super::scripts::Scripts;
 use super::systemd::{self, Systemd};
-use crate::host::{grain, operand, provider, which};
+use crate::host::{grain, provider, which};
 
 pub trait Init {
     /// `sig` is a pattern for the command line of a service whose script cannot tell whether it runs.
@@ -95,12 +95,4 @@ pub fn of(place: &Place) -> Result<Box<dyn Init + '_>> {
 
 pub fn require_systemd(init: &dyn Init) -> Result<&Systemd<'_>> {
     init.systemd().ok_or_else(|| Error::new("It is not available on this minion, which does not run systemd"))
-}
-
-/// A service's name is also that of a file.
-pub fn checked(name: &str) -> Result<&str> {
-    match operand(name)? {
-        name if name.contains('/') => Err(Error::Invocation(format!("The name '{name}' holds a '/'"))),
-        name => Ok(name),
-    }
 }

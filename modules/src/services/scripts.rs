@@ -7,10 +7,10 @@ use std::path::Path;
 use sylvite_common::function::Result;
 use sylvite_render::Place;
 
-use super::init::{Init, Listing, Service, Verb, checked};
+use super::init::{Init, Listing, Service, Verb};
 use super::own;
 use crate::file::pattern::{Flags, Pattern};
-use crate::host::{Tool, which};
+use crate::host::{Tool, file_name, which};
 
 const FOLDER: &str = "/etc/init.d";
 
@@ -85,7 +85,7 @@ impl Scripts<'_> {
 
 impl Init for Scripts<'_> {
     fn look(&self, name: &str, sig: Option<&str>) -> Result<Service> {
-        let name = checked(name)?;
+        let name = file_name(name)?;
         let is_running = sig.filter(|it| !it.is_empty()).map_or_else(|| self.is_running(name), has_process)?;
         let (is_available, is_enabled) = (exists(name), self.is_enabled(name));
         Ok(Service { id: name.into(), is_available, is_running, is_enabled, is_stale: false })

@@ -7,9 +7,9 @@ use sylvite_common::function::Result;
 use sylvite_common::{Map, Value};
 use sylvite_render::Place;
 
-use super::init::{Init, Listing, Service, Verb, checked};
+use super::init::{Init, Listing, Service, Verb};
 use super::{own, scripts};
-use crate::host::Tool;
+use crate::host::{Tool, file_name};
 
 const KINDS: [&str; 11] =
     ["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope"];
@@ -27,7 +27,7 @@ pub fn is_booted() -> bool {
 }
 
 fn unit(name: &str) -> Result<String> {
-    let has_kind = checked(name)?.rsplit_once('.').is_some_and(|it| KINDS.contains(&it.1));
+    let has_kind = file_name(name)?.rsplit_once('.').is_some_and(|it| KINDS.contains(&it.1));
     Ok(if has_kind { name.to_owned() } else { format!("{name}.service") })
 }
 

@@ -77,7 +77,7 @@ pub fn amended(plan: Plan, amend: impl Fn(Report) -> Report + 'static) -> Plan {
 /// Declares a state's arguments as those of several structs.
 macro_rules! arguments {
     ($state:ident($($part:ty),*)) => {
-        pub(super) struct $state($($part),*);
+        pub struct $state($($part),*);
 
         impl sylvite_common::function::FromArgs for $state {
             const PARAMS: &[sylvite_common::function::Param] = {

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use sha2::Digest;
 use sylvite_common::Value;
 use sylvite_common::capability::Host;
 use sylvite_common::function::{Error, Result};
@@ -90,14 +89,8 @@ pub fn random_hash(
 ) -> Result<String> {
     let number = fastrand::u64(..=size).to_string();
     let configured = host.and_then(|host| host.opts().get("hash_type")?.as_str());
-    let digest = match hash_type.as_deref().or(configured).unwrap_or("sha256") {
-        "md5" => md5::Md5::digest(number).to_vec(),
-        "sha1" => sha1::Sha1::digest(number).to_vec(),
-        "sha224" => sha2::Sha224::digest(number).to_vec(),
-        "sha256" => sha2::Sha256::digest(number).to_vec(),
-        "sha384" => sha2::Sha384::digest(number).to_vec(),
-        "sha512" => sha2::Sha512::digest(number).to_vec(),
-        other => return Err(Error::Invocation(format!("The hash_type '{other}' is not supported by Sylvite"))),
-    };
-    Ok(digest.iter().map(|byte| format!("{byte:02x}")).collect())
+    let name = hash_type.as_deref().or(configured).unwrap_or("sha256");
+    let kind =
+        name.parse().map_err(|_| Error::Invocation(format!("The hash_type '{name}' is not supported by Sylvite")))?;
+    Ok(sylvite_files::digest(kind, number.as_bytes()).map_err(|why| why.to_string())?.hex().into())
 }

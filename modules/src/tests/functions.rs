@@ -16,6 +16,7 @@ async fn test_functions() {
         ("test.cross_test test.retcode [3]", 3, "True"),
         ("test.try test.exception", 0, "None"),
         ("test.raise_exception salt.exceptions.CommandExecutionError oops", 1, "ERROR: oops"),
+        ("check.run test.ping within=1.0e+19", 1, "ERROR executing 'check.run': Argument 'within' must be a number..."),
         ("test.assertion 0", 1, "The minion function caused an exception: AssertionError"),
     ] {
         minion.check(line, retcode, expected).await;

@@ -1,7 +1,6 @@
 //! The `mysql` or `mariadb` client, and quoting for it.
 
 use std::fs::File;
-use std::io::Write;
 
 use sylvite_common::function::{Error, Result, Unsupported};
 use sylvite_macros::FromArgs;
@@ -9,7 +8,7 @@ use sylvite_render::Place;
 
 use crate::data::option;
 use crate::databases::step::{Server, whole_text};
-use crate::host::{Tool, operand, which};
+use crate::host::{Tool, lend, operand, which};
 
 /// [`literal`] counts on backslashes.
 const PREAMBLE: &str = "SET SESSION sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '');\n";
@@ -86,12 +85,9 @@ impl Mysql {
 
 impl Server for Mysql {
     fn execute(&self, place: &Place, sql: &str) -> Result<String> {
-        let options = self.options(place, sql)?;
-        let file =
-            tempfile::NamedTempFile::new().and_then(|mut file| file.write_all(options.as_bytes()).map(|()| file));
-        let file = file.map_err(|why| format!("Cannot write the client's options: {why}"))?;
-        let client = Tool::new(which("mariadb").unwrap_or("mysql".into()))
-            .arg(format!("--defaults-file={}", file.path().display()));
+        let file = lend(self.options(place, sql)?.as_bytes(), None)?;
+        let client =
+            Tool::new(which("mariadb").unwrap_or("mysql".into())).arg(format!("--defaults-file={}", file.display()));
         let client = client.args(["--batch", "--binary-mode", "--connect-timeout=30"]);
         let output = client.stdin([PREAMBLE, whole_text(sql)?].concat()).output(place)?;
         // The rest of what it says may be the statement, with a password in it.

@@ -51,7 +51,9 @@ impl From<Reach> for Psql {
 impl Psql {
     pub fn rows(&self, place: &Place, query: &str) -> Result<Vec<Row>> {
         let query = query.trim().trim_end_matches(';');
-        let text = self.execute(place, &format!("COPY ({query}\n) TO STDOUT WITH CSV HEADER"))?;
+        let copy = literal(&format!("COPY ({query}\n) TO STDOUT WITH CSV HEADER"));
+        // As a value, the query goes to the server whole: `psql` would run a `\!` in it with a shell.
+        let text = self.execute(place, &format!("SELECT {copy} \\gexec"))?;
         let mut reader = csv::Reader::from_reader(text.as_bytes());
         let names: Vec<Value> = reader.headers().into_iter().flatten().map(Value::from).collect();
         let row = |fields: csv::StringRecord| Row(names.iter().cloned().zip(fields.iter().map(Value::from)).collect());

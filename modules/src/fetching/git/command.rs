@@ -1,7 +1,5 @@
 //! Runs the system's git, as a user and with credentials.
 
-use std::io;
-use std::os::unix::fs::fchown;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,13 +8,12 @@ use reqwest::Url;
 use sylvite_common::function::{Result, Unsupported};
 use sylvite_macros::FromArgs;
 use sylvite_render::Place;
-use tempfile::{NamedTempFile, TempPath};
+use tempfile::TempPath;
 
 use crate::fetching::http::{is_web, shown};
 use crate::file::path::FilePath;
 use crate::file::source::Found;
-use crate::file::spot::Failing;
-use crate::host::{Output, Tool, find_user, operand, other_runas};
+use crate::host::{Output, Tool, lend, operand};
 use crate::shell_words::quote;
 
 const TIMEOUT: Duration = Duration::from_secs(3600);
@@ -106,11 +103,7 @@ impl Login {
 
 fn copy_of(place: &Place, url: &str, saltenv: &str, runner: &Runner) -> Result<TempPath> {
     let found = Found::at(place, url, saltenv)?.ok_or_else(|| format!("identity '{url}' does not exist."))?;
-    let owner =
-        runner.user.clone().or_else(other_runas).as_deref().map(find_user).transpose()?.map(|user| user.uid.as_raw());
-    let (mut key, mut copy) = (found.open()?, NamedTempFile::new().or_cannot("copy", url.as_ref())?);
-    io::copy(&mut key, &mut copy).and_then(|_| fchown(copy.as_file(), owner, None)).or_cannot("copy", url.as_ref())?;
-    Ok(copy.into_temp_path())
+    lend(found.open()?, runner.user.as_deref())
 }
 
 pub fn without_login(url: &str) -> String {

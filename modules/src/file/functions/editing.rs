@@ -12,9 +12,7 @@ use crate::file::edit::comment::Comment;
 use crate::file::edit::line::Line;
 use crate::file::edit::replace::Replace;
 use crate::file::path::FilePath;
-use crate::file::perms::{Perms, umask};
-use crate::file::spot::{Last, Spot};
-use crate::file::text::{self, Backup, Text, terminated};
+use crate::file::text::{Backup, Text, put, terminated};
 use crate::host::blocking;
 
 pub const FUNCTIONS: &[Function] = functions![write, append, prepend, replace, line, blockreplace, comment_line];
@@ -70,12 +68,6 @@ async fn prepend(
 fn joined(lines: Rest<Words>, args: Option<Vec<Words>>) -> (usize, String) {
     let lines = args.unwrap_or(lines.0);
     (lines.len(), lines.into_iter().map(|line| line.0 + "\n").collect())
-}
-
-fn put(path: &FilePath, content: &str) -> Result<()> {
-    let spot = Spot::at(path, Last::Target)?;
-    let mode = spot.metadata()?.is_none().then(|| 0o666 & !umask());
-    text::write(&spot, content.as_bytes(), Perms { mode, ..Perms::default() })
 }
 
 fn found(path: &FilePath) -> Result<Text> {

@@ -1,16 +1,15 @@
 //! Functions that only look at files.
 
 use std::fs::Metadata;
-use std::io::Read;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-use crate::file::checksum::Checksum;
-use sha2::Digest;
 use sylvite_common::function::{Error, Function, Result};
 use sylvite_common::{Map, Value, functions, map};
+use sylvite_files::digest;
 use sylvite_macros::function;
 
 use crate::file::accounts::{Kind, Who};
+use crate::file::checksum::Checksum;
 use crate::file::edit::Words;
 use crate::file::path::FilePath;
 use crate::file::pattern::{Flags, Pattern};
@@ -212,22 +211,8 @@ async fn check_hash(path: FilePath, file_hash: String) -> Result<bool> {
 }
 
 fn hash(path: &FilePath, form: &str) -> Result<String> {
-    fn of<D: Digest>(path: &FilePath) -> Result<String> {
-        let (mut file, mut digest, mut buffer) = (Spot::at(path, Last::Target)?.open()?, D::new(), vec![0; 64 << 10]);
-        while let length @ 1.. = file.read(&mut buffer).or_cannot("read", path)? {
-            digest.update(&buffer[..length]);
-        }
-        Ok(digest.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
-    }
-    match form {
-        "md5" => of::<md5::Md5>(path),
-        "sha1" => of::<sha1::Sha1>(path),
-        "sha224" => of::<sha2::Sha224>(path),
-        "sha256" => of::<sha2::Sha256>(path),
-        "sha384" => of::<sha2::Sha384>(path),
-        "sha512" => of::<sha2::Sha512>(path),
-        _ => Err(Error::Invocation(format!("Invalid hash type: {form}"))),
-    }
+    let kind = form.parse().map_err(|_| Error::Invocation(format!("Invalid hash type: {form}")))?;
+    Ok(digest(kind, Spot::at(path, Last::Target)?.open()?).or_cannot("read", path)?.hex().into())
 }
 
 /// Returns whether a regular expression matches anywhere in a file.

@@ -79,7 +79,8 @@ impl Filter for Iptables {
     }
 
     fn insert(chain: &Chain, position: Option<i64>, rule: &str) -> Result<()> {
-        run(chain, "-I", std::iter::once(number(chain, position.unwrap_or(1))?).chain(words(rule)?))
+        let number = number(position.unwrap_or(1), || count(chain))?.unwrap_or(1);
+        run(chain, "-I", std::iter::once(number.to_string()).chain(words(rule)?))
     }
 
     fn delete(chain: &Chain, rule: &str) -> Result<()> {
@@ -93,7 +94,8 @@ impl Filter for Iptables {
     }
 
     fn delete_at(chain: &Chain, position: i64) -> Result<()> {
-        run(chain, "-D", [number(chain, position)?])
+        let missing = || format!("The chain {} has no rule at position {position}", chain.name);
+        run(chain, "-D", [number(position, || count(chain))?.ok_or_else(missing)?.to_string()])
     }
 
     fn exists(chain: &Chain) -> Result<bool> {
@@ -177,13 +179,13 @@ fn listed(chain: &Chain) -> Result<Option<Value>> {
     Ok(listing::parse(&saved(chain)?).get(&*chain.table).and_then(|table| table.get(&chain.name)).cloned())
 }
 
-/// -1 is that of the last rule.
-fn number(chain: &Chain, position: i64) -> Result<String> {
-    if position >= 0 {
-        return Ok(position.to_string());
-    }
-    let count = listed(chain)?.and_then(|it| Some(it.get("rules")?.as_list()?.len())).unwrap_or(0);
-    Ok((count as i64 + position + 1).max(1).to_string())
+fn count(chain: &Chain) -> Result<usize> {
+    Ok(listed(chain)?.and_then(|it| Some(it.get("rules")?.as_list()?.len())).unwrap_or(0))
+}
+
+/// -1 is that of the last rule. `None` if it counts back beyond the first.
+fn number(position: i64, count: impl FnOnce() -> Result<usize>) -> Result<Option<i64>> {
+    Ok(if position >= 0 { Some(position) } else { Some(count()? as i64 + position + 1).filter(|it| *it > 0) })
 }
 
 fn usual_file(chain: &Chain) -> Result<String> {
@@ -197,4 +199,13 @@ fn usual_file(chain: &Chain) -> Result<String> {
         _ => return Err(format!("{system} has no usual file for iptables rules: name one").into()),
     };
     Ok(files[usize::from(chain.family == "ipv6")].into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_position_before_the_first_rule_is_not_the_first() {
+        let numbers = [2, -1, -3, -4].map(|position| super::number(position, || Ok(3)).unwrap());
+        assert_eq!(numbers, [Some(2), Some(3), Some(1), None]);
+    }
 }

@@ -1,18 +1,14 @@
 //! The options of `pip install`.
 
-use std::io::Write;
-use std::os::unix::fs::fchown;
-
 use sylvite_common::Value;
 use sylvite_common::function::{FromArg, Result};
 use sylvite_macros::FromArgs;
 use sylvite_render::Place;
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use super::Pip;
 use crate::file::source::Sources;
-use crate::file::spot::Failing;
-use crate::host::{Output, Tool, find_user, operand};
+use crate::host::{Output, Tool, lend, operand};
 
 #[derive(FromArgs)]
 pub struct Install {
@@ -104,20 +100,14 @@ pub fn run(
     let mut copies = Vec::new();
     for file in files {
         let copy = file.contains("://").then(|| copy(place, pip, file, saltenv)).transpose()?;
-        tool =
-            tool.arg(format!("--requirement={}", copy.as_ref().map_or(file.into(), |it| it.path().to_string_lossy())));
+        tool = tool.arg(format!("--requirement={}", copy.as_ref().map_or(file.into(), |it| it.to_string_lossy())));
         copies.push(copy);
     }
     tool.arg("--").args(packages.iter().map(|it| operand(it)).collect::<Result<Vec<_>>>()?).output(place)
 }
 
 /// pip's user cannot read the minion's cache.
-fn copy(place: &Place, pip: &Pip, url: &str, saltenv: &str) -> Result<NamedTempFile> {
+fn copy(place: &Place, pip: &Pip, url: &str, saltenv: &str) -> Result<TempPath> {
     let text = Sources::one(url.into()).find(place, saltenv)?.text()?;
-    let owner = pip.user.as_deref().map(find_user).transpose()?.map(|it| it.uid.as_raw());
-    let written = NamedTempFile::new().and_then(|mut file| {
-        file.write_all(text.as_bytes())?;
-        fchown(file.as_file(), owner, None).map(|()| file)
-    });
-    written.or_cannot("write", "a copy of the requirements".as_ref())
+    lend(text.as_bytes(), pip.user.as_deref())
 }

@@ -12,7 +12,7 @@ use super::install::{self, Install};
 use super::{Pip, find, listed};
 use crate::host::operand;
 use crate::packages::database::change;
-use crate::packages::options::both;
+use crate::states::whole::arguments;
 
 pub const STATES: &[StateFunction] = states![Installed, Removed, UpToDate];
 
@@ -26,8 +26,8 @@ struct Names {
     pkgs: Option<Vec<String>>,
 }
 
-both!(Setting, Pip, Install);
-both!(Args, Names, Setting);
+arguments!(Setting(Pip, Install));
+arguments!(Args(Names, Setting));
 
 impl Setting {
     fn installed(&self, stage: &Stage) -> Result<Packages> {
@@ -194,7 +194,7 @@ struct Name {
     name: String,
 }
 
-both!(RemovedArgs, Name, Pip);
+arguments!(RemovedArgs(Name, Pip));
 
 struct Removed;
 
@@ -240,7 +240,7 @@ impl State for Removed {
     }
 }
 
-both!(UpToDateArgs, Name, Setting);
+arguments!(UpToDateArgs(Name, Setting));
 
 struct UpToDate;
 

@@ -15,7 +15,7 @@ use super::entry::Entry;
 use super::{Terms, files_in};
 use crate::file::source::Sources;
 use crate::file::spot::{Failing, Last, Spot};
-use crate::host::{Tool, operand, which};
+use crate::host::{Tool, operand, private_folder, which};
 
 /// apt trusts these for every source that names no key of its own.
 const TRUSTED: &str = "/etc/apt/trusted.gpg.d";
@@ -47,7 +47,7 @@ impl Key {
         let invalid = |why: &str| Err(Error::Invocation(why.into()));
         let origin = match (terms.key_url.clone(), terms.key_text.clone(), terms.keyid.clone(), terms.keyserver.clone())
         {
-            (Some(url), ..) if url.starts_with("http:") && !terms.allow_insecure_key => {
+            (Some(url), ..) if url.to_ascii_lowercase().starts_with("http:") && !terms.allow_insecure_key => {
                 return invalid("A 'key_url' that uses http needs 'allow_insecure_key'");
             }
             (Some(url), None, None, _) => Origin::Url(url),
@@ -106,7 +106,7 @@ fn download(place: &Place, url: String, saltenv: &str) -> Result<Vec<u8>> {
 /// Gives `work` a gpg that has no keys and no settings.
 fn with_gpg<T>(work: impl FnOnce(Tool) -> Result<T>) -> Result<T> {
     // gpg's helpers end when their folder has gone.
-    let home = tempfile::tempdir().or_cannot("make", "a folder for gpg".as_ref())?;
+    let home = private_folder(std::env::temp_dir())?;
     work(Tool::new("gpg").args(["--batch", "--no-permission-warning", "--homedir", &home.path().to_string_lossy()]))
 }
 
@@ -169,5 +169,22 @@ impl FromArg for KeyId {
         };
         let is_id = text.len() >= 8 && text.chars().all(|it| it.is_ascii_hexdigit());
         is_id.then_some(Self(text)).ok_or_else(|| "must be at least 8 hexadecimal digits".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::function::{Args, FromArgs};
+    use sylvite_common::map;
+
+    use super::*;
+
+    #[test]
+    fn a_key_over_plain_http_is_refused_however_that_is_spelt() {
+        for (url, is_taken) in [("http://a/key", false), ("HTTP://a/key", false), ("https://a/key", true)] {
+            let given = map! { "key_url" => url, "allow_insecure_key" => false };
+            let terms = Terms::from_args(&mut Args::by_name(Terms::PARAMS, &given).unwrap()).unwrap();
+            assert_eq!(Key::plan("", &terms, &Entry::default(), false).is_ok(), is_taken, "{url}");
+        }
     }
 }

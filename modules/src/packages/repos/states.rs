@@ -8,8 +8,8 @@ use sylvite_state::{Others, Planned, Report, Stage, State, StateFunction, states
 use super::{Edit, Terms, family};
 use crate::packages::backends::Family;
 use crate::packages::manager::Manager;
-use crate::packages::options::both;
 use crate::packages::states::{refresh, spoil};
+use crate::states::whole::arguments;
 
 pub const STATES: &[StateFunction] = states![Managed, Absent];
 
@@ -22,7 +22,7 @@ struct Name {
     name: String,
 }
 
-both!(Args, Name, Terms);
+arguments!(Args(Name, Terms));
 
 struct Managed;
 

@@ -10,8 +10,9 @@ use crate::packages::database::change;
 use crate::packages::debconf;
 use crate::packages::holds::Hold;
 use crate::packages::manager::Manager;
-use crate::packages::options::{Options, both};
+use crate::packages::options::Options;
 use crate::packages::wanted::{Judge, Wanted};
+use crate::states::whole::arguments;
 
 pub struct Installed;
 
@@ -44,7 +45,7 @@ struct Own {
     _resolve_capabilities: Option<bool>,
 }
 
-both!(Args, Own, Options);
+arguments!(Args(Own, Options));
 
 pub struct Plan {
     args: Args,

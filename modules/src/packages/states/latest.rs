@@ -11,8 +11,9 @@ use super::{listed, refresh, report};
 use crate::packages::backends::{Action, Family};
 use crate::packages::database::change;
 use crate::packages::manager::{Manager, Target};
-use crate::packages::options::{Options, both};
+use crate::packages::options::Options;
 use crate::packages::wanted::Wanted;
+use crate::states::whole::arguments;
 
 pub struct Latest;
 
@@ -25,7 +26,7 @@ struct OfLatest {
     pkgs: Option<Vec<Wanted>>,
 }
 
-both!(LatestArgs, OfLatest, Options);
+arguments!(LatestArgs(OfLatest, Options));
 
 pub struct Upgrade {
     options: Options,
@@ -137,7 +138,7 @@ struct OfUpToDate {
     dist_upgrade: bool,
 }
 
-both!(UpToDateArgs, OfUpToDate, Options);
+arguments!(UpToDateArgs(OfUpToDate, Options));
 
 impl State for UpToDate {
     const NAMES: &[&str] = &["pkg.uptodate"];

@@ -7,8 +7,9 @@ use sylvite_state::{Others, Planned, Report, Stage, State};
 use super::{listed, report};
 use crate::packages::database::change;
 use crate::packages::manager::Manager;
-use crate::packages::options::{Options, both};
+use crate::packages::options::Options;
 use crate::packages::wanted::Wanted;
+use crate::states::whole::arguments;
 
 pub type Removed = Gone<false>;
 pub type Purged = Gone<true>;
@@ -26,7 +27,7 @@ struct Own {
     _normalize: Option<bool>,
 }
 
-both!(Args, Own, Options);
+arguments!(Args(Own, Options));
 
 pub struct Plan {
     options: Options,

@@ -17,9 +17,10 @@ use super::{Plan, change, option, umask};
 use crate::file::draft::Draft;
 use crate::file::path::FilePath;
 use crate::file::perms::{Mode, Perms, Wanted};
-use crate::file::spot::{Failing, Last, Spot};
+use crate::file::spot::{Last, Spot};
 use crate::file::text::{self, Utf8};
 use crate::file::tree::make_folders;
+use crate::host::private_folder;
 use crate::shell_words;
 
 pub struct Wish {
@@ -154,8 +155,7 @@ impl Wish {
         let (Some(command), Some(content)) = (check_cmd.as_ref().filter(|it| !it.is_empty()), &self.content) else {
             return Ok(());
         };
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let private = tempfile::Builder::new().permissions(private).tempdir().or_cannot("check", &self.name)?;
+        let private = private_folder(std::env::temp_dir())?;
         let folder = tmp_dir.as_ref().filter(|it| !it.is_empty()).map_or(private.path(), Path::new);
         let spot = Spot::at(&folder.join(".sylvite"), Last::Link)?;
         let copy = Draft::ending_in(tmp_ext.as_deref().unwrap_or_default(), &spot, &mut content.open()?.0, perms)?;

@@ -122,8 +122,8 @@ fn update(ini: &mut Ini, section: &str, wanted: &Map) -> Result<Map> {
             Some(options) if ini.has(&key) => Some(update(ini, &key, options)?).filter(|it| !it.is_empty()),
             Some(options) => {
                 ini.add_section(&key)?;
-                update(ini, &key, options)?;
-                Some(difference((), ini.options(&key)))
+                let set = update(ini, &key, options)?.into_iter();
+                Some(difference((), set.map(|(key, it)| (key, it.get("after").cloned().into())).collect::<Map>()))
             }
             None => {
                 let text = value.exposed().py_str();
@@ -138,4 +138,19 @@ fn update(ini: &mut Ini, section: &str, wanted: &Map) -> Result<Map> {
 
 fn difference(before: impl Into<Value>, after: impl Into<Value>) -> Map {
     map! { "before" => before.into(), "after" => after.into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_changes_of_a_new_section_hold_no_secret() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut ini = Ini::open(folder.path().join("a.ini"), "=").unwrap();
+        let secret = Value::secret("hunter2");
+        let changes = update(&mut ini, "", &map! { "db" => map! { "port" => 1, "pass" => secret.clone() } }).unwrap();
+        assert_eq!(changes, map! { "db" => difference((), map! { "port" => "1", "pass" => secret.masked() }) });
+        assert_eq!(ini.options("db"), map! { "port" => "1", "pass" => "hunter2" });
+    }
 }

@@ -9,7 +9,7 @@ use sylvite_state::{Others, Report, Stage, StateFunction, states};
 use super::booleans::Switch;
 use super::listing;
 use crate::file::source::Sources;
-use crate::host::Tool;
+use crate::host::{Tool, private_folder};
 use crate::system::plan::{Of, Plan, Whole, change, done, right};
 use crate::system::words::{Operand, Word};
 
@@ -116,7 +116,7 @@ fn install(place: &Place, source: &str, saltenv: &str) -> Result<bool> {
     }
     // The module takes its name and its language from the file's name, which a cache may not keep.
     let found = Sources::one(source.into()).find(place, saltenv)?;
-    let folder = tempfile::tempdir().map_err(|why| format!("Cannot make a temporary folder: {why}"))?;
+    let folder = private_folder(std::env::temp_dir())?;
     let copy = folder.path().join(source.split('?').next().and_then(|it| it.rsplit('/').next()).unwrap_or_default());
     std::fs::copy(&found.path, &copy).map_err(|why| format!("Cannot copy {source}: {why}"))?;
     semodule(place, "-i", &copy.to_string_lossy())

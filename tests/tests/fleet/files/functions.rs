@@ -67,3 +67,38 @@ fn a_master_takes_pushed_files_only_within_its_limits() {
     let has = |name| top.has(&format!("var/cache/salt/master/minions/m1/files/in/{name}"));
     assert_eq!(["a.log", "sub/b.log", "large"].map(has), [true, true, false]);
 }
+
+mod needs_root {
+    use std::os::unix::fs::{lchown, symlink};
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs root"]
+    fn another_users_link_leads_no_copy_to_a_file_of_roots() {
+        let fleet = Fleet::sylvite();
+        let (_top, [minion]) = flat(&fleet, "");
+        let secret = minion.write("conf/private/secret", "a");
+        minion.write("conf/home/text", "b");
+        let home = minion.root.join("conf/home");
+        for (name, target) in [("file", "../private/secret"), ("folder", "../private")] {
+            symlink(target, home.join(name)).unwrap();
+        }
+        ["", "file", "folder"].iter().for_each(|name| lchown(home.join(name), Some(1), None).unwrap());
+        for line in [
+            "get_template $CONF/home/text $CONF/home/file",
+            "get_template $CONF/home/text $CONF/home/folder/new/file makedirs=True",
+            "recv '{file: b}' $CONF/home",
+            "recv_chunked $CONF/home/file Yg== compressed=False",
+            "recv_chunked $CONF/home/file Yg== compressed=False append=True",
+            "recv_chunked $CONF/home/folder/new None",
+            "push $CONF/home/file remove_source=True",
+            "push_dir $CONF/home glob=file",
+        ] {
+            let run = minion.json(&format!("salt-call cp.{line}"));
+            assert!(run.to_string().contains("and what it leads to does not"), "{run}");
+        }
+        assert_eq!(std::fs::read_to_string(&secret).unwrap(), "a");
+        assert!(!minion.has("conf/private/new"));
+    }
+}

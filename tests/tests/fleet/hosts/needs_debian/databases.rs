@@ -39,6 +39,7 @@ END"#;
         let arguments = json!([{"name": odd}, {"object_type": kind}, {"object_name": object}, {"privileges": [privilege]}, {"maintenance_db": "lent"}]);
         converge(&machine, json!({format!("postgres_privileges.{state}"): arguments}));
     }
+    refuses(&machine, &[(r"postgres.psql_query 'SELECT 1 \! touch /tmp/ran #'", "syntax error")]);
     machine.shell("test ! -e /tmp/ran").ok();
     assert_eq!(machine.value("postgres.user_list")["ann"]["groups"], json!(["staff"]));
     assert_eq!(machine.value("postgres.db_list")["shop"]["Owner"], "ann");
