@@ -9,6 +9,17 @@ permissions:
   contents: read
 
 jobs:
+  dependencies:
+    runs-on: ubuntu-22.04
+    env:
+      ADVISORY_DB: https://github.com/rustsec/advisory-db
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          rustup toolchain install 1.94 --profile minimal
+          rustup default 1.94
+          scripts/check-dependencies
+
   agent:
     runs-on: ubuntu-22.04
     strategy:
@@ -32,7 +43,7 @@ jobs:
           path: sylvite-agent-${{ matrix.name }}
 
   packages:
-    needs: agent
+    needs: [agent, dependencies]
     # The packages need a C library at least as new as this system's.
     runs-on: ubuntu-22.04
     permissions:
