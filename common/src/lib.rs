@@ -15,12 +15,15 @@ pub mod history;
 pub mod id;
 pub mod job;
 pub mod json;
+#[cfg(test)]
+mod limits;
 pub mod metrics;
 pub mod mine;
 pub mod rules;
 pub mod sdb;
 pub mod served;
 pub mod target;
+pub mod testing;
 pub mod value;
 pub mod yaml;
 

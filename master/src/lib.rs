@@ -17,6 +17,8 @@ mod errands;
 mod events;
 mod files;
 mod keys;
+#[cfg(test)]
+mod limits;
 mod live;
 mod local;
 mod master;

@@ -6,6 +6,8 @@ mod errands;
 mod files;
 mod follow;
 mod keyring;
+#[cfg(test)]
+mod limits;
 mod presence;
 mod requests;
 mod retries;
@@ -32,6 +34,9 @@ use crate::master::Master;
 /// How many requests to authenticate may wait. ZeroMQ's outlast their connections, so nothing else bounds them.
 const MAX_KNOCKS: usize = 16_384;
 
+/// How many items the large loads that are open may hold together. An item takes up to about 64 bytes.
+const MAX_OPEN_ITEMS: usize = 16 << 20;
+
 #[derive(Clone)]
 pub(crate) struct Classic(Arc<Shared>);
 
@@ -43,6 +48,7 @@ pub(crate) struct Shared {
     /// Turns at the RSA work that anyone can ask for.
     signing: Semaphore,
     knocks: Semaphore,
+    items: Semaphore,
     heard: Mutex<Heard>,
     /// Has the prober look for those who may have come.
     look: Notify,
@@ -74,8 +80,9 @@ impl Classic {
     pub fn start(master: Arc<Master>, config: ClassicMaster, ports: Ports, threads: usize) -> Result<(), ClassicError> {
         let (publisher, publications) = mpsc::unbounded_channel();
         let (keyring, signing) = (Mutex::new(Keyring::new(&master.gate.own().keys.elder)?), Semaphore::new(threads));
-        let ((heard, look), knocks) = (Default::default(), Semaphore::new(MAX_KNOCKS));
-        let classic = Self(Arc::new(Shared { master, config, publisher, keyring, signing, knocks, heard, look }));
+        let ((heard, look), [knocks, items]) = (Default::default(), [MAX_KNOCKS, MAX_OPEN_ITEMS].map(Semaphore::new));
+        let classic =
+            Self(Arc::new(Shared { master, config, publisher, keyring, signing, knocks, items, heard, look }));
         let dir = classic.master.config().node.cachedir.join("sylvite");
         ports.serve(&classic.config, &dir, Arc::new(classic.clone()), publications)?;
         classic.adopt_syndics();
@@ -157,8 +164,8 @@ impl Classic {
 }
 
 impl Handler for Classic {
-    async fn handle(&self, envelope: Value, from: Option<SocketAddr>) -> Option<Value> {
-        let from = from.map_or_else(|| "a ZeroMQ peer".to_owned(), |address| address.to_string());
+    async fn handle(&self, envelope: Value, from: SocketAddr) -> Option<Value> {
+        let from = from.to_string();
         let result = match Envelope::read(envelope) {
             Ok(Envelope::Knock(knock)) => {
                 // A minion that gets no reply asks again.

@@ -20,6 +20,7 @@ use crate::master::Attached;
 
 impl Classic {
     pub(super) async fn serve(&self, sealed: Sealed) -> Result<Value, ClassicError> {
+        let _room = self.items.acquire_many(sealed.weight()).await;
         let (who, request) = self.admit(&sealed).inspect_err(|_| self.note_first_try(&sealed))?;
         drop(sealed);
         let reply = match request.command() {

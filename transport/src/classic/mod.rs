@@ -7,6 +7,8 @@ mod channel;
 mod cipher;
 mod client;
 pub mod handshake;
+#[cfg(test)]
+mod limits;
 pub mod loads;
 mod pieces;
 mod ports;
@@ -51,6 +53,8 @@ pub enum ClassicError {
     TooLarge(usize),
     #[error("too many large messages are arriving at once")]
     Busy,
+    #[error("places are short, and its address has the most strangers")]
+    GaveWay,
     #[error("the master would not take the request; its log says why")]
     Declined,
     #[error("an RSA operation failed: {0}")]

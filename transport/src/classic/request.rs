@@ -5,7 +5,8 @@ use sylvite_common::value::pack_salt;
 use sylvite_common::{Map, MinionId, Value, map};
 
 use super::handshake::{Algorithms, Knock};
-use super::{AesKey, ClassicError, bytes_of, id_of, text_of};
+use super::pieces::SMALL;
+use super::{AesKey, ClassicError, MAX_LOAD_ITEMS, bytes_of, id_of, text_of};
 use crate::keys::{KeyPair, PublicKey};
 
 /// The one reply to all that is not a sound request. On it, Salt's minion authenticates again.
@@ -48,6 +49,12 @@ impl Envelope {
 }
 
 impl Sealed {
+    /// How many items it may turn into when it is opened. A small one counts for none, as it does for no bytes.
+    pub fn weight(&self) -> u32 {
+        let len = bytes_of(&self.envelope, "load").map_or(0, <[u8]>::len);
+        if len > SMALL { len.min(MAX_LOAD_ITEMS) as u32 } else { 0 }
+    }
+
     pub fn open(&self, session: AesKey) -> Result<Request, ClassicError> {
         let load = session.open(bytes_of(&self.envelope, "load")?, "")?;
         if id_of(&load)? != self.id {

@@ -77,6 +77,15 @@ fn measure_frames(bytes: &[u8]) -> Result<usize, ClassicError> {
     Err(ClassicError::Protocol("a message has too many frames"))
 }
 
+/// A frame of under 256 bytes that others follow.
+pub(super) fn leading_frame(text: &str) -> Vec<u8> {
+    [&[MORE, text.len() as u8], text.as_bytes()].concat()
+}
+
+pub(super) fn is_command(piece: &[u8]) -> bool {
+    piece.first().is_some_and(|flags| flags & COMMAND != 0)
+}
+
 /// Whether a piece after the greeting is one that libzmq deals with and does not keep.
 pub(super) fn is_small_talk(piece: &[u8]) -> bool {
     let name = piece.strip_prefix(&[COMMAND]).and_then(|rest| rest.get(1..)).unwrap_or_default();

@@ -1,5 +1,8 @@
 //! A master's two classic ports: one for requests, and one that it publishes on.
 
+#[cfg(test)]
+mod limits;
+mod places;
 mod tcp;
 #[cfg(feature = "zeromq")]
 mod zeromq;
@@ -9,13 +12,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use places::{Places, Port};
 use sylvite_common::config::{ClassicMaster, Transport};
 use sylvite_common::{MinionId, Value};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 
-use super::ClassicError;
+use super::{ClassicError, id_of};
 use crate::net;
 
 /// What all large messages together may take while they arrive, and again while they are handled.
@@ -25,8 +29,8 @@ const BUDGET: usize = 512 << 20;
 const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub trait Handler: Send + Sync + 'static {
-    /// The reply, if there is to be one. ZeroMQ does not tell who sent a request.
-    fn handle(&self, envelope: Value, from: Option<SocketAddr>) -> impl Future<Output = Option<Value>> + Send;
+    /// The reply, if there is to be one. Only a sealed one is bytes, and that vouches for the id in the envelope.
+    fn handle(&self, envelope: Value, from: SocketAddr) -> impl Future<Output = Option<Value>> + Send;
 
     /// Who a TCP subscriber has shown itself to be.
     fn identify(&self, envelope: &Value) -> Option<MinionId>;
@@ -78,15 +82,15 @@ impl Ports {
 /// Gives each connection a task, while there are places.
 fn each_connection<F: Future<Output = Result<(), ClassicError>> + Send + 'static>(
     listener: TcpListener,
-    places: usize,
+    port: Port,
+    places: Places,
     serve: impl Fn(TcpStream, SocketAddr) -> F + Send + 'static,
 ) {
-    let places = Arc::new(Semaphore::new(places));
     tokio::spawn(async move {
         let mut was_full = false;
         loop {
             let (socket, from) = net::accept(&listener).await;
-            let (Ok(place), Ok(())) = (places.clone().try_acquire_owned(), net::keep_alive(&socket)) else {
+            let Some(mut place) = net::keep_alive(&socket).ok().and_then(|()| places.take(port, from)) else {
                 if !std::mem::replace(&mut was_full, true) {
                     tracing::error!("turned {from} away, since Salt's minions have their share of `max_open_files`");
                 }
@@ -94,14 +98,27 @@ fn each_connection<F: Future<Output = Result<(), ClassicError>> + Send + 'static
             };
             let served = serve(socket, from);
             tokio::spawn(async move {
-                match served.await {
+                let result = tokio::select! {
+                    result = served => result,
+                    _ = &mut place.lost => Err(ClassicError::GaveWay),
+                };
+                drop(place);
+                match result {
                     Ok(()) | Err(ClassicError::Closed) => {}
                     Err(error) => tracing::debug!("closed the classic connection from {from}: {error}"),
                 }
-                drop(place);
             });
         }
     });
+}
+
+async fn reply_to(envelope: Value, from: SocketAddr, handler: &impl Handler, places: &Places) -> Option<Value> {
+    let id = id_of(&envelope);
+    let reply = handler.handle(envelope, from).await?;
+    if let (Ok(id), Value::Bytes(_)) = (id, &reply) {
+        places.vouch(from, id);
+    }
+    Some(reply)
 }
 
 async fn write(socket: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> Result<(), ClassicError> {

@@ -11,7 +11,7 @@ use sylvite_common::{MinionId, Value};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{BUDGET, Handler, Ports, Publication, each_connection, write};
+use super::{BUDGET, Handler, Places, Port, Ports, Publication, each_connection, reply_to, write};
 use crate::classic::client::{frame, unframe};
 use crate::classic::pieces::{MessagePack, Pieces};
 use crate::classic::{ClassicError, MAX_MESSAGE};
@@ -31,9 +31,13 @@ struct Subscribers(Mutex<HashMap<MinionId, Vec<mpsc::Sender<Bytes>>>>);
 pub(super) fn serve(ports: Ports, handler: Arc<impl Handler>, mut publications: mpsc::UnboundedReceiver<Publication>) {
     let (budget, subscribers) = (Arc::new(Semaphore::new(BUDGET)), Arc::new(Subscribers::default()));
     let (own, listed) = (handler.clone(), subscribers.clone());
-    let places = ports.files / 2;
-    each_connection(ports.requests, places, move |socket, from| answer(socket, from, own.clone(), budget.clone()));
-    each_connection(ports.publications, places, move |socket, _| feed(socket, handler.clone(), listed.clone()));
+    let places = Places::new(ports.files / 2);
+    each_connection(ports.publications, Port::Publications, places.clone(), move |socket, _| {
+        feed(socket, handler.clone(), listed.clone())
+    });
+    each_connection(ports.requests, Port::Requests, places.clone(), move |socket, from| {
+        answer(socket, from, own.clone(), places.clone(), budget.clone())
+    });
     tokio::spawn(async move {
         while let Some(publication) = publications.recv().await {
             subscribers.send(&publication);
@@ -45,13 +49,14 @@ async fn answer(
     socket: TcpStream,
     from: SocketAddr,
     handler: Arc<impl Handler>,
+    places: Places,
     budget: Arc<Semaphore>,
 ) -> Result<(), ClassicError> {
     let (reader, mut writer) = socket.into_split();
     let mut pieces = Pieces::new(reader, MessagePack::default(), MAX_MESSAGE, Some(budget));
     loop {
         let (head, body) = unframe(&pieces.next().await?)?;
-        if let Some(reply) = Box::pin(handler.handle(body, Some(from))).await {
+        if let Some(reply) = Box::pin(reply_to(body, from, &*handler, &places)).await {
             write(&mut writer, &frame(head, reply)).await?;
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
+use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,9 +14,9 @@ use tmq::{AsZmqSocket, Message, Multipart};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::sync::{Semaphore, mpsc};
 
-use super::{BUDGET, Handler, Ports, Publication, each_connection, write};
+use super::{BUDGET, Handler, Places, Port, Ports, Publication, each_connection, reply_to, write};
 use crate::classic::pieces::{Pieces, SMALL};
-use crate::classic::zmtp::{Zmtp, is_greeting, is_small_talk};
+use crate::classic::zmtp::{Zmtp, is_command, is_greeting, is_small_talk, leading_frame};
 use crate::classic::{ClassicError, MAX_MESSAGE, SYNDICS_TOPIC, topic_of, unpack_envelope};
 
 /// A connection takes its own, and both ends of the one to libzmq.
@@ -60,16 +61,16 @@ pub(super) fn serve(
     // A minion that connects again names itself as before, while its old connection may still seem alive.
     router.set_router_handover(true)?;
     let publisher = tmq::publish(&context).set_linger(0).set_backlog(4096).bind(&told.endpoint())?;
-    tokio::spawn(report(answer(router, handler.clone())));
+    let (places, budget) = (Places::new(ports.files / FILES_EACH / 2), Arc::new(Semaphore::new(BUDGET)));
+    tokio::spawn(report(answer(router, handler.clone(), places.clone())));
     tokio::spawn(report(publish(publisher, filtering, publications)));
 
-    let (places, budget) = (ports.files / FILES_EACH / 2, Arc::new(Semaphore::new(BUDGET)));
-    each_connection(ports.requests, places, move |socket, _| {
-        guard(socket, asked.path(), MAX_MESSAGE, Some(budget.clone()), || Ok(()))
+    each_connection(ports.requests, Port::Requests, places.clone(), move |socket, from| {
+        guard(socket, asked.path(), MAX_MESSAGE, Some(budget.clone()), leading_frame(&from.to_string()), || Ok(()))
     });
-    each_connection(ports.publications, places, move |socket, _| {
+    each_connection(ports.publications, Port::Publications, places, move |socket, _| {
         let (handler, mut left) = (handler.clone(), MAX_SUBSCRIPTIONS);
-        guard(socket, told.path(), MAX_FROM_SUBSCRIBER, None, move || {
+        guard(socket, told.path(), MAX_FROM_SUBSCRIBER, None, Vec::new(), move || {
             left = left.checked_sub(1).ok_or(ClassicError::Protocol("it subscribes to too much"))?;
             handler.handle_subscriber();
             Ok(())
@@ -84,12 +85,13 @@ async fn report(work: impl Future<Output = Result<(), ClassicError>>) {
     }
 }
 
-/// Passes whole messages in, and everything out.
+/// Passes whole messages in, each after `label`, and everything out.
 async fn guard(
     socket: TcpStream,
     path: String,
     most: usize,
     budget: Option<Arc<Semaphore>>,
+    label: Vec<u8>,
     mut on_message: impl FnMut() -> Result<(), ClassicError>,
 ) -> Result<(), ClassicError> {
     let (reader, mut writer) = socket.into_split();
@@ -98,8 +100,12 @@ async fn guard(
         let (mut pieces, mut seen) = (Pieces::new(reader, Zmtp::default(), most, budget), 0);
         loop {
             let piece = pieces.next().await?;
+            let is_framed = !is_greeting(&mut seen, &piece);
+            if is_framed && !is_command(&piece) {
+                write(&mut to_inside, &label).await?;
+            }
             write(&mut to_inside, &piece).await?;
-            if !is_greeting(&mut seen, &piece) && !is_small_talk(&piece) {
+            if is_framed && !is_small_talk(&piece) {
                 on_message()?;
             }
         }
@@ -123,7 +129,11 @@ async fn guard(
 
 /// Reads at once whatever comes, so that nothing gathers in libzmq. Salt's minions ask one thing at a time and ask
 /// again if they get no reply, so a request is dropped if its sender has another in hand, or if too much is.
-async fn answer(mut router: tmq::router::Router, handler: Arc<impl Handler>) -> Result<(), ClassicError> {
+async fn answer(
+    mut router: tmq::router::Router,
+    handler: Arc<impl Handler>,
+    places: Places,
+) -> Result<(), ClassicError> {
     let (budget, mut in_hand) = (Arc::new(Semaphore::new(BUDGET)), HashSet::new());
     let (replies, mut ready) = mpsc::unbounded_channel::<(Vec<u8>, Option<Multipart>)>();
     loop {
@@ -139,16 +149,17 @@ async fn answer(mut router: tmq::router::Router, handler: Arc<impl Handler>) -> 
                 let (Some(body), Some(sender)) = (route.pop_back(), route.iter().next().map(|it| it.to_vec())) else {
                     continue;
                 };
+                let Some(from) = take_label(&mut route) else { continue };
                 let permits = if body.len() > SMALL { body.len() as u32 } else { 0 };
                 let Ok(held) = budget.clone().try_acquire_many_owned(permits) else { continue };
                 if !in_hand.insert(sender.clone()) {
                     continue;
                 }
-                let (handler, replies) = (handler.clone(), replies.clone());
+                let (handler, places, replies) = (handler.clone(), places.clone(), replies.clone());
                 tokio::spawn(async move {
                     let envelope = unpack_envelope(&body).unwrap_or_default();
                     drop(body);
-                    let reply = handler.handle(envelope, None).await.map(|reply| {
+                    let reply = reply_to(envelope, from, &*handler, &places).await.map(|reply| {
                         route.push_back(pack_salt(&reply).into());
                         route
                     });
@@ -158,6 +169,11 @@ async fn answer(mut router: tmq::router::Router, handler: Arc<impl Handler>) -> 
             }
         }
     }
+}
+
+/// libzmq knows only its private socket, so [`guard`] has put the sender's address before the sender's own frames.
+fn take_label(route: &mut Multipart) -> Option<SocketAddr> {
+    route.0.remove(1)?.as_str()?.parse().ok()
 }
 
 async fn publish(

@@ -42,7 +42,7 @@ impl Mock {
 }
 
 impl Handler for Mock {
-    async fn handle(&self, envelope: Load, _: Option<SocketAddr>) -> Option<Load> {
+    async fn handle(&self, envelope: Load, _: SocketAddr) -> Option<Load> {
         let request = match Envelope::read(envelope).ok()? {
             Envelope::Knock(knock) => return knock.grant(&self.key, &self.shared, &self.session, 1).ok(),
             Envelope::Sealed(sealed) => sealed.open(self.session.clone()).ok()?,
