@@ -14,6 +14,8 @@ mod exchange;
 mod formats;
 mod front;
 mod handlers;
+#[cfg(test)]
+mod limits;
 mod lowstate;
 mod metrics;
 mod openapi;

@@ -3,6 +3,8 @@
 mod file;
 mod gate;
 mod ldap;
+#[cfg(test)]
+mod limits;
 mod oidc;
 mod pam;
 mod support;

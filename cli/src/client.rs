@@ -26,7 +26,10 @@ struct Flags {
 
 pub fn main(invocation: Invocation) -> Exit {
     let (flags, mut text): (Flags, _) = (invocation.parse(&[]), String::new());
-    std::io::stdin().take(MAX_REQUEST).read_to_string(&mut text).context("cannot read the request")?;
+    let len = std::io::stdin().take(MAX_REQUEST + 1).read_to_string(&mut text).context("cannot read the request")?;
+    if len as u64 > MAX_REQUEST {
+        return Err(Failure::new(format!("the request is larger than {} MiB", MAX_REQUEST >> 20)));
+    }
     let wish: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).context("the request is not JSON")?;
     let wish: Wish = from_value(&wish).context("the request is wrong")?;
     let config = MasterConfig::load(&flags.config.path())?.config;

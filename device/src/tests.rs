@@ -1,5 +1,7 @@
 //! The rules that hold for every driver, tried on one whose device is a script.
 
+mod limits;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;

@@ -61,7 +61,7 @@ pub fn fits(bytes: usize) -> Result<()> {
 
 /// One more level into a value.
 pub fn deeper(depth: usize) -> Result<usize> {
-    if depth > sylvite_common::value::MAX_DEPTH {
+    if depth >= sylvite_common::value::MAX_DEPTH {
         fail!("a value holds itself, or is nested more than {} deep", sylvite_common::value::MAX_DEPTH);
     }
     spend(1).map(|()| depth + 1)

@@ -5,6 +5,8 @@
 mod files;
 mod guard;
 mod lane;
+#[cfg(test)]
+mod limits;
 mod reaction;
 #[cfg(test)]
 mod tests;

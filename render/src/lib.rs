@@ -2,6 +2,8 @@
 
 mod error;
 mod gpg;
+#[cfg(test)]
+mod limits;
 mod memo;
 mod overlay;
 mod pipeline;

@@ -1,3 +1,5 @@
+mod limits;
+
 use std::path::Path;
 
 use russh::keys::ssh_key::private::Ed25519Keypair;

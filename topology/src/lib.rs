@@ -4,6 +4,8 @@
 
 mod census;
 pub mod file;
+#[cfg(test)]
+mod limits;
 mod pool;
 mod route;
 mod tracker;

@@ -5,6 +5,8 @@
 pub mod classic;
 mod egress;
 pub mod keys;
+#[cfg(test)]
+mod limits;
 pub mod link;
 pub mod local;
 pub mod net;

@@ -52,10 +52,11 @@ impl<'a> Reply<'a> {
             self.has_echoed = true;
         } else if self.is_whole || self.awaits_echo() || self.is_unsolicited(&line) {
             unsolicited.push(&line);
-        } else if self.text.len() > MAX_REPLY {
+        } else if self.text.len() + bytes.len() >= MAX_REPLY {
             return Err(DeviceError::broken(format!("the reply is longer than {} MiB", MAX_REPLY >> 20)));
         } else {
-            self.text.extend((!self.text.is_empty()).then_some(b'\n').iter().chain(bytes));
+            self.text.extend((!self.text.is_empty()).then_some(b'\n'));
+            self.text.extend_from_slice(bytes);
             self.is_error |= matches(&protocol.errors, &line);
             self.is_whole = match self.last.or(protocol.r#final.as_ref()) {
                 Some(last) => self.is_error || last.is_in(&line),

@@ -2,6 +2,7 @@
 
 mod config;
 mod console;
+mod limits;
 mod line;
 mod peer;
 mod profiles;

@@ -1,6 +1,8 @@
 //! The states of a device. They reach it through its functions, by name.
 
 mod compare;
+#[cfg(test)]
+mod limits;
 mod netconfig;
 mod path;
 mod points;

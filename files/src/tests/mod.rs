@@ -1,4 +1,5 @@
 mod fetching;
+mod limits;
 mod roots;
 
 use std::fs;

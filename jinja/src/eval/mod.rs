@@ -132,7 +132,8 @@ impl<'a> Run<'a> {
 
     /// Runs a macro, a block or a template, and has an error name the file of that.
     fn within<T>(&self, frame: &Frame, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        if self.calls.get() >= MAX_CALL_DEPTH {
+        // The template itself is the first.
+        if self.calls.get() > MAX_CALL_DEPTH {
             fail!("macros, imports and includes nest more than {MAX_CALL_DEPTH} deep");
         }
         self.calls.update(|it| it + 1);

@@ -2,6 +2,8 @@
 
 mod express;
 mod feed;
+#[cfg(test)]
+mod limits;
 mod ranked;
 mod relay;
 mod rounds;

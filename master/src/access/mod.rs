@@ -2,6 +2,8 @@
 
 mod breadth;
 mod caller;
+#[cfg(test)]
+mod limits;
 mod permits;
 mod region;
 mod rights;

@@ -5,6 +5,8 @@
 
 mod chain;
 mod export;
+#[cfg(test)]
+mod limits;
 mod masking;
 mod records;
 mod search;

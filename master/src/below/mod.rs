@@ -3,6 +3,8 @@
 mod admit;
 mod door;
 mod grains;
+#[cfg(test)]
+mod limits;
 mod lines;
 mod lobby;
 mod serve;

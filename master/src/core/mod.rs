@@ -10,6 +10,8 @@ mod gauges;
 mod happenings;
 mod holds;
 mod jobs;
+#[cfg(test)]
+mod limits;
 mod linked;
 mod moments;
 mod pools;

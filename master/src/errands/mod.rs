@@ -1,6 +1,8 @@
 //! What minions ask of their master besides files and pillar: the mine, a device's history, and jobs and runners as a peer.
 
 mod above;
+#[cfg(test)]
+mod limits;
 mod mine;
 mod peer;
 

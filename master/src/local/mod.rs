@@ -1,5 +1,7 @@
 //! The master's Unix socket, on which commands, the API and the syndic make their requests.
 
+#[cfg(test)]
+mod limits;
 mod requests;
 
 use std::collections::HashMap;

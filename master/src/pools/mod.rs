@@ -1,6 +1,8 @@
 //! Keeps the pools in step with their inventories and with the clock.
 
 mod inventory;
+#[cfg(test)]
+mod limits;
 mod netbox;
 
 use std::collections::{BTreeMap, HashSet};

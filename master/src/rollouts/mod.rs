@@ -3,6 +3,8 @@
 mod course;
 mod drive;
 mod job;
+#[cfg(test)]
+mod limits;
 mod report;
 mod spec;
 mod stored;

@@ -5,6 +5,8 @@
 
 mod course;
 mod drive;
+#[cfg(test)]
+mod limits;
 mod report;
 mod spec;
 

@@ -5,6 +5,8 @@ mod follower;
 mod functions;
 mod inotify;
 mod journald;
+#[cfg(test)]
+mod limits;
 mod log;
 mod logins;
 mod netlink;

@@ -5,6 +5,8 @@ mod capture;
 mod environment;
 mod facts;
 mod grains_file;
+#[cfg(test)]
+mod limits;
 pub(crate) mod overlay;
 mod place;
 mod process;

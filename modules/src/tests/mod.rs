@@ -2,6 +2,7 @@
 
 mod calling;
 mod functions;
+mod limits;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};

@@ -1,6 +1,8 @@
 //! Vault's key-value store, in both its versions.
 
 mod http;
+#[cfg(test)]
+mod limits;
 mod pattern;
 
 use std::collections::HashMap;

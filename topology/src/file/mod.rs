@@ -3,6 +3,8 @@
 mod clash;
 mod config;
 mod item;
+#[cfg(test)]
+mod limits;
 mod names;
 mod read;
 mod scope;

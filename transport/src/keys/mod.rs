@@ -1,5 +1,7 @@
 //! RSA keys, in the files that Salt keeps them in.
 
+#[cfg(test)]
+mod limits;
 mod overlap;
 mod pair;
 mod pool;

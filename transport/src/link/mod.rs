@@ -14,6 +14,8 @@ mod greeting;
 mod heartbeat;
 mod host;
 mod io;
+#[cfg(test)]
+mod limits;
 mod message;
 mod outbox;
 mod petition;

@@ -6,6 +6,8 @@ mod clean;
 mod content;
 mod directory;
 mod editing;
+#[cfg(test)]
+mod limits;
 mod managed;
 mod moving;
 mod presence;

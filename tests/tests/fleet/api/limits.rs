@@ -13,8 +13,9 @@ fn is_served(connection: &mut Connection) -> bool {
 fn large_bodies_and_headers_are_refused() {
     let fleet = Fleet::sylvite();
     let (_, [], api) = served(&fleet, json!({"max_request_body_size": 100_000}));
-    let padded = |length: usize| format!("{:length$}", Api::credentials("admin").to_string()).leak();
-    api.send("POST /login", &[], padded(50_000)).returned();
+    let login = Api::credentials("admin").to_string();
+    let padded = |length: usize| (login.clone() + &" ".repeat(length - login.len())).leak();
+    api.send("POST /login", &[], padded(100_000)).returned();
     api.send("POST /login", &["Content-Length: 100001"], "").fails(413, "max_request_body_size");
 
     let mut chunked = api.connect();
@@ -23,9 +24,15 @@ fn large_bodies_and_headers_are_refused() {
         .unwrap();
     assert_eq!(chunked.head().unwrap().status, 413);
 
-    assert_eq!(api.send("GET /", &[&format!("X-Long: {}", "a".repeat(30_000))], "").status, 200);
-    assert_eq!(api.send("GET /", &[&format!("X-Long: {}", "a".repeat(33_000))], "").status, 431);
-    assert_eq!(api.send("GET /", &["X-Many: a"; 101], "").status, 431);
+    let around = "GET / HTTP/1.1\r\nHost: api\r\nX: \r\n\r\n".len();
+    let of_size = |n: usize| api.send("GET /", &[&format!("X: {}", "a".repeat(n - around))], "").status;
+    assert_eq!([32 << 10, (32 << 10) + 1].map(of_size), [200, 431]);
+    assert_eq!([100, 101].map(|n| api.send("GET /", &vec!["X-Many: a"; n - 1], "").status), [200, 431]);
+    let token = api.log_in("admin");
+    assert_eq!(
+        [512, 513].map(|n| api.send(&format!("POST /hook/{}", "a".repeat(n)), &[&token], "{}").status),
+        [200, 400]
+    );
     api.send("POST /run", &[], &format!("[{}]", ["{}"; 1001].join(","))).fails(400, "from 1 to 1000");
 }
 
@@ -62,5 +69,15 @@ fn connections_beyond_a_limit_are_closed_until_one_ends() {
         drop(first);
         seated();
         top.stop("salt-api");
+    }
+}
+
+#[test]
+fn a_request_to_the_client_of_scripts_has_16_mib() {
+    let fleet = Fleet::sylvite();
+    let top = fleet.node("top");
+    for (size, why) in [(16 << 20, "the request is not JSON"), ((16 << 20) + 1, "larger than 16 MiB")] {
+        let request = std::fs::File::open(top.write("request", "x".repeat(size))).unwrap();
+        top.run_with("sylvite client -c $CONF", |command| _ = command.stdin(request)).fails(1, why);
     }
 }

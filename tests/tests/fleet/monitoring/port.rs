@@ -33,13 +33,15 @@ fn bad_requests_are_refused_and_idle_connections_keep_nobody_out() {
     fleet.start(&minion, "salt-minion", "minion");
     port.says("ok", "it works without a master");
 
-    let long = format!("GET /health HTTP/1.1\r\nX: {}\r\n\r\n", "x".repeat(9000));
-    let cases: [(&[u8], &str); 6] = [
+    let [longest, long] =
+        [8 << 10, (8 << 10) + 1].map(|n| format!("{:x<1$}\r\n\r\n", "GET /health HTTP/1.1\r\nX: ", n - 4));
+    let cases: [(&[u8], &str); 7] = [
         (b"GET /health?x=1 HTTP/1.0\n\n", "200"),
         (b"GET /other HTTP/1.1\r\n\r\n", "404"),
         (b"POST /metrics HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi", "405"),
         (b"GET\r\n\r\n", "400"),
         (b"\x16\x03\x01\x02\x00", "400"),
+        (longest.as_bytes(), "200"),
         (long.as_bytes(), "431"),
     ];
     for (request, status) in cases {

@@ -1,0 +1,9 @@
+//! The limits of a candidate, at their figures and one beyond.
+
+use sylvite_common::testing::at_limit;
+
+#[test]
+fn sections() {
+    let nested = |n| (0..n).map(|it| " ".repeat(it) + "a\n").collect::<String>();
+    at_limit(32, "more than 32 sections deep", |n| super::lines::parse(&nested(n), &super::Rules::default()));
+}

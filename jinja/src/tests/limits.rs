@@ -1,0 +1,28 @@
+//! The limits of a render, at their figures and one beyond.
+
+use sylvite_common::testing::{at_limit, up_to};
+
+use super::outcome;
+
+fn run(text: String) -> Result<(), String> {
+    Some(outcome(&(text + "ok"), &[])).filter(|it| !it.ends_with("ok")).map_or(Ok(()), Err)
+}
+
+#[test]
+fn sizes() {
+    at_limit(100_000, "at most 100000 numbers", |n| run(format!("{{% do range({n}) %}}")));
+    at_limit(128 << 20, "larger than 128 MiB", |n| run(format!("{{% do 'x' * {n} %}}")));
+    at_limit(32, "at most 32 characters", |n| run(format!("{{{{ [1] | json(indent={n}) }}}}")));
+    at_limit(100, "at most 100 items", |n| run(format!("{{% do [1] | product(*[[1]] * {}) %}}", n - 1)));
+    up_to(1000, |n| outcome(&format!("{{{{ '%.{n}f' % 0 }}}}"), &[]).len() == n + 2);
+    at_limit(0, "more than 127 bits", |more| run(format!("{{{{ {} + {more} }}}}", i128::MAX)));
+}
+
+#[test]
+fn depths() {
+    let calls = "{% macro m(n) %}{{ m(n - 1) if n > 1 }}{% endmacro %}";
+    at_limit(200, "nest more than 200 deep", |n| run(format!("{calls}{{{{ m({n}) }}}}")));
+    at_limit(200, "nest more than 200 deep", |n| run("{% with %}".repeat(n) + &"{% endwith %}".repeat(n)));
+    let wrap = "{% set it = namespace(v=1) %}{% for _ in range(N) %}{% set it.v = [it.v] %}{% endfor %}{{ it.v }}";
+    at_limit(100, "more than 100 deep", |n| run(wrap.replace('N', &n.to_string())));
+}
