@@ -33,7 +33,7 @@ impl Memo {
     }
 
     pub(crate) fn offer(&self, path: PathBuf, text: String, parsed: &Arc<Parsed>) {
-        if parsed.rendered.is_computed || ["{{", "{%", "{#", "-----BEGIN PGP"].iter().any(|mark| text.contains(mark)) {
+        if parsed.rendered.is_computed || text.contains("-----BEGIN PGP") {
             return;
         }
         let mut known = self.known();

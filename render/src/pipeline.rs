@@ -16,7 +16,7 @@ pub struct Rendered {
     document: Option<Document>,
     /// For each line of the text, its line in the source. Empty until a template has moved them.
     lines: Vec<usize>,
-    /// Python has made it, so the same text may give something else next time.
+    /// Jinja or Python has had a say in it, so the same text may give something else next time.
     pub(crate) is_computed: bool,
 }
 
@@ -98,7 +98,8 @@ impl Renderer {
             ("jinja", Some(text)) => {
                 let output = self.jinja(source, text, context)?;
                 let lines = output.source_lines().into_iter().map(|line| input.in_source(line)).collect();
-                Ok(Rendered { value: output.text.into(), document: None, lines, ..input })
+                let is_computed = input.is_computed || settings.syntax(source).may_act_on(text);
+                Ok(Rendered { value: output.text.into(), document: None, lines, is_computed })
             }
             ("py", Some(text)) => {
                 let value = self.python(&Source { text, ..*source }, context)?;

@@ -9,7 +9,7 @@ use sylvite_common::capability::{self, Described, Files, Functions, Grains, Pill
 use sylvite_common::files::read_text;
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, map};
-use sylvite_jinja::{Engine, Output, Request, Syntax};
+use sylvite_jinja::{Engine, Output, Request};
 
 use crate::secrets::each_secret;
 use crate::settings::Settings;
@@ -102,8 +102,7 @@ impl Renderer {
 
     pub(crate) fn jinja(&self, source: &Source, text: &str, context: &Map) -> Result<Output, RenderError> {
         let settings = self.settings(source)?;
-        let syntax: &Syntax =
-            if source.sls.is_none_or(str::is_empty) { &settings.for_files } else { &settings.for_sls };
+        let syntax = settings.syntax(source);
         self.share(0, "grains", self.place.get::<dyn Grains>().ok().map(Grains::current), false);
         self.share(1, "pillar", self.place.get::<dyn Pillar>().ok().map(Pillar::current), settings.is_pillar_ordered);
         context.values().for_each(|value| self.note_secrets(value, false));

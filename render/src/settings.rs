@@ -6,9 +6,11 @@ use sylvite_common::capability::{self, Capabilities};
 use sylvite_common::{Map, Value, map};
 use sylvite_jinja::Syntax;
 
+use crate::Source;
+
 pub struct Settings {
-    pub for_files: Syntax,
-    pub for_sls: Syntax,
+    for_files: Syntax,
+    for_sls: Syntax,
     /// The pipeline of a file without a shebang.
     pub renderer: String,
     blacklist: Vec<String>,
@@ -52,6 +54,10 @@ impl Settings {
             gpg_must_succeed: is_on("gpg_decrypt_must_succeed"),
             is_pillar_ordered: text("file_client") == "local" || text("__role") == "master",
         }
+    }
+
+    pub fn syntax(&self, source: &Source) -> &Syntax {
+        if source.sls.is_none_or(str::is_empty) { &self.for_files } else { &self.for_sls }
     }
 
     pub fn allows(&self, renderer: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Files, Host};
+use sylvite_common::capability::Files;
 use sylvite_common::files::read_text;
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, Value};
@@ -31,11 +31,8 @@ impl<'a> SlsFiles<'a> {
         Self { place, renderer, memo: None }
     }
 
-    /// Where the options give Jinja other marks, no file is known to be free of it.
     pub fn remembering(self, memo: &'a Memo) -> Self {
-        let opts = self.place.capabilities.host().map(Host::opts);
-        let is_set = |name: &&str| opts.and_then(|opts| opts.get(*name)).is_some_and(Value::is_truthy);
-        Self { memo: (!["jinja_env", "jinja_sls_env"].iter().any(is_set)).then_some(memo), ..self }
+        Self { memo: Some(memo), ..self }
     }
 
     /// The names that match a glob, in order; the pattern itself if it is no glob or matches nothing.

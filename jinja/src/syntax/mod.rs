@@ -54,6 +54,12 @@ impl Syntax {
         named.filter(|(name, value)| !self.set_one(name, value)).map(|(name, _)| name).collect()
     }
 
+    /// False only for a text that comes out the same whatever a template is given.
+    pub fn may_act_on(&self, text: &str) -> bool {
+        let marks = [&self.block[0], &self.variable[0], &self.line_statement];
+        Self::header(text).is_some() || marks.iter().any(|mark| !mark.is_empty() && text.contains(*mark))
+    }
+
     /// The text without its line `#jinja2: {...}`, which is the first or follows a shebang, and that line's options.
     pub(crate) fn header(text: &str) -> Option<(String, Map)> {
         let start = if text.starts_with("#!") && !text.starts_with("#!/") { text.find('\n')? + 1 } else { 0 };
