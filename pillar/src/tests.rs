@@ -1,3 +1,6 @@
+mod limits;
+mod sharing;
+
 use std::sync::Arc;
 
 use sylvite_common::capability::{Capabilities, Environments};

@@ -47,7 +47,9 @@ impl Kept {
 
     /// `None` if the branch is one that a minion has asked for, and there is none such.
     async fn folder(&self, remote: &GitPillarRemote, branch: &str) -> Result<Option<PathBuf>, String> {
-        let mut checkout = self.repository.checkout(branch).await?;
+        // A minion names only branches and tags, and not a commit with a secret that has since been withdrawn.
+        let may_be_read = branch == remote.branch || branch == remote.base || self.repository.has(branch);
+        let mut checkout = if may_be_read { self.repository.checkout(branch).await? } else { None };
         if let (None, Some(fallback)) = (&checkout, &remote.fallback) {
             checkout = self.repository.checkout(fallback).await?;
         }
