@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use sylvite_common::capability::{BoxFuture, Capabilities};
+use sylvite_common::capability::{BoxFuture, Capabilities, ThisJob};
 use sylvite_common::function::{Args, Error, Reply, Result, require};
 use sylvite_common::job::Call;
 use tokio::runtime::Handle;
@@ -14,6 +15,9 @@ pub const STACK: usize = 256 << 20;
 
 /// A template or a state may call a function that renders or runs others.
 const MAX_NESTING: usize = 16;
+
+/// How often a sleeper looks whether its job has been told to end.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 thread_local! {
     /// That of the place that this thread waits for.
@@ -76,6 +80,15 @@ impl Place {
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> T {
         DEPTH.set(self.depth);
         self.runtime.block_on(work)
+    }
+
+    /// Returns false, and early, if the job is told to end.
+    pub fn sleep(&self, span: Duration) -> bool {
+        let (began, is_ended) = (Instant::now(), || self.capabilities.this_job().is_some_and(ThisJob::is_ended));
+        while !is_ended() && began.elapsed() < span {
+            std::thread::sleep(span.saturating_sub(began.elapsed()).min(LOOK_EVERY));
+        }
+        !is_ended()
     }
 
     /// As in `place.get::<dyn Files>()`.

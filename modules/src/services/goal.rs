@@ -1,8 +1,7 @@
 //! `service.running`, `dead`, `enabled` and `disabled`: whether a service runs, and whether it starts at boot.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use sylvite_common::capability::ThisJob;
 use sylvite_common::function::Result;
 use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
@@ -86,11 +85,7 @@ goals! {
 
 impl Args {
     pub fn delay(&self, stage: &Stage) {
-        let (began, span) = (Instant::now(), self.init_delay.and_then(|it| Duration::try_from_secs_f64(it).ok()));
-        let is_ended = || stage.place.get::<dyn ThisJob>().is_ok_and(ThisJob::is_ended);
-        while let Some(left) = span.and_then(|it| it.checked_sub(began.elapsed())).filter(|_| !is_ended()) {
-            std::thread::sleep(left.min(Duration::from_millis(100)));
-        }
+        stage.place.sleep(self.init_delay.and_then(|it| Duration::try_from_secs_f64(it).ok()).unwrap_or_default());
     }
 }
 

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use sylvite_common::capability::{Grains, ThisJob};
+use sylvite_common::capability::Grains;
 use sylvite_common::glob::Glob;
 use sylvite_common::{Map, Value, map};
 use sylvite_render::Renderer;
@@ -87,7 +87,7 @@ impl Caller<'_> {
         let (started, began, mut earlier) = (ended.started, Instant::now() - ended.took, String::new());
         for attempt in 1..attempts {
             let seconds = interval.saturating_add(fastrand::i128(0..=splay)).try_into().unwrap_or(u64::MAX);
-            if ended.report.result == Some(until) || !self.sleep(Duration::from_secs(seconds)) {
+            if ended.report.result == Some(until) || !self.runner.place.sleep(Duration::from_secs(seconds)) {
                 break;
             }
             let (result, comment) = (Value::from(ended.report.result).py_str(), &ended.report.comment);
@@ -98,15 +98,6 @@ impl Caller<'_> {
         }
         ended.report.comment.insert_str(0, &earlier);
         Ended { started, took: began.elapsed(), ..ended }
-    }
-
-    /// Returns false if the job was told to end meanwhile.
-    fn sleep(&self, span: Duration) -> bool {
-        let (began, is_ended) = (Instant::now(), || self.runner.job.is_some_and(ThisJob::is_ended));
-        while !is_ended() && began.elapsed() < span {
-            std::thread::sleep(span.saturating_sub(began.elapsed()).min(Duration::from_millis(100)));
-        }
-        !is_ended()
     }
 
     pub fn call(&self, chunk: &Chunk, is_test: bool) -> Ended {

@@ -157,7 +157,7 @@ impl Read for Answer<'_> {
     }
 }
 
-pub fn is_ended(place: &Place) -> bool {
+fn is_ended(place: &Place) -> bool {
     place.get::<dyn ThisJob>().is_ok_and(ThisJob::is_ended)
 }
 

@@ -221,10 +221,9 @@ impl Patience {
         let left = || self.end.saturating_duration_since(Instant::now());
         loop {
             let result = attempt(left().max(Self::LAST_CHANCE))?;
-            if is_good(&result) || left().is_zero() || client::is_ended(place) {
+            if is_good(&result) || left().is_zero() || !place.sleep(self.interval.min(left())) {
                 return Ok(result);
             }
-            std::thread::sleep(self.interval.min(left()));
         }
     }
 }
@@ -250,4 +249,47 @@ fn listed(headers: &HeaderMap) -> Map {
         (name.as_str().split('-').map(capital).collect::<Vec<String>>().join("-").into(), values.join(",").into())
     };
     headers.keys().map(entry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use sylvite_common::capability::{Capabilities, ThisJob};
+    use sylvite_common::job::Stream;
+
+    use super::*;
+
+    /// It is killed just after it has first been asked whether it is.
+    struct Killed(AtomicBool);
+
+    impl Capabilities for Killed {
+        fn this_job(&self) -> Option<&dyn ThisJob> {
+            Some(self)
+        }
+    }
+
+    impl ThisJob for Killed {
+        fn add_process_group(&self, _: u32) {}
+
+        fn remove_process_group(&self, _: u32) {}
+
+        fn is_followed(&self) -> bool {
+            false
+        }
+
+        fn show(&self, _: Stream, _: &str) {}
+
+        fn is_ended(&self) -> bool {
+            self.0.swap(true, Ordering::Relaxed)
+        }
+    }
+
+    #[tokio::test]
+    async fn a_job_that_is_killed_between_two_requests_makes_no_more() {
+        let (place, count) = (Place::new(Arc::new(Killed(false.into()))), std::cell::Cell::new(0));
+        let attempt = |_| Ok(count.replace(count.get() + 1));
+        assert_eq!(Patience::new(60.0, Some(30.0)).unwrap().until(&place, |_| false, attempt).unwrap(), 0);
+    }
 }

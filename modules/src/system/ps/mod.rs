@@ -104,9 +104,9 @@ fn kill_pid(_place: &Place, pid: i32, #[default(15)] signal: i32) -> Result<bool
 
 /// Lists the processes that use the processor most, over some seconds.
 #[function("ps.top", example = "salt '*' ps.top 10 1", read_only)]
-fn top(_place: &Place, #[default(5)] num_processes: usize, #[default(3)] interval: Interval) -> Result<Vec<Map>> {
+fn top(place: &Place, #[default(5)] num_processes: usize, #[default(3)] interval: Interval) -> Result<Vec<Map>> {
     let (before, booted) = (Process::all()?, booted()?);
-    std::thread::sleep(interval.0);
+    place.sleep(interval.0);
     let mut used: Vec<_> =
         before.iter().filter_map(|old| Process::of(old.pid).map(|now| (now.ticks() - old.ticks(), now))).collect();
     used.sort_by_key(|it| Reverse(it.0));

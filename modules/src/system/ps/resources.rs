@@ -20,9 +20,9 @@ pub const FUNCTIONS: &[Function] =
 
 /// Returns how busy the processors are over some seconds, together or each.
 #[function("ps.cpu_percent", example = "salt '*' ps.cpu_percent 1", read_only)]
-fn cpu_percent(_place: &Place, #[default(0.1)] interval: Interval, #[default(false)] per_cpu: bool) -> Result<Value> {
+fn cpu_percent(place: &Place, #[default(0.1)] interval: Interval, #[default(false)] per_cpu: bool) -> Result<Value> {
     let before = processors()?;
-    std::thread::sleep(interval.0);
+    place.sleep(interval.0);
     let share =
         |(old, new): (&[u64; 2], [u64; 2])| percent(new[0].saturating_sub(old[0]), new[1].saturating_sub(old[1]));
     let mut shares = before.iter().zip(processors()?).map(share);
