@@ -1,6 +1,7 @@
 //! Files for the master, which keeps them in `CACHEDIR/minions/ID/files`.
 
 use std::fs;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use sylvite_common::capability::Files;
@@ -79,8 +80,10 @@ async fn resolve(path: &Path) -> Result<PathBuf> {
 async fn send(files: &dyn Files, path: &Path, name: &str) -> Result<()> {
     let name = Inside::new(name.trim_start_matches('/')).ok_or_else(|| format!("{name} cannot name a file there"))?;
     let file = path.to_owned();
-    blocking(move || Spot::at(&file, Last::Target)?.open()).await?;
-    Ok(files.push(path, name.as_str()).await.map_err(|why| format!("{}: {why}", path.display()))?)
+    let opened = blocking(move || Spot::at(&file, Last::Target)?.open()).await?;
+    // It is read part by part, and by then its path may lead elsewhere.
+    let held = PathBuf::from(format!("/proc/self/fd/{}", opened.as_raw_fd()));
+    Ok(files.push(&held, name.as_str()).await.map_err(|why| format!("{}: {why}", path.display()))?)
 }
 
 /// A file stands for itself. Symlinks to folders are not followed.
@@ -101,4 +104,50 @@ fn below(top: PathBuf, glob: &Glob) -> Result<Vec<PathBuf>> {
         }
     }
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use sylvite_common::Map;
+    use sylvite_common::capability::{BoxFuture, Fetched, Listing};
+
+    use super::*;
+
+    /// Puts a link in the place of the file before it reads what it is to push.
+    struct Swapping(PathBuf);
+
+    impl Files for Swapping {
+        fn environments(&self) -> BoxFuture<'_, Result<Vec<String>, String>> {
+            unreachable!()
+        }
+
+        fn list<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Result<Arc<Listing>, String>> {
+            unreachable!()
+        }
+
+        fn fetch<'a>(&'a self, _: &'a str, _: &'a str) -> BoxFuture<'a, Result<Option<Fetched>, String>> {
+            unreachable!()
+        }
+
+        fn options(&self) -> BoxFuture<'_, Result<Arc<Map>, String>> {
+            unreachable!()
+        }
+
+        fn push<'a>(&'a self, file: &'a Path, _: &'a str) -> BoxFuture<'a, Result<(), String>> {
+            fs::remove_file(&self.0).unwrap();
+            std::os::unix::fs::symlink("secret", &self.0).unwrap();
+            assert_eq!(fs::read_to_string(file).unwrap(), "log");
+            Box::pin(async { Ok(()) })
+        }
+    }
+
+    #[tokio::test]
+    async fn the_file_that_was_checked_is_the_one_that_is_sent() {
+        let folder = tempfile::tempdir().unwrap();
+        ["log", "secret"].into_iter().for_each(|name| fs::write(folder.path().join(name), name).unwrap());
+        let path = folder.path().join("log");
+        send(&Swapping(path.clone()), &path, "log").await.unwrap();
+    }
 }

@@ -88,7 +88,8 @@ impl Server for Mysql {
         let file = lend(self.options(place, sql)?.as_bytes(), None)?;
         let client =
             Tool::new(which("mariadb").unwrap_or("mysql".into())).arg(format!("--defaults-file={}", file.display()));
-        let client = client.args(["--batch", "--binary-mode", "--connect-timeout=30"]);
+        // With `local-infile`, the server may ask for any file of this host, in answer to any statement.
+        let client = client.args(["--batch", "--binary-mode", "--local-infile=0", "--connect-timeout=30"]);
         let output = client.stdin([PREAMBLE, whole_text(sql)?].concat()).output(place)?;
         // The rest of what it says may be the statement, with a password in it.
         let error = output.stderr.lines().find_map(|line| line.strip_prefix("ERROR ")?.split_once(": "));

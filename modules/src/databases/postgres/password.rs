@@ -66,7 +66,7 @@ fn md5(role: &str, password: &str) -> String {
     Md5::digest(format!("{password}{role}")).iter().fold("md5".into(), |text, byte| format!("{text}{byte:02x}"))
 }
 
-/// RFC 5802's stored key and server key.
+/// RFC 5802's stored key and server key. The password is taken as it is: SASLprep's tables are too large for the agent.
 fn scram(password: &str, salt: &[u8], rounds: u32) -> Option<String> {
     let salted = pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(password.as_bytes(), salt, rounds);
     let key =

@@ -54,7 +54,11 @@ fn list(
         true => {
             Found::on_web(place, &name, &saltenv, &Terms { hash, use_etag, is_fleeting: clean, ..Terms::default() })?
         }
-        false => find(place, &name, &saltenv)?,
+        false => {
+            let found = find(place, &name, &saltenv)?;
+            hash.iter().try_for_each(|hash| hash.check(found.open()?, &name))?;
+            found
+        }
     };
     let choice = Choice { strip: strip_components.unwrap_or(0), ..Choice::default() };
     let listing = Listing::of(&Archive { found, format, password: None, choice }.members()?);
@@ -184,5 +188,28 @@ impl FromArg for Names {
             Some(text) => Ok(Self(text.split(',').map(|name| name.trim().to_owned()).collect())),
             None => Vec::from_arg(value).map(Self),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::capability::Capabilities;
+
+    use super::*;
+
+    struct Nowhere;
+
+    impl Capabilities for Nowhere {}
+
+    #[tokio::test]
+    async fn a_local_archive_is_listed_only_if_it_has_its_hash() {
+        let (folder, place) = (tempfile::tempdir().unwrap(), Place::new(std::sync::Arc::new(Nowhere)));
+        let name = folder.path().join("empty.tar").display().to_string();
+        std::fs::write(&name, [0; 1024]).unwrap();
+        let listed = |hash: &str| {
+            list(&place, name.clone(), None, None, None, false, false, "base".into(), Some(hash.into()), false)
+        };
+        assert_eq!(listed("0f343b0931126a20f133d67c2b018a3b").unwrap(), Value::List(Vec::new()));
+        assert!(listed(&"0".repeat(32)).unwrap_err().to_string().contains("does not match actual checksum"));
     }
 }

@@ -57,6 +57,9 @@ impl Runner {
 impl Login {
     /// The URL that it returns holds no password.
     pub fn apply(&self, runner: &Runner, place: &Place, saltenv: &str, url: &str) -> Result<(Git, String)> {
+        if self.https_user.is_none() && self.https_pass.as_ref().is_some_and(|it| !it.is_empty()) {
+            return Err("`https_pass` needs `https_user`".into());
+        }
         let (mut git, mut options) = (runner.git(place), String::new());
         for key in self.identity.iter().flatten() {
             let copy = key.0.starts_with("salt://").then(|| copy_of(place, &key.0, saltenv, runner)).transpose()?;
@@ -152,5 +155,28 @@ impl Git {
     /// `None` if HEAD is detached.
     pub fn branch(&self) -> Result<Option<String>> {
         Ok(self.ask(["symbolic-ref", "--quiet", "HEAD"])?.map(|it| it.trim_start_matches("refs/heads/").into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::capability::Capabilities;
+
+    use super::*;
+
+    struct Nowhere;
+
+    impl Capabilities for Nowhere {}
+
+    #[tokio::test]
+    async fn a_password_needs_its_user() {
+        let (runner, place) =
+            (Runner { user: None, _password: None, _output_encoding: None }, Place::new(Arc::new(Nowhere)));
+        let refusal = |user: Option<&str>| {
+            let login =
+                Login { identity: None, https_user: user.map(String::from), https_pass: Some("hunter2".into()) };
+            login.apply(&runner, &place, "base", "https://example.com/app.git").err().map(|why| why.to_string())
+        };
+        assert_eq!([refusal(Some("ann")), refusal(None)], [None, Some("`https_pass` needs `https_user`".into())]);
     }
 }

@@ -87,6 +87,9 @@ fn mariadb_comes_out_as_under_salt() {
     }
     machine.write("/etc/salt/minion.d/mysql.conf", json!({"mysql.user": odd, "mysql.pass": password}).to_string());
     assert_eq!(machine.value("mysql.query recoded 'INSERT INTO t VALUES (1, 2)'")["rows affected"], 1);
+    machine.write("/tmp/rows", "3\t4\n");
+    let load = r#"mysql.query recoded "LOAD DATA LOCAL INFILE '/tmp/rows' INTO TABLE t""#;
+    refuses(&machine, &[(load, "local infile capability")]);
     assert_eq!(machine.value("mysql.query recoded 'SELECT a FROM t'")["results"], json!([["1"]]));
     machine.shell("test ! -e /tmp/ran; rm /etc/salt/minion.d/mysql.conf").ok();
     assert_eq!(machine.value("mysql.user_grants ann"), json!(["GRANT USAGE ON *.* TO `ann`@`localhost`"]));
