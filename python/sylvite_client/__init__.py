@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from salt.exceptions import SaltClientError, SaltInvocationError
@@ -19,20 +21,24 @@ def ask(conf_file: str | None, **request: Any) -> Iterator[dict[str, Any]]:
     folder = ["-c", os.path.dirname(os.path.abspath(conf_file))] if conf_file else []
     command, pipe = [os.environ.get("SYLVITE", "sylvite"), "client", *folder], subprocess.PIPE
     text = json.dumps({key: value for key, value in request.items() if value is not None})
-    try:
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
-    except OSError as error:
-        raise SaltClientError(f"Cannot run {command[0]}, which $SYLVITE can name: {error}") from None
-    with child:
-        assert child.stdin and child.stdout and child.stderr
+    # A pipe that nobody reads until the end would fill up, and hold the child.
+    with tempfile.TemporaryFile() as errors:
         try:
-            child.stdin.write(text)
-            child.stdin.close()
-            yield from map(json.loads, child.stdout)
-            if child.wait():
-                raise SaltClientError(child.stderr.read().strip())
-        finally:
-            child.kill()
+            child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors)
+        except OSError as error:
+            raise SaltClientError(f"Cannot run {command[0]}, which $SYLVITE can name: {error}") from None
+        with child:
+            assert child.stdin and child.stdout
+            try:
+                # If it has ended without reading, what it said is the better error.
+                with suppress(BrokenPipeError), child.stdin:
+                    child.stdin.write(text.encode())
+                yield from map(json.loads, child.stdout)
+                if child.wait():
+                    errors.seek(0)
+                    raise SaltClientError(errors.read().decode(errors="replace").strip())
+            finally:
+                child.kill()
 
 
 def master_config(path: str) -> dict[str, Any]:

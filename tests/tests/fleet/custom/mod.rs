@@ -133,3 +133,29 @@ fn a_proxy_module_drives_its_device_from_one_process() {
     proxy.stop("salt-proxy");
     wait_eq(|| top.read("lamp"), "init\nshutdown\n");
 }
+
+#[test]
+fn the_python_client_reads_utf8_and_any_amount_of_errors() {
+    const ASK: &str = r#"
+import salt.exceptions, sylvite_client
+answer = sylvite_client.ask(None, padding="x" * 200_000)
+assert next(answer) == {"id": "\u00e9"}
+try:
+    next(answer)
+except salt.exceptions.SaltClientError as error:
+    print(len(str(error)))
+"#;
+    // It reads none of the request.
+    let script = "exec <&-; head -c 200000 /dev/zero | tr '\\0' e >&2; echo '{\"id\": \"é\"}'; exit 1";
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("client"), script).unwrap();
+    // The command's first word is `client`, which `sh` takes for its script.
+    let mut python = Command::new("python3");
+    python
+        .args(["-B", "-c", ASK])
+        .current_dir(&folder)
+        .env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/../python"));
+    python.envs([("SYLVITE", "sh"), ("LC_ALL", "C"), ("PYTHONUTF8", "0"), ("PYTHONCOERCECLOCALE", "0")]);
+    let output = python.output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "200000\n", "{}", String::from_utf8_lossy(&output.stderr));
+}
