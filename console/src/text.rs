@@ -5,10 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
-use sylvite_common::Value;
-use sylvite_common::value::from_value;
+pub use sylvite_device::section;
 use sylvite_device::{DeviceError, Result};
 use tokio::sync::mpsc;
 
@@ -135,12 +133,4 @@ impl<'de> Deserialize<'de> for Seconds {
             _ => Err(serde::de::Error::custom("expected 0.001 to 60 seconds")),
         }
     }
-}
-
-/// A part of a profile, which `place` names in errors.
-pub fn section<T: DeserializeOwned>(place: &str, value: &Value) -> Result<T> {
-    from_value(value).map_err(|error| {
-        let path: String = error.path.iter().map(|key| format!(".{key}")).collect();
-        DeviceError::invalid(format!("{place}{path}: {}", error.message))
-    })
 }

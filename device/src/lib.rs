@@ -30,7 +30,7 @@ pub use history::FUNCTIONS as HISTORY;
 pub use history::drift::FUNCTIONS as DRIFT;
 pub use net::FUNCTIONS;
 pub use pattern::Pattern;
-pub use profile::{Library, Profile, Recording};
+pub use profile::{Library, Profile, Recording, flag, section};
 pub use settings::{Password, Settings};
 pub use states::STATES;
 pub use sylvite_common::capability::BoxFuture;

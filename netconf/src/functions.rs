@@ -209,9 +209,10 @@ async fn run(device: &Device, format: &str, make: impl FnOnce(&Netconf) -> Resul
             })
         });
         let reply = called.await?;
-        let warnings = reply.problems().into_iter().map(|it| mark(device, it.into())).collect();
+        let warnings = reply.problems().into_iter().map(|it| device.marked(it)).collect();
         let out = sized(reply.text.len(), move || Ok(output(reply.into_body(), as_xml))).await?;
-        Ok((mark(device, out), warnings))
+        // A config can hold the very password that the proxy logs in with.
+        Ok((device.marked(out), warnings))
     };
     envelope(ran.await)
 }
@@ -222,16 +223,6 @@ fn output(body: Element, as_xml: bool) -> Value {
         [only] if body.name != "data" && only.name == "ok" => Value::Null,
         all if as_xml => xml::pretty(all).into(),
         _ => body.children_as_data().into(),
-    }
-}
-
-/// A config can hold the very password that the proxy logs in with.
-fn mark(device: &Device, value: Value) -> Value {
-    match value {
-        Value::Str(text) => device.marked(text),
-        Value::List(items) => items.into_iter().map(|item| mark(device, item)).collect(),
-        Value::Map(map) => map.into_iter().map(|(key, item)| (key, mark(device, item))).collect::<Map>().into(),
-        other => other,
     }
 }
 

@@ -9,6 +9,7 @@ use sylvite_common::Value;
 use sylvite_device::{DeviceError, Result};
 use tokio::time::Instant;
 
+use crate::config::after_commit;
 use crate::connection::Netconf;
 use crate::reply::Reply;
 use crate::rpc::{self, CANDIDATE, RUNNING, STARTUP};
@@ -194,8 +195,7 @@ impl Netconf {
         let confirm_by = Instant::now() + Duration::from_secs(u64::from(timeout) * unit);
         let reply = self.session.call(operation).await?;
         (self.held.is_edited, self.held.confirm_by) = (false, needs_session.then_some(confirm_by));
-        let after = |why| DeviceError::broken(format!("the device accepted the commit, and then: {why}"));
-        self.unlock_unasked().await.map_err(after)?;
+        self.unlock_unasked().await.map_err(after_commit)?;
         Ok(reply)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sylvite_common::id::Epoch;
@@ -12,8 +12,8 @@ use sylvite_minion::Kept;
 use sylvite_topology::{Holding, Renewal};
 use sylvite_transport::link::{Delivery, DialError, Dialer, Down, Heard, Redialer, Role, Time, Up, Wire};
 
-use crate::Site;
 use crate::crew::{self, Crew};
+use crate::{Site, lock};
 
 /// A lease is renewed this many times in its span, so that a few late answers do not end it.
 const RENEWALS: u32 = 6;
@@ -54,7 +54,7 @@ pub(crate) async fn run(site: &Arc<Site>, stop: &mut Pin<&mut impl Future<Output
         deliveries: 0,
         leaving: false,
     };
-    *crate::lock(&site.holding) = Arc::downgrade(&member.holding);
+    *lock(&site.holding) = Arc::downgrade(&member.holding);
     let result = loop {
         tokio::select! {
             biased;
@@ -138,7 +138,7 @@ impl Member<'_> {
 
     fn fence(&self, id: &MinionId) -> Fence {
         let (holding, id) = (self.holding.clone(), id.clone());
-        Fence::new(move || holding.lock().unwrap_or_else(PoisonError::into_inner).may_write(&id, now()))
+        Fence::new(move || lock(&holding).may_write(&id, now()))
     }
 
     /// The lease goes on while running jobs finish, and then the others can take over at once.
@@ -187,7 +187,7 @@ impl Member<'_> {
     }
 
     fn holding(&self) -> MutexGuard<'_, Holding> {
-        self.holding.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.holding)
     }
 }
 

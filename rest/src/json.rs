@@ -62,12 +62,3 @@ pub fn strip_modules(value: Value) -> Value {
         other => other,
     }
 }
-
-pub fn map_texts(value: Value, change: &impl Fn(String) -> Value) -> Value {
-    match value {
-        Value::Str(text) => change(text),
-        Value::List(items) => items.into_iter().map(|it| map_texts(it, change)).collect(),
-        Value::Map(map) => map.into_iter().map(|(key, it)| (key, map_texts(it, change))).collect::<Map>().into(),
-        other => other,
-    }
-}

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use reqwest::Method;
 use serde::Deserialize;
 use sylvite_common::{Map, Value, map};
-use sylvite_device::{DeviceError, Profile, Result};
+use sylvite_device::{DeviceError, Profile, Result, flag};
 
 use crate::pointer;
 use crate::profile::{Options, Request, section, within};
@@ -164,13 +164,5 @@ impl Point {
             Some(Type::Float) => number().map(Value::from),
             Some(Type::Int) => number().and(text.parse().map(Value::Int).map_err(|_| "expected a whole number".into())),
         }
-    }
-}
-
-fn flag(text: &str) -> Option<bool> {
-    match text.to_lowercase().as_str() {
-        "1" | "true" | "on" | "yes" => Some(true),
-        "0" | "false" | "off" | "no" => Some(false),
-        _ => None,
     }
 }

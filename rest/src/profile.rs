@@ -4,9 +4,8 @@ use indexmap::IndexMap;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use sylvite_common::value::from_value;
 use sylvite_common::{Map, Value, map};
+pub use sylvite_device::section;
 use sylvite_device::{DeviceError, Profile, Result, fill};
 
 use crate::{address, json, points};
@@ -162,11 +161,4 @@ pub fn headers(written: &IndexMap<String, String>, args: &Map) -> Result<HeaderM
 
 pub fn within<T>(place: &str, result: Result<T>) -> Result<T> {
     result.map_err(|why| DeviceError::invalid(format!("{place}: {why}")))
-}
-
-pub fn section<T: DeserializeOwned>(place: &str, value: &Value) -> Result<T> {
-    from_value(value).map_err(|error| {
-        let path: String = error.path.iter().map(|key| format!(".{key}")).collect();
-        DeviceError::invalid(format!("{place}{path}: {}", error.message))
-    })
 }

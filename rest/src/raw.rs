@@ -87,7 +87,7 @@ async fn delete(
 async fn run(device: &Device, path: String, target: Target, action: Action) -> Result<Reply> {
     let done = device.call(|it| Box::pin(async move { exchange(it.as_own("HTTP")?, &path, target, action).await }));
     match done.await {
-        Ok(returned) => Ok(Reply::new(json::map_texts(returned.into(), &|text| device.marked(text)), 0)),
+        Ok(returned) => Ok(Reply::new(device.marked(returned), 0)),
         Err(DeviceError::Refused { why, details: Value::Map(details) }) => {
             Ok(Reply::new(map! { "result" => false, "comment" => why }.into_iter().chain(*details).collect::<Map>(), 1))
         }

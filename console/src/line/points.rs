@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 use sylvite_common::{Map, Value, map};
-use sylvite_device::{DeviceError, Pattern, Profile, Result, fill};
+use sylvite_device::{DeviceError, Pattern, Profile, Result, fill, flag};
 
 use crate::request::word;
 use crate::text::{brief, one_line, section};
@@ -143,12 +143,4 @@ fn number(text: &str) -> Option<f64> {
 /// Without the error that binary fractions add, so that 215 tenths are 21.5.
 fn tidy(number: f64) -> f64 {
     format!("{number:.14e}").parse().unwrap_or(number)
-}
-
-fn flag(text: &str) -> Option<bool> {
-    match text.to_lowercase().as_str() {
-        "1" | "true" | "on" | "yes" => Some(true),
-        "0" | "false" | "off" | "no" => Some(false),
-        _ => None,
-    }
 }

@@ -15,9 +15,7 @@ impl Device {
         limit: Duration,
         work: impl for<'c> FnOnce(&'c mut dyn Connection) -> BoxFuture<'c, Result<T>> + Send,
     ) -> Result<T> {
-        let usual = self.context.timeout;
-        let busy = |_| DeviceError::broken(format!("the device was busy with other calls for {usual:?}"));
-        let mut slot = timeout(usual, self.slot.lock()).await.map_err(busy)?;
+        let (usual, mut slot) = (self.context.timeout, self.turn().await?);
         self.check_unclaimed()?;
         if slot.candidate_until.is_some() {
             return Err(DeviceError::invalid("the device holds a candidate config; commit or discard that first"));

@@ -7,9 +7,9 @@ use sylvite_common::history::Order;
 use sylvite_common::job::Call;
 use sylvite_common::{Map, Value, functions, map};
 use sylvite_macros::function;
-use sylvite_render::Secrets;
 
-use super::{ask, keep, masked, text};
+use super::{ask, keep, text};
+use crate::net::change::Hider;
 use crate::states::CONFIRMING;
 use crate::{Device, unified_diff};
 
@@ -36,7 +36,7 @@ async fn show(
     #[default("-1")]
     version: String,
 ) -> Result<Value> {
-    Ok(hidden(place, device, &config(place, &version).await?))
+    Ok(Hider::new(place, device).diff(&config(place, &version).await?))
 }
 
 /// Returns the diff between two versions, with its secrets masked. It is empty if they are equal.
@@ -51,7 +51,7 @@ async fn diff(
 ) -> Result<Value> {
     let (old, new) = (config(place, &old).await?, config(place, &new).await?);
     let diff = tokio::task::spawn_blocking(move || unified_diff(&old, &new)).await.map_err(|why| why.to_string())?;
-    Ok(hidden(place, device, &diff))
+    Ok(Hider::new(place, device).diff(&diff))
 }
 
 /// Replaces the device's config with a version. It takes `test`, `allow_empty` and the timers and checks of `net.load_config`.
@@ -92,10 +92,4 @@ async fn running(place: &dyn Capabilities) -> Result<String> {
     let read = try_call(place, &Call { args: vec!["running".into()], ..Call::new("net.config") }).await?;
     let config = read.get("out").and_then(|it| it.get("running")).cloned().and_then(text);
     Ok(config.ok_or_else(|| read.get("comment").unwrap_or(&read).py_str())?)
-}
-
-fn hidden(place: &dyn Capabilities, device: &Device, text: &str) -> Value {
-    let mut secrets = Secrets::default();
-    secrets.add_marked(&place.pillar().map(|it| it.current()).unwrap_or_default());
-    secrets.mask(masked(device, text).into())
 }

@@ -7,13 +7,6 @@ use sylvite_common::files::read_text;
 /// The host's own secrets, and the proxy's memory and environment.
 const SYSTEM: [&str; 6] = ["/proc", "/sys", "/dev", "/etc/shadow", "/etc/gshadow", "/etc/ssh"];
 
-impl crate::Device {
-    /// Where an argument's path leads on the proxy's host, unless that is to its keys or settings. It blocks.
-    pub fn local_file(&self, name: &str) -> Result<PathBuf, String> {
-        resolve(name, &self.around.private)
-    }
-}
-
 /// Where the name leads, unless that is among the `private` files and folders. It blocks.
 pub(super) fn resolve(name: &str, private: &[PathBuf]) -> Result<PathBuf, String> {
     let path = Path::new(name.strip_prefix("file://").unwrap_or(name));

@@ -4,6 +4,7 @@ mod expression;
 mod library;
 mod recipe;
 mod recording;
+mod written;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ pub use library::Library;
 pub(crate) use recipe::Recipe;
 pub use recording::Recording;
 use sylvite_common::{Map, Value};
+pub use written::{flag, section};
 
 use crate::{DeviceError, Result};
 

@@ -6,9 +6,7 @@ use indexmap::IndexMap;
 pub use point::Point;
 use point::{Order, Written};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use sylvite_common::Value;
-use sylvite_common::value::from_value;
+pub use sylvite_device::section;
 use sylvite_device::{DeviceError, Profile, Result};
 
 use crate::pdu::{Request, Table};
@@ -134,11 +132,4 @@ impl Points {
         }
         Ok(blocks)
     }
-}
-
-pub fn section<T: DeserializeOwned>(place: &str, value: &Value) -> Result<T> {
-    from_value(value).map_err(|error| {
-        let path: String = error.path.iter().map(|key| format!(".{key}")).collect();
-        DeviceError::invalid(format!("{place}{path}: {}", error.message))
-    })
 }

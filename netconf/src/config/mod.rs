@@ -222,7 +222,7 @@ fn replacement(old: Vec<Element>, new: Vec<Element>, keys: &edit::Keys) -> Vec<E
     gone.chain(changed).collect()
 }
 
-fn after_commit(why: DeviceError) -> DeviceError {
+pub(crate) fn after_commit(why: DeviceError) -> DeviceError {
     DeviceError::broken(format!("the device accepted the commit, and then: {why}"))
 }
 

@@ -7,6 +7,8 @@ mod apply;
 mod begin;
 mod desk;
 mod end;
+#[cfg(test)]
+mod limits;
 pub(super) mod load;
 pub(super) mod postponed;
 mod source;
@@ -19,7 +21,7 @@ pub(super) use desk::Turn;
 pub(crate) use end::keep_time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-pub(super) use source::Hider;
+pub(crate) use source::Hider;
 use sylvite_common::Value;
 use sylvite_common::capability::Capabilities;
 use sylvite_common::function::FromArg;

@@ -41,7 +41,7 @@ pub(super) struct Reader<'a> {
     hollow: Option<String>,
 }
 
-pub(in crate::net) struct Hider<'a> {
+pub(crate) struct Hider<'a> {
     device: &'a Device,
     secrets: Secrets,
 }

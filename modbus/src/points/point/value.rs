@@ -1,6 +1,7 @@
 //! How a point's value lies in registers.
 
 use sylvite_common::Value;
+use sylvite_device::flag;
 
 use super::{Order, Point, Type, Written};
 use crate::pdu::Table;
@@ -57,7 +58,7 @@ impl Point {
         }
         let bits = match self.kind {
             Type::Text => return self.encode_text(value).map(|words| self.reorder(words)),
-            Type::Bool => flag(value).ok_or("expected True or False")?.into(),
+            Type::Bool => flag(&value.py_str()).ok_or("expected True or False")?.into(),
             Type::F32 => {
                 Some(self.unscaled(value)? as f32).filter(|it| it.is_finite()).ok_or(NO_ROOM)?.to_bits().into()
             }
@@ -123,12 +124,4 @@ fn text(words: &[u16]) -> Result<Value, String> {
 fn tidy_sum(a: f64, b: f64) -> f64 {
     let places = (13.0 - a.abs().max(b.abs()).log10().floor()).clamp(0.0, 300.0) as usize;
     format!("{:.places$}", a + b).parse().unwrap_or(a + b)
-}
-
-fn flag(value: &Value) -> Option<bool> {
-    match value.py_str().to_lowercase().as_str() {
-        "1" | "true" | "on" | "yes" => Some(true),
-        "0" | "false" | "off" | "no" => Some(false),
-        _ => None,
-    }
 }
