@@ -127,3 +127,26 @@ fn quote_wide_numbers(json: &str) -> Cow<'_, str> {
     }
     if copied == 0 { json.into() } else { (quoted + &json[copied..]).into() }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn bodies_of_requests() {
+        let seeds = [
+            r#"[{"client": "local", "arg": ["a=\"\\", -1.5e3, 20260102030405060708123], "kwarg": {"é": null}}]"#,
+            "client=local&arg=a%3D%5B1%5D&arg=%c3%a9+b&kwarg={a: 1}\n",
+            "- client: runner\n  arg: [1]\n",
+        ];
+        Fuzz::new(seeds).words("&a *a").cases(600).text(|text| {
+            // Quoting a number neither mends nor breaks a document.
+            assert!(read(JSON, text).is_ok() || serde_json::from_str::<Value>(text).is_err());
+            let values = [JSON, YAML].map(|kind| read(kind, text).map(|value| to_json(&value)).is_ok());
+            _ = read(FORM, text);
+            values.contains(&true)
+        });
+    }
+}

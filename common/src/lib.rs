@@ -10,6 +10,10 @@ pub mod entry;
 pub mod event;
 pub mod files;
 pub mod function;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+mod fuzzer_tests;
 pub mod glob;
 pub mod history;
 pub mod id;

@@ -45,3 +45,19 @@ mod tests {
         assert_eq!((split("'a"), split("a\\")), (Err("No closing quotation"), Err("No escaped character")));
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn quoted_words_are_split_as_they_were() {
+        Fuzz::new(["a 'b c' \"d\\\"\\e\" f\\ é ''"]).text(|text| {
+            let Ok(words) = split(text) else { return false };
+            assert_eq!(split(&words.iter().map(|it| quote(it)).collect::<Vec<_>>().join(" ")), Ok(words));
+            true
+        });
+    }
+}

@@ -6,6 +6,8 @@
 mod body;
 mod crew;
 mod firmware;
+#[cfg(test)]
+mod fuzz;
 mod kinds;
 mod metrics;
 mod pooled;

@@ -4,6 +4,10 @@
 
 mod clock;
 mod definition;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+mod limits;
 mod moment;
 mod rhythm;
 mod scheduler;

@@ -150,3 +150,20 @@ fn wildcard(mut pattern: &[u8], mut name: &[u8]) -> bool {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn known_hosts() {
+        let key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcH";
+        let seeds = [
+            format!("# a\n|1|YQ==|Yg== {key}\n*.EX?mple,!b.example {key} note"),
+            format!("@revoked [a]:1,a.example {key}"),
+        ];
+        Fuzz::new(seeds).text(|text| entries(text, "a.example").iter().any(|it| it.key.is_some()));
+    }
+}

@@ -11,6 +11,8 @@ mod egress;
 mod events;
 mod files;
 mod fileserver;
+#[cfg(test)]
+mod fuzz;
 mod gitfs;
 mod identity;
 mod logins;

@@ -1,6 +1,10 @@
 //! Reading and changing the config of a device through its command line.
 
 mod direct;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+mod limits;
 mod lines;
 mod rules;
 mod staged;

@@ -1,5 +1,9 @@
 //! The driver for a protocol of commands and replies in lines, as microcontrollers and modems have.
 
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+mod limits;
 mod points;
 mod protocol;
 mod reply;

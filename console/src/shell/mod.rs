@@ -1,6 +1,10 @@
 //! The driver for a command line with prompts and modes.
 
 mod dialect;
+#[cfg(test)]
+mod fuzz;
+#[cfg(test)]
+mod limits;
 mod login;
 mod screen;
 mod session;

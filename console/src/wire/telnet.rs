@@ -116,3 +116,30 @@ mod tests {
         assert_eq!(out, b"\xff\xff\r\n\r\0");
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn telnet_gives_the_same_however_it_is_cut_and_escapes_what_it_must() {
+        Fuzz::new([b"\xff\xfb\x01\xff\xfd\x18a\r\0b\xff\xff\xff\xfa\x18\xff\xff\xff\xf0\xff\xfc\x01\r\n"]).bytes(
+            |bytes| {
+                let read = |pieces: &mut dyn Iterator<Item = &[u8]>| {
+                    let (mut telnet, mut replies) = (Telnet::new(false), Vec::new());
+                    (pieces.flat_map(|piece| telnet.receive(piece, &mut replies)).collect::<Vec<_>>(), replies)
+                };
+                let (data, replies) = read(&mut [bytes].into_iter());
+                assert!(
+                    replies.len() <= bytes.len() && (data, replies.clone()) == read(&mut sylvite_fuzz::pieces(bytes))
+                );
+                let (mut telnet, mut escaped) = (Telnet::new(true), Vec::new());
+                telnet.escape(bytes, &mut escaped);
+                assert_eq!(telnet.receive(&escaped, &mut Vec::new()), bytes);
+                !replies.is_empty()
+            },
+        );
+    }
+}

@@ -1,5 +1,7 @@
 //! TextFSM: templates that turn a command's output into rows, as Python's `textfsm` reads them.
 
+#[cfg(test)]
+mod fuzz;
 mod index;
 mod machine;
 mod rule;

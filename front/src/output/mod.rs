@@ -2,6 +2,8 @@
 
 mod color;
 mod format;
+#[cfg(test)]
+mod fuzz;
 pub mod highstate;
 mod nested;
 mod pprint;

@@ -1,4 +1,6 @@
 mod errors;
+mod fuzz;
+mod limits;
 
 use std::rc::Rc;
 

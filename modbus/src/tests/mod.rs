@@ -2,6 +2,7 @@
 
 mod bus;
 mod bytes;
+mod fuzz;
 mod profiles;
 
 use std::any::Any;

@@ -182,3 +182,29 @@ fn decimal(bytes: &[u8]) -> Value {
     let text: String = digits.iter().rev().map(u32::to_string).collect();
     text.parse::<u64>().map_or_else(|_| text.into(), Value::from)
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    fn der(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
+        let body = parts.concat();
+        [if body.len() < 128 { vec![tag] } else { vec![tag, 0x81] }, vec![body.len() as u8], body].concat()
+    }
+
+    #[test]
+    fn certificates() {
+        let name = b"\x30\x0d\x31\x0b\x30\x09\x06\x03\x55\x04\x03\x1e\x02\0a";
+        let validity = der(0x30, &[b"\x17\x0d260101000000Z", b"\x18\x0f99991231235959Z"]);
+        let names = b"\x30\x12\x06\x03\x55\x1d\x11\x04\x0b\x30\x09\x82\x01a\x87\x04\x0a\0\0\x01";
+        let limits = b"\x30\x0f\x06\x03\x55\x1d\x13\x04\x08\x30\x06\x01\x01\xff\x02\x01\x01";
+        let start = b"\xa0\x03\x02\x01\x02\x02\x02\x01\xff\x30\x05\x06\x03\x2b\x65\x70";
+        let signed = der(0x30, &[start, name, &validity, name, b"\x30\0", &der(0xa3, &[&der(0x30, &[names, limits])])]);
+        Fuzz::new([der(0x30, &[&signed])]).bytes(|bytes| {
+            let body = base64::engine::general_purpose::STANDARD.encode(bytes);
+            describe("a.pem", &format!("-----BEGIN CERTIFICATE-----{body}-----END")).is_some()
+        });
+    }
+}

@@ -158,3 +158,26 @@ mod tests {
         assert!(["13pm", "24:00", "", "1:2:3:4"].iter().all(|it| Clock::try_from(Value::from(*it)).is_err()));
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn records_of_logins() {
+        let record = |kind: i16| [&kind.to_ne_bytes()[..], &[b'a'; size_of::<utmpx>() - 2]].concat();
+        Fuzz::new([[record(USER_PROCESS), record(DEAD_PROCESS)].concat()]).cases(500).bytes(|bytes| {
+            let (mut logins, mut found) =
+                (Logins { terminals: Some(BTreeMap::new()), ..Logins::default() }, Found::default());
+            assert_eq!(logins.parse(bytes, &mut found), found.events.len() * size_of::<utmpx>());
+            found.events.len() > 1
+        });
+    }
+
+    #[test]
+    fn times_of_day() {
+        Fuzz::new(["8 AM", "12:30pm", "16:30:05"]).text(|text| Clock::try_from(Value::from(text)).is_ok());
+    }
+}

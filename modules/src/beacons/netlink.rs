@@ -160,3 +160,22 @@ fn word(bytes: &[u8], at: usize) -> Option<u32> {
 fn half(bytes: &[u8], at: usize) -> Option<u16> {
     Some(u16::from_ne_bytes(*bytes.get(at..)?.first_chunk()?))
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn news_of_links() {
+        let attribute =
+            |kind: u16, data: &[u8]| [&(4 + data.len() as u16).to_ne_bytes()[..], &kind.to_ne_bytes(), data].concat();
+        let kind = attribute(1, b"dummy\0\0\0");
+        let found = [(3, &b"lo\0\0"[..]), (4, &[0; 4]), (1, &[2; 8]), (16, &[6; 4]), (18, &kind)];
+        let body: Vec<u8> =
+            [0; 2 * HEADER - 4].into_iter().chain(found.iter().flat_map(|it| attribute(it.0, it.1))).collect();
+        let message = [&(4 + body.len() as u32).to_ne_bytes()[..], &body].concat();
+        Fuzz::new([message.repeat(2)]).bytes(|bytes| messages(bytes).filter_map(|it| link(it.1)).count() > 0);
+    }
+}

@@ -48,3 +48,17 @@ fn untagged(value: Value) -> Value {
         plain => plain,
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn lines_of_a_worker() {
+        let seed =
+            r#"{"a": [1, {"$float": "inf"}, {"$bytes": "/w=="}], "b": {"$map": [[1, null], ["$c", {"d": 0.5}]]}}"#;
+        Fuzz::new([seed]).bytes(|line| decode(line).map(encode).is_ok());
+    }
+}

@@ -251,3 +251,21 @@ mod tests {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    /// The first line is the pattern, and the rest its replacement.
+    #[test]
+    fn patterns_and_replacements() {
+        let seeds = ["(?a)(?P<n>\\d*)[# ]?\\101|$\n\\g<n>\\1\\012\\é\\n", "(?<=a)(b)?|é\n\\0-"];
+        Fuzz::new(seeds).words("\\K \\G \\b \\Z (?m) (?=").mebibytes(64).cases(200).text(|text| {
+            let (pattern, template) = text.split_once('\n').unwrap_or((text, ""));
+            let replace = |it: Pattern| it.replace("ab 12#A é\n", &it.replacement(template)?, 0);
+            Pattern::new(pattern, Flags::NONE).and_then(replace).is_ok()
+        });
+    }
+}

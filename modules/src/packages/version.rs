@@ -122,3 +122,26 @@ mod tests {
         assert!(Scheme::Rpm.compare("1.01", "1.1-7").is_eq() && Scheme::Dpkg.compare("1.01", "0:1.1-0").is_eq());
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    /// Sorting panics without this. RPM leaves the release out if either version lacks it, and installed ones never do.
+    #[test]
+    fn versions_have_one_order() {
+        Fuzz::new(["1:1.0~rc1 1.0+b2 1.00", "2.0^git1 2.0a 2_0", "1.2_rc3 1.2b_p1 1.2"]).cases(300).text(|text| {
+            let all: Vec<_> = text.split(' ').take(4).map(|it| format!("{it}-1")).collect();
+            for scheme in [Scheme::Dpkg, Scheme::Rpm, Scheme::Apk] {
+                for (a, b) in all.iter().flat_map(|a| all.iter().map(move |b| (a, b))) {
+                    let order = scheme.compare(a, b);
+                    assert_eq!(order, scheme.compare(b, a).reverse());
+                    assert!(all.iter().all(|c| scheme.compare(b, c) != order || scheme.compare(a, c) == order));
+                }
+            }
+            all.len() > 2
+        });
+    }
+}

@@ -1,6 +1,8 @@
 mod edit;
 mod framing;
+mod fuzz;
 mod junos;
+mod limits;
 mod profiles;
 mod session;
 mod sim;

@@ -1,6 +1,8 @@
 //! The driver against the simulator and against scripted devices.
 
 mod calls;
+mod fuzz;
+mod limits;
 mod logins;
 mod profiles;
 mod server;

@@ -103,3 +103,15 @@ mod tests {
         assert!(["__slot__:salt:f(a", "__slot__:other:f()", "__slot__:salt:f"].iter().all(|it| parse(it).is_none()));
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn slots() {
+        Fuzz::new(["__slot__:salt:a.b(1, 'é,)', k=[2, {3}], n=\"x\").c ~ 'd'"]).text(|text| parse(text).is_some());
+    }
+}

@@ -205,3 +205,20 @@ fn a_trial_keeps_only_harmless_options() {
     let minion = "{root_dir: /t/a, id: a, master: 127.0.0.1, link: required, link_port: 9, master_finger: ab, recon_default: 100, recon_max: 7}";
     check_config(&fleet, "a", Role::Minion, minion);
 }
+
+mod fuzz {
+    use super::*;
+
+    #[test]
+    fn a_sound_file_gives_every_node_a_config() {
+        // A range may stand for 50,000 nodes.
+        sylvite_fuzz::Fuzz::new([FLEET]).mebibytes(256).cases(200).text(|text| {
+            let Ok(document) = yaml::Document::parse(text) else { return false };
+            let (topology, findings) = Topology::read("fleet.yaml".as_ref(), &document);
+            for node in topology.nodes().iter().take(100).filter(|_| findings.errors.is_empty()) {
+                node.roles().for_each(|role| assert!(!topology.config(node, role, None).is_empty()));
+            }
+            findings.errors.is_empty()
+        });
+    }
+}

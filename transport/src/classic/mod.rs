@@ -6,6 +6,8 @@ pub(crate) mod bridge;
 mod channel;
 mod cipher;
 mod client;
+#[cfg(test)]
+mod fuzz;
 pub mod handshake;
 #[cfg(test)]
 mod limits;

@@ -43,7 +43,7 @@ pub(super) async fn answer(monitor: &Monitor, mut socket: TcpStream) -> io::Resu
 }
 
 /// `None` if it is too long.
-async fn read_head(socket: &mut TcpStream) -> io::Result<Option<String>> {
+async fn read_head(socket: &mut (impl tokio::io::AsyncRead + Unpin)) -> io::Result<Option<String>> {
     let (mut head, mut filled) = (vec![0; MAX_HEAD], 0);
     while filled < MAX_HEAD {
         let (from, count) = (filled.saturating_sub(2), socket.read(&mut head[filled..]).await?);
@@ -71,4 +71,22 @@ async fn send(mut socket: TcpStream, text: &str) -> io::Result<()> {
     // To close with some of the request unread would reset the connection, and lose the answer.
     socket.shutdown().await?;
     tokio::io::copy(&mut socket.take(8 * MAX_HEAD as u64), &mut tokio::io::sink()).await.map(drop)
+}
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn requests_for_metrics() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        Fuzz::new(["GET /metrics?a HTTP/1.1\r\nHost: a\r\n\r\n", "HEAD /health HTTP/1.0\n\n"]).bytes(move |bytes| {
+            let (first, second) = bytes.split_at(bytes.len().saturating_sub(bytes.len() % 4));
+            let head = |mut stream| runtime.block_on(read_head(&mut stream)).ok().map(|it| it.is_some());
+            assert_eq!(head(first.chain(second)), head(bytes.chain(&[][..])));
+            method_and_path(&String::from_utf8_lossy(bytes)).is_some()
+        });
+    }
 }

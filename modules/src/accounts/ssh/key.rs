@@ -162,3 +162,20 @@ mod tests {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn an_authorized_key_is_read_as_it_is_written() {
+        Fuzz::new(["command=\"a \\\"é, ssh-rsa b\",no-pty ssh-ed25519 QUJD ann@a b", "ecdsa-sha2-nistp256\tQQ=="])
+            .text(|line| {
+                let Some(key) = Key::parse(line) else { return false };
+                assert!(Key::parse(&key.to_string()).is_some_and(|again| again.key == key.key));
+                !key.describe(Hash::SHA256).is_empty()
+            });
+    }
+}

@@ -161,3 +161,30 @@ fn field((name, value): &(String, String)) -> (String, String) {
     let value = if name.starts_with("x-") { value.clone() } else { value.replace(',', " ") };
     (field.unwrap_or_else(|| name.split('-').map(capital).collect::<Vec<_>>().join("-")), value)
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn sources_of_apt() {
+        let seeds = [
+            "# deb [arch=a,b signed-by=/k] http://a.example/é stable main b # note",
+            "deb-src cdrom:[A b]/ c",
+            "Types: deb deb-src\nURIs: http://a.example\nSuites: a b\nEnabled: no\nX-Note: a\nSigned-By:\n -----BEGIN PGP\n .\n",
+        ];
+        Fuzz::new(seeds).mebibytes(64).text(|text| {
+            // A stanza stands for every combination of its types, addresses and suites.
+            if text.split_whitespace().count() > 30 {
+                return false;
+            }
+            let entries: Vec<_> = Entry::from_line(text).into_iter().chain(Entry::from_stanza(text)).collect();
+            entries.iter().for_each(|entry| {
+                assert!(entry.means(entry) && !entry.stanza().is_empty() && !entry.shown().is_empty())
+            });
+            !entries.is_empty()
+        });
+    }
+}

@@ -130,3 +130,28 @@ impl fmt::Display for Job {
 pub fn plain<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.map(|it| it.trim_start_matches(['#', ' ', '\t']).trim_end()).collect::<Vec<_>>().join("\n").trim_end().into()
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn a_table_keeps_its_jobs_when_it_is_written_again() {
+        let own =
+            "A = é\n# one\n# two SALT_CRON_IDENTIFIER:id\n*/5 1 * * mon a  b=c\n#DISABLED#@daily d\nodd\n# last\n";
+        Fuzz::new([format!("0 0 * * * theirs\n{MARK}\n{own}")]).text(|text| {
+            let jobs = |table: &Table| {
+                let mut all: Vec<_> =
+                    table.jobs.iter().map(|it| (it.when.clone(), it.command.clone(), it.is_disabled)).collect();
+                all.sort();
+                all
+            };
+            let table = Table::parse(text);
+            assert_eq!(jobs(&Table::parse(&table.to_string())), jobs(&table));
+            table.describe();
+            !table.jobs.is_empty()
+        });
+    }
+}

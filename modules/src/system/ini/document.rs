@@ -165,3 +165,28 @@ fn option<'a>(line: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
     let (key, value) = if separator.is_empty() { line.split_once([' ', '\t']) } else { line.split_once(separator) }?;
     Some((key.trim_end(), value.trim())).filter(|it| !it.0.is_empty())
 }
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn an_option_that_is_set_is_there() {
+        let folder = tempfile::tempdir().unwrap();
+        Fuzz::new(["top = 1\n; note\n[a]\n  k = é\n    more\n#new = 0\n\n[b]\nk=2\nflag\n"]).cases(500).text(
+            move |text| {
+                let path = folder.path().join("a.ini");
+                std::fs::write(&path, text).unwrap();
+                let Ok(mut ini) = Ini::open(path, "=") else { return false };
+                let had = ini.options("a").contains_key("k");
+                for key in ["k", "new"] {
+                    ini.set("a", key, "x").unwrap();
+                    assert_eq!(ini.options("a").get(key), Some(&"x".into()));
+                }
+                had
+            },
+        );
+    }
+}

@@ -53,7 +53,7 @@ const PARTS: [(&str, &str); 5] = [
         "{minions: [], waiting_keys: 0, branches: [{syndic: s, connected: true, refused: [], tree: {minions: [], branches: [], waiting_keys: 1}}]}",
     ),
     ("JID", "'20260102030405060708'"),
-    ("DATA", "[129, 161, 97, 145, 1]"),
+    ("DATA", "!!binary gaFhkQE="),
     ("SPAN", "{secs: 5, nanos: 0}"),
 ];
 
@@ -67,15 +67,15 @@ fn packed(text: &str) -> Option<Vec<u8>> {
 
 /// A message as its sender would encode it
 fn encoded<M: Serialize + DeserializeOwned>(seed: &str) -> Vec<u8> {
-    frame::encode(&frame::decode::<M>(&packed(&whole(seed)).unwrap()).unwrap().0).unwrap()
+    frame::encode(&frame::decode::<M>(&packed(&whole(seed)).unwrap()).unwrap()).unwrap()
 }
 
 /// Changes the bytes of messages, and then their content. Any that is taken must encode as it is read again.
 fn check<M: Serialize + DeserializeOwned + Debug + 'static>(seeds: &[&str], touch: fn(M)) {
     let read = move |bytes: &[u8]| {
-        let Ok((message, _)) = frame::decode::<M>(bytes) else { return false };
+        let Ok(message) = frame::decode::<M>(bytes) else { return false };
         let again = frame::encode(&message).unwrap();
-        assert!(frame::encode(&frame::decode::<M>(&again).unwrap().0).unwrap() == again, "{message:?}");
+        assert!(frame::encode(&frame::decode::<M>(&again).unwrap()).unwrap() == again, "{message:?}");
         touch(message);
         true
     };
@@ -192,6 +192,16 @@ fn frames_on_a_unix_socket() {
             tokio::join!(send, receive).1
         })
     });
+}
+
+#[tokio::test]
+async fn a_request_that_nests_deeply_in_an_unknown_field_is_refused() {
+    for (depth, is_taken) in [(100, true), (1000, false)] {
+        let body = [&b"\x81\xa6events\x81\xa1x"[..], &vec![0x91; depth], &[0]].concat();
+        let (mut near, far) = tokio::net::UnixStream::pair().unwrap();
+        near.write_all(&[&(body.len() as u32).to_be_bytes()[..], &body].concat()).await.unwrap();
+        assert_eq!(Socket::new(far).receive::<Request>().await.is_ok(), is_taken);
+    }
 }
 
 #[test]
