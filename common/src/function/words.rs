@@ -35,13 +35,13 @@ pub fn parse_value(word: &str) -> Value {
     if is_verbatim(word) {
         return word.into();
     }
-    match yaml::load(word) {
-        Ok(Value::Str(_) | Value::Null) if word.contains('#') => word.into(),
+    match yaml::load_word(word) {
+        Some(Value::Str(_) | Value::Null) if word.contains('#') => word.into(),
         // `echo a: b # c` is a command, although YAML sees a map in it.
-        Ok(Value::Map(_)) if !word.starts_with('{') => word.into(),
-        Ok(Value::List(_)) if !word.starts_with('[') => word.into(),
-        Ok(Value::Bytes(_)) | Err(_) => word.into(),
-        Ok(value) => value,
+        Some(Value::Map(_)) if !word.starts_with('{') => word.into(),
+        Some(Value::List(_)) if !word.starts_with('[') => word.into(),
+        Some(Value::Bytes(_)) | None => word.into(),
+        Some(value) => value,
     }
 }
 
@@ -57,6 +57,18 @@ fn is_verbatim(word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_word_that_costs_more_than_its_length_warrants_stays_text() {
+        assert_eq!(
+            parse_value("{a: &x {k: v}, b: *x, c: [-, -]}").py_repr(),
+            "{'a': {'k': 'v'}, 'b': {'k': 'v'}, 'c': ['-', '-']}"
+        );
+        let levels: String = (1..15).map(|n| format!(", &a{n} [*a{0}, *a{0}]", n - 1)).collect();
+        for word in [format!("[&a0 x{levels}]"), format!("[{}]", "-,".repeat(100))] {
+            assert!(yaml::load(&word).is_ok() && parse_value(&word) == word.into());
+        }
+    }
 
     fn check(words: &[&str], expected: &str) {
         let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();

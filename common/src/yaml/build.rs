@@ -5,42 +5,46 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Document, Lines, YamlError, scalar};
+use super::{Budget, Document, Lines, YamlError, scalar};
 use crate::value::MAX_DEPTH;
 use crate::{Map, Value};
-
-/// How much memory the copies made for anchors and aliases may take, since a few lines can ask for billions.
-const MAX_COPIED_BYTES: usize = 64 << 20;
 
 struct Builder<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Value>,
     copied_bytes: usize,
+    max_copied_bytes: usize,
     /// The line and column at which the text ends, if it ends in the middle of a line.
     open_end: Option<(usize, usize)>,
 }
 
 type Entries = IndexMap<Value, Document>;
 
-pub(super) fn document(text: &str) -> Result<Document, YamlError> {
+pub(super) fn document(text: &str, budget: &mut Budget) -> Result<Document, YamlError> {
     let last_line = text.rsplit('\n').next().filter(|line| !line.trim().is_empty());
     let open_end = last_line.map(|line| (text.lines().count(), line.chars().count()));
-    let mut builder =
-        Builder { parser: Parser::new_from_str(text), anchors: HashMap::new(), copied_bytes: 0, open_end };
-    let mut found = None;
-    loop {
-        match builder.next()? {
-            (Event::StreamEnd, _) => return Ok(found.unwrap_or_else(|| leaf(Value::Null, 1))),
-            (Event::DocumentStart(_), at) if found.is_some() => {
-                return Err(error(at, "a second document starts here, and only one is allowed"));
-            }
-            (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (event, at) => found = Some(builder.node(event, at, 0)?),
-        }
-    }
+    let (parser, max_copied_bytes) = (Parser::new_from_str(text), budget.copied_bytes);
+    let mut builder = Builder { parser, anchors: HashMap::new(), copied_bytes: 0, max_copied_bytes, open_end };
+    let document = builder.document();
+    budget.spend(text.len(), builder.copied_bytes);
+    document
 }
 
 impl<'a> Builder<'a> {
+    fn document(&mut self) -> Result<Document, YamlError> {
+        let mut found = None;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(found.unwrap_or_else(|| leaf(Value::Null, 1))),
+                (Event::DocumentStart(_), at) if found.is_some() => {
+                    return Err(error(at, "a second document starts here, and only one is allowed"));
+                }
+                (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
+                (event, at) => found = Some(self.node(event, at, 0)?),
+            }
+        }
+    }
+
     fn next(&mut self) -> Result<(Event<'a>, Marker), YamlError> {
         match self.parser.next_event() {
             // The parser ends such a block with a newline that the text does not have.
@@ -96,8 +100,8 @@ impl<'a> Builder<'a> {
 
     fn charge(&mut self, bytes: usize, at: Marker) -> Result<(), YamlError> {
         self.copied_bytes += bytes;
-        if self.copied_bytes > MAX_COPIED_BYTES {
-            return Err(error(at, format!("aliases expand to more than {} MiB", MAX_COPIED_BYTES >> 20)));
+        if self.copied_bytes > self.max_copied_bytes {
+            return Err(error(at, format!("aliases expand to more than {} MiB", self.max_copied_bytes >> 20)));
         }
         Ok(())
     }

@@ -6,33 +6,30 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::{Document, YamlError, build};
+use super::{Budget, Document, YamlError, build};
 
-/// How much may be read again in all, since each fault costs one more reading.
-const MAX_REREAD_BYTES: usize = 32 << 20;
-
-pub(super) fn parse_loosely(text: &str) -> Result<Document, YamlError> {
-    match build::document(text) {
+pub(super) fn parse_loosely(text: &str, budget: &mut Budget) -> Result<Document, YamlError> {
+    match build::document(text, budget) {
         Err(error) if error.message.starts_with("invalid indentation") => {
-            reread(&text.replace("\r\n", "\n").replace('\r', "\n"), error)
+            reread(&text.replace("\r\n", "\n").replace('\r', "\n"), error, budget)
         }
         settled => settled,
     }
 }
 
-fn reread(text: &str, mut error: YamlError) -> Result<Document, YamlError> {
+fn reread(text: &str, mut error: YamlError, budget: &mut Budget) -> Result<Document, YamlError> {
     let indent_of = |line: &str| line.len() - line.trim_start_matches([' ', '-', '?', ':']).len();
     let padding = " ".repeat(text.lines().map(indent_of).max().unwrap_or(0) + 2);
-    let (mut padded, mut spent) = (BTreeSet::new(), 0_usize);
+    let mut padded = BTreeSet::new();
     while let Some(lines) = faulty_lines(text, &error) {
         let before = padded.len();
         padded.extend(lines);
-        spent = spent.saturating_add(padded.len().saturating_mul(padding.len())).saturating_add(text.len());
-        if padded.len() == before || spent > MAX_REREAD_BYTES {
+        let length = padded.len().saturating_mul(padding.len()).saturating_add(text.len());
+        if padded.len() == before || !budget.may_reread(length) {
             break;
         }
         let pad = |(line, number)| [if padded.contains(&number) { padding.as_str() } else { "" }, line];
-        error = match build::document(&text.split_inclusive('\n').zip(1..).flat_map(pad).collect::<String>()) {
+        error = match build::document(&text.split_inclusive('\n').zip(1..).flat_map(pad).collect::<String>(), budget) {
             Ok(document) => return Ok(document),
             Err(error) if !padded.contains(&error.line) => error,
             Err(error) => YamlError { column: error.column.saturating_sub(padding.len()).max(1), ..error },

@@ -1,5 +1,6 @@
 //! YAML as Salt reads it, which is close to YAML 1.1: `yes` is true, `16:10` is 970 and `0644` is 644.
 
+mod budget;
 mod build;
 mod dump;
 mod explain;
@@ -8,6 +9,7 @@ mod indent;
 mod respell;
 mod scalar;
 
+use budget::Budget;
 pub use dump::{Dumper, Layout, dump, dump_as};
 pub use file::{FileError, MAX_FILE_BYTES, read_document, read_file};
 pub use scalar::resolve_plain;
@@ -18,6 +20,11 @@ use crate::Value;
 /// Reads one document. An empty text is null.
 pub fn load(text: &str) -> Result<Value, YamlError> {
     Document::parse(text).map(|document| document.value)
+}
+
+/// Reads an argument, at a cost in proportion to its length.
+pub(crate) fn load_word(word: &str) -> Option<Value> {
+    Document::within(word, Budget::of_word(word)).ok().map(|document| document.value)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,8 +52,12 @@ struct Lines {
 
 impl Document {
     pub fn parse(text: &str) -> Result<Self, YamlError> {
+        Self::within(text, Budget::DOCUMENT)
+    }
+
+    fn within(text: &str, mut budget: Budget) -> Result<Self, YamlError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        respell::parse(text).map_err(|error| explain::in_plain_words(error, text))
+        respell::parse(text, &mut budget).map_err(|error| explain::in_plain_words(error, text))
     }
 
     /// The line of the item at a path of keys and list indexes, or of its nearest ancestor that exists.

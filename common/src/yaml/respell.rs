@@ -5,17 +5,13 @@ use std::collections::BTreeSet;
 
 use saphyr_parser::{Event, Parser};
 
-use super::{Document, YamlError, indent};
+use super::{Budget, Document, YamlError, indent};
 
-/// How much may be read again in all, since each fault costs one more reading.
-const MAX_REREAD_BYTES: usize = 32 << 20;
-
-pub(super) fn parse(text: &str) -> Result<Document, YamlError> {
-    let (mut text, mut spent) = (colons_apart(text), 0);
+pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Document, YamlError> {
+    let mut text = colons_apart(text);
     loop {
-        let parsed = indent::parse_loosely(&text);
-        spent += text.len();
-        match parsed.as_ref().err().filter(|_| spent < MAX_REREAD_BYTES).and_then(|error| mended(&text, error)) {
+        let parsed = indent::parse_loosely(&text, budget);
+        match parsed.as_ref().err().filter(|_| budget.may_reread(text.len())).and_then(|error| mended(&text, error)) {
             Some(next) => text = next.into(),
             None => return parsed,
         }

@@ -81,6 +81,14 @@ fn nesting_and_aliases_are_bounded() {
 }
 
 #[test]
+fn every_kind_of_reading_again_draws_on_one_budget() {
+    let lines = |count| format!("a:\n  b: [\n{}]", "1,\n".repeat(count));
+    let signs = |count| format!("\nc: [{}]", "-,".repeat(count));
+    assert!(load_word(&lines(8)).is_some() && load_word(&signs(8)).is_some());
+    assert!(load(&(lines(16) + &signs(16))).is_ok() && load_word(&(lines(16) + &signs(16))).is_none());
+}
+
+#[test]
 fn every_key_knows_its_line() {
     let document = Document::parse("# top\na:\n  b:\n    - x\n    - c: 1\n      7: 2\nd: 1\n").unwrap();
     for (path, line) in [("a", 2), ("a.b", 3), ("a.b.0", 4), ("a.b.1.7", 6), ("a.b.9", 3), ("d", 7)] {
