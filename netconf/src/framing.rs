@@ -58,6 +58,8 @@ impl Framer {
         Ok(found.map(|_| {
             let rest = self.input.split_off(self.searched + END.len());
             self.input.truncate(std::mem::take(&mut self.searched));
+            // Each of many small messages in one read would keep the room of all.
+            self.input.shrink_to_fit();
             std::mem::replace(&mut self.input, rest)
         }))
     }

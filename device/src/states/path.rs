@@ -209,5 +209,27 @@ fn check_name(name: &str) -> Result<&str, String> {
 }
 
 fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\r', "&#13;")
+}
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn yang_paths() {
+        let namespaces = Namespaces([("m".into(), "urn:m".into())].into());
+        Fuzz::new(["/m:a/b[name='é]/'][id=1]/c", "m:a[ip=::1]"]).text(move |text| {
+            let Ok(path) = Path::parse(text) else { return false };
+            let data = path.with_keys(Value::Null).unwrap_or_default();
+            _ = (
+                path.as_url(),
+                path.as_xml(&namespaces, Some("merge"), Some(&data)),
+                path.find(&path.wrapped(data)).is_some(),
+            );
+            true
+        });
+    }
 }

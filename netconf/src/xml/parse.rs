@@ -17,6 +17,8 @@ const MAX_NODES: usize = 2_000_000;
 const MAX_ATTRIBUTES: usize = 1024;
 /// A namespace is written out again wherever it is used.
 const MAX_NAMESPACE: usize = 256;
+/// As data, a leaf's name is written again for each of its attributes.
+const MAX_NAME: usize = 256;
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -157,6 +159,9 @@ fn reference(name: &BytesRef) -> Result<String> {
 
 /// The prefix, which may be empty, and the local name.
 fn split(name: &str) -> Result<(&str, &str)> {
+    if name.len() > MAX_NAME {
+        return Err(format!("a name is longer than {MAX_NAME} bytes"));
+    }
     let (prefix, local) = name.split_once(':').unwrap_or(("", name));
     let is_name = !local.is_empty() && prefix.chars().chain(local.chars()).all(is_in_name);
     if is_name { Ok((prefix, local)) } else { Err(format!("{name:?} is not a name")) }

@@ -39,7 +39,7 @@ pub(crate) fn pretty(elements: &[Element]) -> String {
     xml
 }
 
-/// Safe as text, and between either kind of quotes.
+/// Safe as text, and between either kind of quotes, where a reader would make a space of a tab or a line break.
 pub(crate) fn escape(text: &str) -> String {
-    quick_xml::escape::escape(text).into_owned()
+    quick_xml::escape::escape(text).replace('\t', "&#9;").replace('\n', "&#10;").replace('\r', "&#13;")
 }
