@@ -100,7 +100,7 @@ pub fn real(path: &str) -> PathBuf {
 
 /// By the path of each.
 pub fn swaps() -> Result<Map> {
-    let swap = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+    let swap = |line: &str| match line.split_ascii_whitespace().collect::<Vec<_>>()[..] {
         [name, kind, size, used, priority] => Some((
             unescape(name).into(),
             map! { "type" => kind, "size" => size, "used" => used, "priority" => priority }.into(),
@@ -113,4 +113,17 @@ pub fn swaps() -> Result<Map> {
     } else {
         Map::new()
     })
+}
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn lines_of_mountinfo() {
+        Fuzz::new(["36 35 98:0 /a /mnt\\040b rw,noatime master:1 - ext3 /dev/root ro,errors=continue"])
+            .text(|line| Mount::parse(line).is_some_and(|mount| !mount.all_options().is_empty()));
+    }
 }

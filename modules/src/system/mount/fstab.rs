@@ -87,7 +87,8 @@ impl Entry {
     }
 
     fn parse(line: &str) -> Option<Self> {
-        let mut words = line.split_whitespace().take_while(|it| !it.starts_with('#')).map(unescape);
+        let mut words =
+            line.split([' ', '\t']).filter(|it| !it.is_empty()).take_while(|it| !it.starts_with('#')).map(unescape);
         let (device, point, fstype) = (words.next()?, words.next()?, words.next()?);
         let options = words.next().unwrap_or("defaults".into()).split(',').map(String::from).collect();
         let [dump, pass] = [(); 2].map(|()| words.next().unwrap_or("0".into()));
@@ -103,8 +104,9 @@ impl Entry {
     }
 
     fn line(&self) -> String {
-        let [device, point, options] = [&self.device, &self.point, &self.options.join(",")].map(|it| escape(it));
-        format!("{device}\t\t{point}\t{}\t{options}\t{} {}", self.fstype, self.dump, self.pass)
+        let fields = [&self.device, &self.point, &self.fstype, &self.options.join(",")];
+        let [device, point, fstype, options] = fields.map(|it| escape(it));
+        format!("{device}\t\t{point}\t{fstype}\t{options}\t{} {}", self.dump, self.pass)
     }
 }
 
@@ -139,4 +141,26 @@ pub fn escape(text: &str) -> String {
 pub fn unescape(text: &str) -> String {
     let pairs = [("\\ ", " "), ("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\043", "#"), ("\\134", "\\")];
     pairs.into_iter().fold(text.into(), |text: String, (code, character)| text.replace(code, character))
+}
+
+#[cfg(test)]
+mod fuzz {
+    use sylvite_fuzz::Fuzz;
+
+    use super::*;
+
+    #[test]
+    fn an_entry_is_read_as_it_is_written() {
+        Fuzz::new(["\\043a /mnt/a\\040b\\134 ext4 ro,x=é 0 2 # note", "tmpfs\t/t tmpfs"]).text(|line| {
+            let Some(entry) = Entry::parse(line) else { return false };
+            assert!(Entry::parse(&entry.line()).is_some_and(|again| again.agrees(&entry, &[0, 1, 2, 3])));
+            true
+        });
+    }
+
+    #[test]
+    fn only_blanks_and_tabs_part_fields_and_each_is_escaped() {
+        let entry = Entry::parse("a /b\u{a0}c \\043").unwrap();
+        assert_eq!(entry.line(), "a\t\t/b\u{a0}c\t\\043\tdefaults\t0 0");
+    }
 }
