@@ -3,6 +3,7 @@
 //! Nothing here knows what a job does. `docs/link.md` specifies the link.
 
 pub mod classic;
+mod decode;
 mod egress;
 pub mod keys;
 #[cfg(test)]
@@ -13,6 +14,8 @@ pub mod net;
 pub mod once;
 pub mod relay;
 pub mod slots;
+
+pub use decode::decode;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 

@@ -21,7 +21,7 @@ impl Format<'_> {
     pub fn read<T: DeserializeOwned>(self, dir: &Path) -> Result<Option<T>, MinionError> {
         let path = dir.join(self.name);
         let Some(bytes) = if_found(fs::read(&path)).map_err(FileError::on("read", &path))? else { return Ok(None) };
-        let value = after_header(&path, &bytes, self.header)?.and_then(|body| rmp_serde::from_slice(body).ok());
+        let value = after_header(&path, &bytes, self.header)?.and_then(|body| sylvite_transport::decode(body).ok());
         if value.is_none() {
             set_aside(&path)?;
         }

@@ -1,6 +1,8 @@
 //! What an agent keeps across its restarts, in `CACHEDIR/sylvite`.
 
 mod format;
+#[cfg(test)]
+mod fuzz;
 mod ledger;
 mod spool;
 

@@ -34,8 +34,8 @@ impl Spool {
             };
             let bytes = fs::read(&path).map_err(FileError::on("read", &path))?;
             let entries: Option<Vec<Entry>> = match bytes.strip_prefix(HEADER.as_bytes()) {
-                Some(body) => rmp_serde::from_slice(body).ok().map(|entry| vec![entry]),
-                None => after_header(&path, &bytes, WITH_JOB)?.and_then(|body| rmp_serde::from_slice(body).ok()),
+                Some(body) => sylvite_transport::decode(body).ok().map(|entry| vec![entry]),
+                None => after_header(&path, &bytes, WITH_JOB)?.and_then(|body| sylvite_transport::decode(body).ok()),
             };
             match entries.filter(|it| !it.is_empty() && it.iter().all(|entry| entry.jid() == Some(&jid))) {
                 Some(entries) => all.push(entries),

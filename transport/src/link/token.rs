@@ -54,7 +54,7 @@ impl Token {
         let read = || {
             let bytes = BASE64_URL_SAFE_NO_PAD.decode(rest).ok()?;
             let (check, body) = bytes.split_at_checked(CHECK_BYTES)?;
-            let token: Self = Sha256::digest(body).starts_with(check).then(|| rmp_serde::from_slice(body))?.ok()?;
+            let token: Self = Sha256::digest(body).starts_with(check).then(|| crate::decode(body))?.ok()?;
             (token.finger.len() == Sha256::output_size()).then_some(token)
         };
         read().ok_or("the token is cut short or mistyped")
