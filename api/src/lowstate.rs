@@ -127,7 +127,7 @@ impl Lowstate {
             subset: self.take_subset()?.or((client == "local_subset").then_some(3)),
             batch: batch.or_else(|| (shape == Shape::OneByOne).then(|| "10%".into())),
             batch_wait: self.take("batch_wait")?,
-            failhard: self.take("failhard")?.unwrap_or(api.failhard),
+            failhard: self.take("failhard")?,
             metadata: self.take("metadata")?,
             deliver_within: self.take("deliver_within")?,
             replace: self.take("replace")?,
@@ -136,7 +136,7 @@ impl Lowstate {
         if shape == Shape::Receipt && wish.batch.is_some() {
             return Err(Problem::bad("`batch` does not go with local_async"));
         }
-        let publish = wish.publish(api.timeout).map_err(Problem::bad)?.into();
+        let publish = wish.publish(api.usual).map_err(Problem::bad)?.into();
         Ok(Command::Job { publish, shape, ignored: self.0.keys().map(Value::py_str).collect() })
     }
 

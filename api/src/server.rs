@@ -10,7 +10,6 @@ use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::{SockRef, TcpKeepalive};
-use sylvite_common::Value;
 use sylvite_common::config::{ApiConfig, MasterConfig};
 use sylvite_common::metrics::Report;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -22,6 +21,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::access_log::AccessLog;
 use crate::seats::{Seat, Seats};
 use crate::stats::Stats;
+use crate::wish::Usual;
 use crate::{body, front, routes, tls};
 
 /// With the request's first line.
@@ -53,9 +53,7 @@ struct Setup {
 /// What all requests share.
 pub(crate) struct Api {
     pub config: ApiConfig,
-    /// The master's options of these names, which a command may override.
-    pub timeout: Duration,
-    pub failhard: bool,
+    pub usual: Usual,
     /// The backends in `external_auth`.
     pub backends: Vec<String>,
     pub seats: Arc<Seats>,
@@ -151,9 +149,8 @@ impl Setup {
         let ((seats, room, stats, is_stopping), router) = (lasting, routes::router(&config)?);
         let tls = config.tls.as_ref().map(tls::acceptor).transpose()?;
         let access_log = config.access_log.as_deref().map(AccessLog::open).transpose()?;
-        let (timeout, failhard) = (master.timeout, master.opts.get("failhard").is_some_and(Value::is_truthy));
         let backends = master.access.external.keys().cloned().collect();
-        let api = Api { config, timeout, failhard, backends, seats, room, stats, access_log, is_stopping };
+        let api = Api { config, usual: Usual::of(master), backends, seats, room, stats, access_log, is_stopping };
         Ok(Self { api: api.into(), router, tls })
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use sylvite_common::config::MasterConfig;
 use sylvite_common::job::Call;
 use sylvite_common::target::Target;
 use sylvite_common::{Map, Value};
@@ -23,8 +24,7 @@ pub struct Wish {
     pub subset: Option<usize>,
     pub batch: Option<String>,
     pub batch_wait: Option<f64>,
-    #[serde(default)]
-    pub failhard: bool,
+    pub failhard: Option<bool>,
     pub metadata: Option<Value>,
     /// In seconds.
     pub deliver_within: Option<f64>,
@@ -41,9 +41,21 @@ pub struct Wanted {
     pub kwarg: Map,
 }
 
+/// The master's options of these names, which hold for a job that does not say otherwise.
+#[derive(Clone, Copy)]
+pub struct Usual {
+    pub timeout: Duration,
+    pub failhard: bool,
+}
+
+impl Usual {
+    pub fn of(master: &MasterConfig) -> Self {
+        Self { timeout: master.timeout, failhard: master.opts.get("failhard").is_some_and(Value::is_truthy) }
+    }
+}
+
 impl Wish {
-    /// `usual` is the master's `timeout`.
-    pub fn publish(self, usual: Duration) -> Result<Publish, String> {
+    pub fn publish(self, usual: Usual) -> Result<Publish, String> {
         let (kind, tgt) = (self.tgt_type.as_deref().unwrap_or("glob"), self.tgt.ok_or("there is no `tgt`")?);
         let target = Target::of_type(kind, &tgt).ok_or_else(|| format!("there is no matcher '{kind}'"))?;
         let target = target.with_delimiter(self.delimiter.as_deref().filter(|it| !it.is_empty()).unwrap_or(":"));
@@ -58,9 +70,9 @@ impl Wish {
             hold,
             wait: self.client != "local_async",
             subset: self.subset,
-            batch: size.map(|size| Batch { size, wait, from: 0, failhard: self.failhard }),
+            batch: size.map(|size| Batch { size, wait, from: 0, failhard: self.failhard.unwrap_or(usual.failhard) }),
             metadata: self.metadata,
-            ..Publish::new(target, calls, span("timeout", self.timeout)?.unwrap_or(usual))
+            ..Publish::new(target, calls, span("timeout", self.timeout)?.unwrap_or(usual.timeout))
         })
     }
 }

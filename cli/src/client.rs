@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use sylvite_api::wish::{Wanted, Wish, span};
+use sylvite_api::wish::{Usual, Wanted, Wish, span};
 use sylvite_common::config::MasterConfig;
 use sylvite_common::job::Outcome;
 use sylvite_common::json::Json;
@@ -37,7 +37,7 @@ pub fn main(invocation: Invocation) -> Exit {
     crate::block_on(async {
         match wish.client.as_str() {
             "local" | "local_async" => {
-                let publish = wish.publish(config.timeout).map_err(Failure::usage)?;
+                let publish = wish.publish(Usual::of(&config)).map_err(Failure::usage)?;
                 follow(sock_dir, Publish { sudo_user: sudo_user(), ..publish }).await
             }
             "runner" => run(sock_dir, wish).await,

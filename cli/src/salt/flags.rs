@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sylvite_api::wish::Usual;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::function::{parse_args, parse_value};
 use sylvite_common::id::Epoch;
@@ -195,25 +196,26 @@ impl Flags {
         })
     }
 
-    pub fn publish(&self, default_timeout: Duration) -> Result<Publish, Failure> {
-        let timeout = self.timeout.filter(|it| !it.is_zero()).unwrap_or(default_timeout);
+    pub fn publish(&self, usual: Usual) -> Result<Publish, Failure> {
+        let timeout = self.timeout.filter(|it| !it.is_zero()).unwrap_or(usual.timeout);
+        let batch = self.pacing(usual);
         Ok(Publish {
             wait: !self.detach,
             follow: self.show.follow,
             subset: self.subset.filter(|&size| size > 0),
-            batch: self.pacing(),
             metadata: self.metadata.as_deref().map(parse_value),
             sudo_user: sudo_user(),
             hold: self.deliver_within.map(|within| Holding { within, name: self.replace.clone() }),
-            series: self.pacing().map(|_| Epoch::random()),
+            series: batch.is_some().then(Epoch::random),
+            batch,
             ..Publish::new(self.target()?, self.calls()?, timeout)
         })
     }
 
-    fn pacing(&self) -> Option<Batch> {
+    fn pacing(&self, usual: Usual) -> Option<Batch> {
         let safe = (self.batch_safe_limit > 1).then_some((self.batch_safe_size, self.batch_safe_limit));
         let (size, from) = self.batch.map(|size| (size, 0)).or(safe)?;
-        Some(Batch { size, from, wait: self.batch_wait.unwrap_or_default(), failhard: self.failhard })
+        Some(Batch { size, from, wait: self.batch_wait.unwrap_or_default(), failhard: self.failhard || usual.failhard })
     }
 
     fn calls(&self) -> Result<Vec<Call>, Failure> {
@@ -276,14 +278,18 @@ fn split_arguments(words: &[String], separator: &str, wanted: usize) -> Vec<Vec<
 
 #[cfg(test)]
 mod tests {
+    use sylvite_api::wish::Wish;
     use sylvite_common::Value;
 
     use super::*;
     use crate::flags::Invocation;
 
+    fn flags(line: &str) -> Flags {
+        Invocation::new("sylvite", "salt", line.split(' ').map(Into::into).collect()).parse(&[LACKING])
+    }
+
     fn publish(line: &str) -> Result<Publish, Failure> {
-        let invocation = Invocation::new("sylvite", "salt", line.split(' ').map(Into::into).collect());
-        invocation.parse::<Flags>(&[LACKING]).publish(Duration::from_secs(5))
+        flags(line).publish(Usual { timeout: Duration::from_secs(5), failhard: false })
     }
 
     #[track_caller]
@@ -317,5 +323,20 @@ mod tests {
     fn a_batch_is_never_empty() {
         assert_eq!(("3".parse(), "%2.5".parse()), (Ok(BatchSize::Count(3)), Ok(BatchSize::Percent(2.5))));
         assert!(["0", "0%", "-1", "nan%", "x", ""].iter().all(|bad| bad.parse::<BatchSize>().is_err()));
+    }
+
+    #[test]
+    fn the_masters_failhard_stops_a_batch_of_salt_and_of_a_program() {
+        let dir = tempfile::tempdir().unwrap();
+        for (options, stops) in [("failhard: True", true), ("", false)] {
+            std::fs::write(dir.path().join("master"), options).unwrap();
+            let usual = Usual::of(&MasterConfig::load(dir.path()).unwrap().config);
+            let wished = |more: &str| {
+                let wish = format!(r#"{{"client": "local", "tgt": "*", "batch": "1"{more}}}"#);
+                serde_json::from_str::<Wish>(&wish).unwrap().publish(usual).unwrap()
+            };
+            let all = [flags("-b 1 * f").publish(usual).unwrap(), wished(""), wished(r#", "failhard": false"#)];
+            assert_eq!(all.map(|it| it.batch.unwrap().failhard), [stops, stops, false], "{options}");
+        }
     }
 }

@@ -11,6 +11,7 @@ mod view;
 use flags::Flags;
 pub use flags::split_list;
 use meter::Meter;
+use sylvite_api::wish::Usual;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::target::Target;
 use sylvite_common::{MinionId, Value};
@@ -34,7 +35,7 @@ pub fn main(invocation: Invocation) -> Exit {
         if flags.preview_target {
             return show_matches(&matches(line, target).await?, printer);
         }
-        let mut publish = flags.publish(config.timeout)?;
+        let mut publish = flags.publish(Usual::of(&config))?;
         if let Some(safe) = publish.batch.as_ref().filter(|_| flags.detach) {
             // The safe limit outranks --async, as in Salt, because somebody has to stay with a batch.
             publish.wait = matches(line, target).await?.len() >= safe.from;
