@@ -1,7 +1,7 @@
 //! `sylvite audit`: reads and verifies the audit trail.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sylvite_common::config::MasterConfig;
@@ -10,7 +10,7 @@ use sylvite_common::value::from_value;
 use sylvite_master::{Head, Verified, read_trail, verify_trail};
 use sylvite_transport::local::{LocalError, Reply, Request};
 
-use crate::failure::{Exit, Failure, code};
+use crate::failure::{Context, Exit, Failure, code};
 use crate::flags::{ConfigDir, Invocation};
 use crate::login::Line;
 use crate::output::{self, note};
@@ -69,7 +69,8 @@ pub fn main(invocation: Invocation) -> Exit {
             Flags::Verify { source, head, from } => verify(source, head, from).await,
             Flags::Show { source, user, kind, jid, since } => {
                 let (since, mut theirs) = (since.map(|it| it.to_string()), std::collections::HashSet::new());
-                show(source, |record| {
+                let (path, _) = source.open().await?;
+                show(&path, io::stdout().lock(), |record| {
                     let text = |name| record.get(name).and_then(Value::as_str);
                     let is_theirs = user.is_some() && text("user") == user.as_deref();
                     theirs.extend(text("jid").filter(|_| is_theirs).map(String::from));
@@ -78,7 +79,6 @@ pub fn main(invocation: Invocation) -> Exit {
                         && (jid.is_none() || text("jid") == jid.as_deref())
                         && text("time") >= since.as_deref()
                 })
-                .await
             }
         }
     })
@@ -117,19 +117,23 @@ async fn verify(source: Source, mut known: Vec<Head>, from: Option<u64>) -> Exit
     Ok(code::OK)
 }
 
-async fn show(source: Source, mut is_wanted: impl FnMut(&Value) -> bool) -> Exit {
-    let ((path, _), mut out) = (source.open().await?, std::io::BufWriter::new(std::io::stdout().lock()));
-    let mut damaged = 0;
+fn show(path: &Path, out: impl Write, mut is_wanted: impl FnMut(&Value) -> bool) -> Exit {
+    let (mut out, mut written, mut damaged) = (io::BufWriter::new(out), Ok(()), 0);
     // The master writes nothing but printable ASCII, so anything else must not reach a terminal.
     let is_clean = |line: &[u8]| line.iter().all(|byte| (b' '..=0x7f).contains(byte));
-    let read = read_trail(&path, |line| {
+    let read = read_trail(path, |line| {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
         match serde_json::from_slice(line).ok().filter(|_| is_clean(line)) {
-            Some(record) => !is_wanted(&record) || out.write_all(line).and_then(|()| writeln!(out)).is_ok(),
-            None => (damaged += usize::from(!line.is_empty()), true).1,
+            Some(record) if is_wanted(&record) => written = out.write_all(line).and_then(|()| writeln!(out)),
+            Some(_) => {}
+            None => damaged += usize::from(!line.is_empty()),
         }
+        written.is_ok()
     });
-    _ = out.flush();
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        other => other.context("cannot write to stdout")?,
+    }
     read.map_err(Failure::new)?;
     if damaged > 0 {
         return Err(Failure::new(format!("{damaged} lines are not records; `sylvite audit verify` says where")));
@@ -141,4 +145,34 @@ fn head(text: &str) -> Result<Head, String> {
     let (n, hash) =
         text.split_once(':').filter(|it| it.1.len() == 64).ok_or("it must be a number, `:` and a whole hash")?;
     Ok(Head { n: n.parse().map_err(|_| "it must start with a record's number")?, hash: hash.to_lowercase() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_that_is_cut_short_is_an_error_unless_its_reader_has_gone() {
+        struct Unread;
+        impl Write for Unread {
+            fn write(&mut self, _: &[u8]) -> io::Result<usize> {
+                Err(io::ErrorKind::BrokenPipe.into())
+            }
+
+            fn flush(&mut self) -> io::Result<()> {
+                Ok(())
+            }
+        }
+        let trail = tempfile::NamedTempFile::new().unwrap();
+        // Within the buffer, and beyond it.
+        for text in [1, 2000].map(|records| "{\"n\":1}\n".repeat(records)) {
+            std::fs::write(&trail, &text).unwrap();
+            let mut room = vec![0; text.len()];
+            let short = show(trail.path(), &mut room[1..], |_| true);
+            assert!(short.is_err_and(|it| it.message.starts_with("cannot write to stdout")));
+            assert_eq!(show(trail.path(), &mut room[..], |_| true).unwrap(), code::OK);
+            assert_eq!(room, text.as_bytes());
+            assert_eq!(show(trail.path(), Unread, |_| true).unwrap(), code::OK);
+        }
+    }
 }
