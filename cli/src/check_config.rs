@@ -7,6 +7,7 @@ use std::path::Path;
 
 use sylvite_common::Map;
 use sylvite_common::config::{ConfigError, Loaded, MasterConfig, MinionConfig, Problem, ProxyConfig, SyndicConfig};
+use sylvite_common::value::MASK;
 
 use crate::failure::{Exit, Failure, code};
 use crate::flags::{ConfigDir, Invocation};
@@ -15,6 +16,8 @@ use crate::output::{self, Color, Palette};
 
 /// How much of a line is quoted. A file written as JSON may be all one line.
 const MAX_QUOTED_CHARS: usize = 160;
+/// Of a line with one of these, only the option's name is quoted.
+const SECRET_WORDS: [&str; 7] = ["pass", "secret", "bindpw", "token", "authorization", "api_key", "api-key"];
 
 /// Reads the master, minion, syndic and proxy config in a folder, and explains each problem. It changes nothing.
 #[derive(clap::Parser)]
@@ -118,22 +121,20 @@ fn sets_syndic_master(line: &str) -> bool {
 pub fn quote(problem: &Problem) -> Option<String> {
     let (number, bytes) = (problem.line?, fs::read(&problem.file).ok()?);
     let text = String::from_utf8_lossy(&bytes);
-    let line: String = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .nth(number.checked_sub(1)?)?
-        .chars()
-        .take(MAX_QUOTED_CHARS)
-        .collect();
-    let is_secret = ["passw", "secret", "bindpw", "token"].iter().any(|word| line.to_lowercase().contains(word))
+    let line = without_secret(text.trim_start_matches('\u{feff}').lines().nth(number.checked_sub(1)?)?.trim_end());
+    Some(format!("{number:>5} | {}\n", clean(&format!("{line:.MAX_QUOTED_CHARS$}"))))
+}
+
+fn without_secret(line: &str) -> String {
+    let lower = line.to_lowercase();
+    let is_secret = SECRET_WORDS.iter().any(|word| lower.contains(word))
         || line.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-    let line = match line.split_once(':') {
-        Some((name, rest)) if is_secret && !rest.trim().is_empty() => {
-            format!("{name}: {}", sylvite_common::value::MASK)
-        }
-        _ => line,
-    };
-    Some(format!("{number:>5} | {}\n", clean(line.trim_end())))
+    // The mistake may be that the colon is missing.
+    let body = line.trim_start_matches([' ', '\t', '-']);
+    match body.find([':', '=', ' ']).map(|at| line.split_at(line.len() - body.len() + at + 1)) {
+        Some((name, rest)) if is_secret && !rest.is_empty() => format!("{} {MASK}", name.trim_end()),
+        _ => line.into(),
+    }
 }
 
 #[cfg(test)]
@@ -149,5 +150,43 @@ mod tests {
         let quoted: Vec<_> = report.lines().filter(|line| line.contains(" | ")).collect();
         assert_eq!(quoted, ["    2 | ret_port: many", "    3 | auto_acept: True"]);
         assert!(report.ends_with("(master, minion, syndic): 1 error, 1 warning"), "{report}");
+    }
+
+    fn report_of(master: &str) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("master"), master).unwrap();
+        Findings::gather(dir.path()).report(dir.path(), Palette::default())
+    }
+
+    #[test]
+    fn a_quoted_line_keeps_its_secret() {
+        let long = format!("stor: postgresql://me:hunter2{}@db/salt", "x".repeat(MAX_QUOTED_CHARS));
+        for (line, name) in [
+            ("key_pass: hunter2", "key_pass:"),
+            ("mysql.pass: hunter2", "mysql.pass:"),
+            ("sharedsecret hunter2", "sharedsecret"),
+            ("sharedsecret=hunter2", "sharedsecret="),
+            ("header: {Authorization: hunter2}", "header:"),
+            (&long, "stor:"),
+        ] {
+            let report = report_of(line);
+            assert!(report.contains(&format!("1 | {name} {MASK}\n")) && !report.contains("hunter2"), "{report}");
+        }
+    }
+
+    #[test]
+    fn each_runner_that_takes_any_function_is_pointed_out() {
+        let report = |rule: &str| report_of(&format!("publisher_acl: {{alice: [{rule}]}}"));
+        for (rule, runner) in [
+            ("'@mine'", "mine.update"),
+            ("'@survey'", "survey.hash"),
+            ("'@survey': ['diff$']", "survey.diff"),
+            ("'@state': ['orch$']", "state.orch"),
+            ("'@state': ['sls$']", "state.sls"),
+            ("'@state': ['orchestrate_single$']", "state.orchestrate_single"),
+        ] {
+            assert!(report(rule).contains(&format!("includes the runner {runner}, which")), "{}", report(rule));
+        }
+        assert!(report("'@mine': ['get$']").ends_with("0 errors, 0 warnings"));
     }
 }

@@ -9,7 +9,11 @@ use sylvite_modules::orchestration::Desk;
 use crate::runners;
 
 /// Whoever may call one of these with any arguments can run anything on every minion.
-const MASTER_KEYS: [&str; 4] = ["salt.cmd", "salt.execute", "state.orchestrate", "reactor.add"];
+#[rustfmt::skip]
+const MASTER_KEYS: [&str; 10] = [
+    "salt.cmd", "salt.execute", "state.orchestrate", "state.orch", "state.sls", "state.orchestrate_single",
+    "reactor.add", "survey.hash", "survey.diff", "mine.update",
+];
 
 pub fn check_rules(config: &MasterConfig) -> Vec<Problem> {
     let (access, mut problems) = (&config.access, Vec::new());
