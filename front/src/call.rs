@@ -131,6 +131,7 @@ impl Flags {
         }
         if let Some((host, link_port)) = &self.master {
             config.opts.insert("master".into(), host.into());
+            config.upstream.others.clear();
             (config.upstream.host, config.upstream.port) = (host.clone(), link_port.unwrap_or(config.upstream.port));
             if let (Some(classic), Some(link_port)) = (&mut config.upstream.classic, link_port) {
                 classic.ret_port = link_port - 1;
@@ -258,5 +259,14 @@ mod tests {
             assert_eq!(master(text), Ok((host.into(), port)));
         }
         assert!(master("salt:x").is_err() && master("salt:65535").is_err());
+    }
+
+    #[test]
+    fn a_master_that_is_named_is_the_only_one() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("minion"), "id: m1\nmaster: [a.example, b.example]").unwrap();
+        let flags: Flags = clap::Parser::parse_from(["", "-c", dir.path().to_str().unwrap(), "--master=c.example"]);
+        let hosts: Vec<_> = flags.load_config().unwrap().upstream.each().map(|it| it.host).collect();
+        assert_eq!(hosts, ["c.example"]);
     }
 }
