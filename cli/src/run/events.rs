@@ -78,6 +78,7 @@ fn by_name(call: Call) -> Result<Map, Failure> {
             return Err(invalid(&format!("'{text}' is given twice")));
         }
     }
+    named.retain(|_, value| *value != Value::Null);
     Ok(named)
 }
 
@@ -157,5 +158,12 @@ mod tests {
         {
             assert!(watch(&["*", wrong]).is_err_and(|failure| failure.message.contains(name)), "{wrong}");
         }
+    }
+
+    #[test]
+    fn none_stands_for_an_arguments_default() {
+        let named = by_name(parse_args(NAME, &["None", "cursor=None"].map(String::from), &[])).unwrap();
+        let watch = Watch::new(&named).unwrap();
+        assert!(watch.wants("any") && !watch.shows_cursor && start(&named).unwrap().is_none());
     }
 }
