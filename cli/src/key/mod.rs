@@ -10,7 +10,6 @@ use std::io::{self, Write};
 use flags::{Action, Flags};
 use listing::whereabouts;
 use sylvite_common::config::{HashType, MasterConfig};
-use sylvite_common::glob::Glob;
 use sylvite_common::{Map, MinionId, map};
 use sylvite_master::{KeyAdmin, KeyNames};
 use sylvite_transport::keys::{KeyPair, fingerprint};
@@ -91,23 +90,13 @@ impl Session<'_> {
             }
             Action::Finger(globs) => {
                 let keys = KeyAdmin::select(&self.keys, globs);
-                let mut fingers = self.own_fingers(globs, hash)?;
+                let mut fingers =
+                    if self.line.pass.is_some() { Map::new() } else { self.admin.own_fingers(globs, hash)? };
                 fingers.extend(self.names.details(&keys, |pem| fingerprint(pem, hash)));
                 (keys, fingers)
             }
         };
         self.show(&keys, data).map(|()| code::OK)
-    }
-
-    fn own_fingers(&self, globs: &str, hash: HashType) -> Result<Map, Failure> {
-        let mut own = if self.line.pass.is_some() { Vec::new() } else { self.admin.own_keys()? };
-        own.retain(|(name, _)| globs.split(',').any(|glob| Glob::new(glob.trim()).matches(name)));
-        let own: Map = own.into_iter().map(|(name, pem)| (name.into(), fingerprint(&pem, hash).into())).collect();
-        Ok(if own.is_empty() {
-            own
-        } else {
-            map! { "local" => own }
-        })
     }
 
     fn show(&mut self, keys: &[Key], data: Map) -> Result<(), Failure> {

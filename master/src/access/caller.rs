@@ -18,7 +18,6 @@ use crate::local::own_name;
 use crate::master::{Asker, Master};
 
 const MAX_NAME: usize = 256;
-const MAX_PASSWORD: usize = 4096;
 
 /// Ten years.
 const MAX_LIFETIME: Duration = Duration::from_secs(315_360_000);
@@ -182,9 +181,6 @@ impl Door<'_> {
         }
         let checked = match self.obstacle(eauth, name) {
             Some(why) => Err(Refusal::Wrong(why)),
-            None if password.is_empty() || password.len() > MAX_PASSWORD => {
-                Err(Refusal::Wrong(format!("the password is empty, or longer than {MAX_PASSWORD} bytes")))
-            }
             None => self.master.access.logins.get().check_password(eauth, name, password).await,
         };
         match self.admit(eauth, checked, Means::Password).await {

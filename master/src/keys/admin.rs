@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use sylvite_common::config::MasterConfig;
+use sylvite_common::config::{HashType, MasterConfig};
 use sylvite_common::files::FileError;
 use sylvite_common::glob::Glob;
-use sylvite_transport::keys::read_pem;
+use sylvite_common::{Map, map};
+use sylvite_transport::keys::{fingerprint, read_pem};
 use sylvite_transport::local::{Client, Key, KeyAction, KeyReport, KeyState, LocalError, Reply, Request};
 
 use super::folder::Folders;
@@ -54,9 +55,21 @@ impl KeyAdmin {
     }
 
     /// The master's own key files by name, such as `master.pub`, each with its text.
-    pub fn own_keys(&self) -> Result<Vec<(String, String)>, KeyAdminError> {
+    pub(crate) fn own_keys(&self) -> Result<Vec<(String, String)>, KeyAdminError> {
         let read = |name: &str| Ok(read_pem(&Path::join(&self.pki_dir, name))?.map(|pem| (name.to_owned(), pem)));
         ["master.pem", "master.pub"].into_iter().filter_map(|name| read(name).transpose()).collect()
+    }
+
+    /// Under `local`, the fingerprints of those that match any of the globs. It is empty if none does.
+    pub fn own_fingers(&self, globs: &str, hash: HashType) -> Result<Map, KeyAdminError> {
+        let is_wanted = |name: &str| globs.split(',').any(|glob| Glob::new(glob.trim()).matches(name));
+        let wanted = self.own_keys()?.into_iter().filter(|(name, _)| is_wanted(name));
+        let fingers: Map = wanted.map(|(name, pem)| (name.into(), fingerprint(&pem, hash).into())).collect();
+        Ok(if fingers.is_empty() {
+            fingers
+        } else {
+            map! { "local" => fingers }
+        })
     }
 
     /// The keys that match any of the globs, which are separated by commas. A glob with a slash is for the whole name

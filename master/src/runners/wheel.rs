@@ -5,7 +5,6 @@ mod master_key;
 
 use sylvite_common::config::HashType;
 use sylvite_common::function::{Error, Function, Result};
-use sylvite_common::glob::Glob;
 use sylvite_common::{Map, MinionId, Value, functions, map};
 use sylvite_macros::function;
 use sylvite_transport::keys::{KeyPair, fingerprint};
@@ -268,14 +267,7 @@ fn own_keys(runner: &Runner) -> Result<Vec<(String, String)>> {
 }
 
 fn own_fingers(runner: &Runner, globs: &str, hash: HashType) -> Result<Map> {
-    let is_wanted = |name: &str| globs.split(',').any(|glob| Glob::new(glob.trim()).matches(name));
-    let wanted = own_keys(runner)?.into_iter().filter(|(name, _)| is_wanted(name));
-    let fingers: Map = wanted.map(|(name, pem)| (name.into(), fingerprint(&pem, hash).into())).collect();
-    Ok(if fingers.is_empty() {
-        fingers
-    } else {
-        map! { "local" => fingers }
-    })
+    KeyAdmin::new(&runner.master.config()).own_fingers(globs, hash).map_err(|why| why.to_string().into())
 }
 
 fn hash(runner: &Runner, named: Option<String>) -> Result<HashType> {
