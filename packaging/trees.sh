@@ -39,6 +39,7 @@ lay_common() {
     for unit in "$@"; do install -Dm644 -t "$root/usr/lib/systemd/system" "packaging/systemd/$unit.service"; done
     install -Dm644 packaging/logrotate "$root/usr/lib/sylvite/logrotate"
     install -Dm644 LICENSE "$root/usr/share/doc/$package/copyright"
+    install -m644 "$work/notices.gz" "$root/usr/share/doc/$package/third-party.gz"
     install -d "$root/etc/salt/minion.d"
 }
 

@@ -63,6 +63,7 @@ fn the_deb_does_what_the_manual_says_and_takes_the_place_of_salts() {
         .ok();
     follow("salt leaf test.ping; sylvite tree", &["leaf: True … east syndic up".into()], |line| machine.shell(line));
     machine.shell("dpkg --verify sylvite; systemd-analyze verify --man=no /usr/lib/systemd/system/{salt-*[^@],sylvite-*}.service").ok();
+    machine.shell("zgrep -q 'GNU LESSER GENERAL PUBLIC' /usr/share/doc/sylvite/third-party.gz").ok();
     machine.shell("zcat /usr/share/man/man1/salt-key.1.gz | grep -q accept; test -x /usr/lib/sylvite/agents/sylvite-agent-$(uname -m)").ok();
 
     // An upgrade restarts what runs, and a purge leaves the keys.
