@@ -72,12 +72,13 @@ impl Loader {
         // A line that cannot be typed must show before the device is in its loader.
         self.steps().try_for_each(|step| self.keys(step, &args).map(drop))?;
         let mut port = Port::new(lend_wire(connection).await?);
-        let sent = self.load(&mut port, image, &args).await;
+        let mut sent = self.load(&mut port, image, &args).await;
         if sent.is_err()
             && let Err(why) = self.run(&mut port, &self.recover, &args).await
         {
-            return sent.map_err(|error| error.map_text(&|text| format!("{text}; `recover` failed too: {why}")));
+            sent = sent.map_err(|error| error.map_text(&|text| format!("{text}; `recover` failed too: {why}")));
         }
+        port.finish(self.patience()).await;
         sent
     }
 

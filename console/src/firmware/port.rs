@@ -13,6 +13,9 @@ use crate::wire::Wire;
 /// How much of what the device has said is kept for patterns and errors.
 const MAX_HEARD: usize = 8 << 10;
 
+/// The time that last words get to reach a device, which may not answer them.
+const LINGER: Duration = Duration::from_millis(250);
+
 pub struct Port<'w> {
     wire: &'w mut Wire,
     unread: VecDeque<u8>,
@@ -48,6 +51,18 @@ impl<'w> Port<'w> {
     /// Takes all that has arrived, without waiting.
     pub fn drain(&mut self) -> Result<Vec<u8>> {
         Ok(self.unread.drain(..).chain(self.wire.backlog(Waker::noop())?).collect())
+    }
+
+    /// Lets what was written leave before the wire is closed. A device that restarts may end the wire itself.
+    pub async fn finish(mut self, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        loop {
+            let until = Instant::now() + LINGER;
+            while let Ok(Some(_)) = self.read(until).await {}
+            if !self.wire.has_unsent() || Instant::now() >= deadline {
+                return;
+            }
+        }
     }
 
     /// Whether all that has arrived has been read.

@@ -32,6 +32,11 @@ pub struct Wire {
 trait Stream: AsyncRead + AsyncWrite + Unpin + Send {
     /// It has failed, and is not to be used again.
     fn give_up(&mut self) {}
+
+    /// Whether bytes wait in the kernel that closing it would discard.
+    fn has_unsent(&self) -> bool {
+        false
+    }
 }
 
 impl Stream for tokio::net::TcpStream {}
@@ -58,6 +63,10 @@ impl Wire {
             return Ok(None);
         }
         timeout_at(deadline, self.read()).await.ok().transpose()
+    }
+
+    pub fn has_unsent(&self) -> bool {
+        self.stream.as_ref().is_some_and(|stream| stream.has_unsent())
     }
 
     /// What has arrived already. `waker` is told when there is more.

@@ -84,13 +84,21 @@ impl Stream for Borrowed {
     fn give_up(&mut self) {
         self.stream = None;
     }
+
+    fn has_unsent(&self) -> bool {
+        self.stream.as_ref().is_some_and(|stream| stream.bytes_to_write().is_ok_and(|count| count > 0))
+    }
 }
 
 impl Drop for Borrowed {
     fn drop(&mut self) {
+        let has_unsent = self.has_unsent();
         if let Some(stream) = self.stream.take() {
-            // A command that flow control has held back must not go out after its call has failed.
-            _ = stream.clear(ClearBuffer::Output);
+            // A command that flow control has held back must not go out after its call has failed. Clearing also takes
+            // back bytes that the kernel counts as sent, so it is done only when needed.
+            if has_unsent {
+                _ = stream.clear(ClearBuffer::Output);
+            }
             *self.shelf.lock().unwrap_or_else(PoisonError::into_inner) = Some(stream);
         }
     }
@@ -114,5 +122,29 @@ impl AsyncWrite for Borrowed {
 
     fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         self.poll_flush(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn what_was_written_just_before_a_port_is_put_back_still_arrives() {
+        let (mut board, port) = SerialStream::pair().unwrap();
+        let shelf = Shelf::new(Mutex::new(Some(port)));
+        for _ in 0..100 {
+            let stream = shelf.lock().unwrap().take();
+            Borrowed { stream, shelf: shelf.clone() }.write_all(b"boot\n").await.unwrap();
+        }
+        let mut port = shelf.lock().unwrap().take().unwrap();
+        port.write_all(b".").await.unwrap();
+        let mut heard = Vec::new();
+        while heard.last() != Some(&b'.') {
+            board.read_buf(&mut heard).await.unwrap();
+        }
+        assert_eq!(String::from_utf8(heard).unwrap(), "boot\n".repeat(100) + ".");
     }
 }
