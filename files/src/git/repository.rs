@@ -23,8 +23,7 @@ const KEEP_CHECKOUT: Duration = Duration::from_secs(3600);
 const ATTRIBUTES: &str = "* -text -eol -ident -filter -working-tree-encoding\n";
 
 /// The password is in the environment, which other users cannot read.
-const CREDENTIALS: &str =
-    r#"credential.helper=!f() { printf 'username=%s\npassword=%s\n' "$SYLVITE_USER" "$SYLVITE_PASSWORD"; }; f"#;
+const HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$SYLVITE_USER" "$SYLVITE_PASSWORD"; }; f"#;
 
 const LOCK: &str = "update.lk";
 
@@ -165,9 +164,10 @@ impl Repository {
 
     fn git_with_credentials(&self) -> Command {
         let (mut git, origin) = (self.git(), &self.origin);
-        if let Some(password) = &origin.password {
+        if let Some((password, server)) = origin.password.as_ref().zip(server_of(&origin.url)) {
             git.env("SYLVITE_USER", origin.user.as_deref().unwrap_or_default()).env("SYLVITE_PASSWORD", password);
-            git.args(["-c", "credential.helper=", "-c", CREDENTIALS]);
+            // A server that this one redirects to is not told, and no other helper may store it.
+            git.args(["-c", "credential.helper=", "-c", &format!("credential.{server}.helper={HELPER}")]);
         }
         if let Some(key) = &origin.privkey {
             let ssh = r#"ssh -o BatchMode=yes -o IdentitiesOnly=yes -i "$SYLVITE_KEY""#;
@@ -189,6 +189,13 @@ impl Repository {
         let said = String::from_utf8_lossy(&output.stderr).replace(&self.origin.url, &self.origin.to_string());
         Err(said.split_whitespace().collect::<Vec<_>>().join(" "))
     }
+}
+
+/// The scheme, host and port of a URL.
+fn server_of(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://")?;
+    let host = rest.split(['/', '?', '#']).next()?.rsplit('@').next()?;
+    Some(format!("{scheme}://{host}"))
 }
 
 /// Lays out a bare repository. The URL goes in its config, since it may hold a password and arguments are public.
@@ -238,4 +245,29 @@ fn remove_unused(trees: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_remotes_own_server_gets_the_password() {
+        let (url, user, password) = ("https://me@git.example:8443/a@b.git".into(), "me".into(), "sesame".into());
+        let origin = GitOrigin { url, user: Some(user), password: Some(password), ..GitOrigin::default() };
+        let dir = tempfile::tempdir().unwrap();
+        let (repository, question) = (Repository::new(origin, dir.path()), dir.path().join("question"));
+        for (server, is_told) in [
+            ("https://git.example:8443", true),
+            ("https://me@git.example:8443", true),
+            ("https://git.example", false),
+            ("http://git.example:8443", false),
+            ("https://other.example:8443", false),
+        ] {
+            fs::write(&question, format!("url={server}/a.git\n")).unwrap();
+            let mut git = repository.git_with_credentials();
+            git.args(["credential", "fill"]).env("GIT_ASKPASS", "").stdin(File::open(&question).unwrap());
+            assert_eq!(repository.run(&mut git).await.is_ok_and(|it| it.contains("sesame")), is_told, "{server}");
+        }
+    }
 }
