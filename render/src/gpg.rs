@@ -12,6 +12,7 @@ use crate::{RenderError, Renderer, Source};
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
+const STATUS: &str = "[GNUPG:] ";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Renderer {
@@ -75,7 +76,8 @@ fn failure(source: &Source, message: &str, why: &str) -> RenderError {
 
 async fn decrypt(message: &str, keys: &Path) -> Result<Vec<u8>, String> {
     let mut command = Command::new("gpg");
-    command.arg("--homedir").arg(keys).args(["--batch", "--no-tty", "--decrypt"]).kill_on_drop(true);
+    command.arg("--homedir").arg(keys).args(["--batch", "--no-tty", "--status-fd", "2", "--decrypt"]);
+    command.kill_on_drop(true);
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = child.map_err(|why| format!("cannot run gpg: {why}"))?;
     let stdin = child.stdin.take();
@@ -84,8 +86,12 @@ async fn decrypt(message: &str, keys: &Path) -> Result<Vec<u8>, String> {
     let both = tokio::time::timeout(TIMEOUT, async { tokio::join!(feed, child.wait_with_output()).1 }).await;
     let output =
         both.map_err(|_| format!("gpg took more than {} s", TIMEOUT.as_secs()))?.map_err(|why| why.to_string())?;
-    if output.stdout.is_empty() {
-        return Err(String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or("gpg gave nothing").to_owned());
+    // gpg writes the text before it checks it, and its exit code also fails for a signer that it does not know.
+    let said = String::from_utf8_lossy(&output.stderr);
+    let has = |status| said.lines().any(|line| line.strip_prefix(STATUS) == Some(status));
+    let is_damaged = has("DECRYPTION_FAILED") || (has("BEGIN_DECRYPTION") && !has("DECRYPTION_OKAY"));
+    if is_damaged || output.stdout.is_empty() {
+        return Err(said.lines().rfind(|line| !line.starts_with(STATUS)).unwrap_or("gpg gave nothing").to_owned());
     }
     Ok(output.stdout)
 }

@@ -154,4 +154,30 @@ mod needs_gpg {
         let refused = shown(&(options + "\ngpg_decrypt_must_succeed: true"), damaged).await;
         assert!(refused.contains("line 2") && refused.contains("cannot decrypt this message"), "{refused}");
     }
+
+    #[tokio::test]
+    #[ignore = "needs gpg"]
+    async fn a_message_must_be_intact_but_its_signer_may_be_unknown() {
+        let [ours, theirs] = [(); 2].map(|()| Keys(tempfile::tempdir().unwrap()));
+        let [plain, key, sealed] = ["plain", "key", "plain.gpg"].map(|name| ours.0.path().join(name));
+        let options = format!("gpg_keydir: {}\ngpg_decrypt_must_succeed: true", ours.0.path().display());
+        let read = async |message: String| {
+            let message = message.replace("ARMORED FILE", "MESSAGE").replace('\n', "\n  ");
+            render(&options, &format!("#!yaml|gpg\na: |-\n  {message}")).await
+        };
+        ours.gpg("--quick-generate-key ours future-default default", None);
+        theirs.gpg("--quick-generate-key theirs future-default default", None);
+        std::fs::write(&plain, "open sesame").unwrap();
+        std::fs::write(&key, ours.gpg("--armor --export", None)).unwrap();
+        theirs.gpg("--import", Some(&key));
+        let signed = theirs.gpg("--armor --always-trust --recipient ours --output - --sign --encrypt", Some(&plain));
+        assert_eq!(read(signed).await.1, ["open sesame"]);
+
+        ours.gpg("-z0 --recipient ours --encrypt", Some(&plain));
+        let mut bytes = std::fs::read(&sealed).unwrap();
+        *bytes.last_mut().unwrap() ^= 1;
+        std::fs::write(&sealed, bytes).unwrap();
+        let (rendered, _) = read(ours.gpg("--output - --enarmor", Some(&sealed))).await;
+        assert!(rendered.is_err_and(|error| error.to_string().contains("manipulated")));
+    }
 }
