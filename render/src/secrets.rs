@@ -44,27 +44,53 @@ impl Secrets {
         each_secret(value, is_secret, &mut |text| self.add([&text]));
     }
 
-    /// With a mask in the place of each secret.
+    /// With a mask in the place of each secret. Keys that become equal are told apart by their place in the map.
     pub fn mask(&self, value: Value) -> Value {
-        self.rewrite(value.masked(), &|text| self.mask_text(&text).into())
+        match value {
+            Value::Secret(_) => MASK.into(),
+            Value::List(items) => items.into_iter().map(|item| self.mask(item)).collect(),
+            Value::Map(map) => {
+                let mut masked = Map::with_capacity(map.len());
+                for (key, item) in *map {
+                    let mut key = self.mask(key);
+                    while masked.contains_key(&key) {
+                        key = format!("{} ({})", key.py_str(), masked.len() + 1).into();
+                    }
+                    masked.insert(key, self.mask(item));
+                }
+                masked.into()
+            }
+            plain if self.is_in(&plain) => self.mask_text(&plain.py_str()).into(),
+            plain => plain,
+        }
     }
 
-    /// With each text that holds a secret marked as one, so that its caller sees it and no job cache does.
+    /// For a map whose keys are fixed words, which must stay as they are even if a secret is part of one.
+    pub fn mask_fields(&self, mut fields: Map) -> Value {
+        fields.values_mut().for_each(|field| *field = self.mask(std::mem::take(field)));
+        fields.into()
+    }
+
+    /// With each text that holds a secret marked as one, so that its caller sees it and no job cache does. Keys stay
+    /// plain, since they are still to be looked up.
     pub fn mark(&self, value: Value) -> Value {
-        self.rewrite(value, &Value::secret)
-    }
-
-    fn rewrite(&self, value: Value, change: &dyn Fn(String) -> Value) -> Value {
         match value {
             _ if self.0.is_empty() => value,
-            Value::Str(text) if self.0.iter().any(|secret| text.contains(secret)) => change(text),
-            Value::Int(_) if self.0.contains(&value.py_str()) => change(value.py_str()),
-            Value::List(items) => items.into_iter().map(|item| self.rewrite(item, change)).collect(),
+            Value::List(items) => items.into_iter().map(|item| self.mark(item)).collect(),
             Value::Map(mut map) => {
-                map.values_mut().for_each(|item| *item = self.rewrite(std::mem::take(item), change));
+                map.values_mut().for_each(|item| *item = self.mark(std::mem::take(item)));
                 Value::Map(map)
             }
+            plain if self.is_in(&plain) => Value::secret(plain.py_str()),
             plain => plain,
+        }
+    }
+
+    fn is_in(&self, plain: &Value) -> bool {
+        match plain {
+            Value::Str(text) => self.0.iter().any(|secret| text.contains(secret)),
+            Value::Int(_) => self.0.contains(&plain.py_str()),
+            _ => false,
         }
     }
 
@@ -126,5 +152,14 @@ mod tests {
             assert_eq!(secrets.mask(spelt.into()), MASK.into(), "{spelt}");
         }
         assert_eq!(secrets.mark(vec!["a hunter2", "b"].into()), vec![Value::secret("a hunter2"), "b".into()].into());
+    }
+
+    #[test]
+    fn keys_are_masked_and_none_is_lost() {
+        let mut secrets = Secrets::default();
+        secrets.add(&["hunter2".to_owned(), "change".into()]);
+        let changes = map! { "hunter2" => 1, "/a/hunter2" => 2, Value::secret("x") => 3 };
+        let masked = map! { MASK => 1, "/a/**********" => 2, "********** (3)" => 3 };
+        assert_eq!(secrets.mask_fields(map! { "changes" => changes }), map! { "changes" => masked }.into());
     }
 }

@@ -39,7 +39,7 @@ pub(super) async fn lint(
         let Findings { states, errors, warnings } = findings;
         let retcode = i32::from(!errors.is_empty());
         let found = map! { "states" => states, "errors" => distinct(errors), "warnings" => distinct(warnings) };
-        Ok(Reply::new(session.secrets().mask(found.into()), retcode))
+        Ok(Reply::new(session.secrets().mask_fields(found), retcode))
     };
     options.run_with(place, Map::new(), false, work).await
 }

@@ -45,7 +45,7 @@ impl<'a> Results<'a> {
             "duration" => ended.took.as_micros() as f64 / 1e3,
             "__id__" => chunk.id(),
         });
-        let entry = self.secrets.mask(fields.into());
+        let entry = self.secrets.mask_fields(fields);
         let text = |key| entry.get(key).map(Value::py_str).unwrap_or_default();
         let mut tag = format!("{}_|-{}_|-{}_|-{}", chunk.module(), text("__id__"), text("name"), chunk.text("fun"));
         // Two names that are both masked must not take each other's place.
