@@ -90,7 +90,7 @@ pub(crate) async fn tree(master: &Master, within: Duration) -> Tree {
     for branch in &mut tree.branches {
         if let Some(Some((Answer::Tree(report), round_trip))) = answers.remove(&branch.syndic) {
             (branch.tree, branch.round_trip) = (report, round_trip);
-            master.with(|core| prune(&mut branch.tree, &|id| core.census.holds(Some(&branch.syndic), id)));
+            master.with(|core| prune(&mut branch.tree, MAX_TIERS, &|id| core.census.holds(Some(&branch.syndic), id)));
         }
     }
     tree.waiting_keys = master.gate.waiting_keys();
@@ -128,10 +128,14 @@ fn branch(syndic: &MinionId) -> Branch {
     Branch { syndic: syndic.clone(), connected: false, inexact: false, round_trip: None, refused, tree }
 }
 
-/// Leaves out of a region's report the minions that this master does not take its word for.
-fn prune(tree: &mut Tree, is_held: &dyn Fn(&MinionId) -> bool) {
+/// Leaves out of a region's report the minions that this master does not take its word for, and what lies more than
+/// `tiers` below, since the master above would close the link at a report that nests too deeply.
+fn prune(tree: &mut Tree, tiers: usize, is_held: &dyn Fn(&MinionId) -> bool) {
     tree.minions.retain(|leaf| is_held(&leaf.id));
-    tree.branches.iter_mut().for_each(|branch| prune(&mut branch.tree, is_held));
+    match tiers.checked_sub(1) {
+        Some(tiers) => tree.branches.iter_mut().for_each(|branch| prune(&mut branch.tree, tiers, is_held)),
+        None => tree.branches.clear(),
+    }
 }
 
 /// This master's keys in the given states, and the waiting keys of every region.
@@ -209,4 +213,18 @@ pub(crate) async fn ask_as(
         answers.insert(syndic, timeout_at(deadline, answer).await.ok().and_then(Result::ok));
     }
     answers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_report_is_cut_off_below_the_last_tier() {
+        let above = |tree| Tree { branches: vec![Branch { tree, ..branch(&"s".parse().unwrap()) }], ..Tree::default() };
+        let of_tiers = |tiers| (0..tiers).fold(Tree::default(), |tree, _| above(tree));
+        let mut report = of_tiers(25);
+        prune(&mut report, MAX_TIERS, &|_| true);
+        assert_eq!(report, of_tiers(MAX_TIERS));
+    }
 }

@@ -61,7 +61,8 @@ impl<T> Sink<T> {
 
     /// Returns false if it is left out. A bare count of skipped lines never is.
     fn send_output(&self, item: T, bytes: usize) -> bool {
-        let has_room = bytes == 0 || self.output_bytes.load(Ordering::Relaxed) < MAX_OUTPUT_BYTES;
+        let waiting = self.output_bytes.load(Ordering::Relaxed);
+        let has_room = bytes == 0 || (waiting < MAX_OUTPUT_BYTES && bytes <= MAX_OUTPUT_BYTES);
         if has_room {
             self.output_bytes.fetch_add(bytes, Ordering::Relaxed);
             _ = self.sender.send((item, bytes));

@@ -40,3 +40,15 @@ fn followed_output() {
         std::iter::from_fn(|| inbox.try_next()).count() == mebibytes
     });
 }
+
+/// A larger piece might not fit in a message to the master above.
+#[test]
+fn one_piece_of_followed_output() {
+    let (sink, mut inbox) = mailbox();
+    let mut teller = Teller::new(Jid::generate(None), Audience::Above(sink));
+    up_to(4 << 20, |bytes| {
+        let lines = vec!["x".repeat(bytes - 64)];
+        teller.output(Output { id: "m".parse().unwrap(), stream: Stream::Stdout, lines, skipped: 0 });
+        inbox.try_next().is_some()
+    });
+}
