@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use sylvite_common::files::{self, FileError};
+use sylvite_common::hex;
 use tokio::sync::OnceCell;
 
 use crate::Error;
@@ -99,7 +100,7 @@ fn stamp_of(status: &Metadata) -> String {
 
 fn hash_anew(path: &Path, stamp: &str, note: &Path) -> io::Result<String> {
     let digest = digest(&SHA256, &fs::read(path)?);
-    let hash: String = digest.as_ref()[..HASH_BYTES].iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex(&digest.as_ref()[..HASH_BYTES]);
     let made = note.parent().map_or(Ok(()), files::make_private_dir);
     if let Err(error) = made.and_then(|()| files::replace(note, format!("{stamp}{hash}").as_bytes(), 0o600)) {
         tracing::info!("the agent's hash is not kept: {error}");

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::files::{self, FileError};
-use crate::{Map, MinionId, Packed, Value, map};
+use crate::{Map, MinionId, Packed, Value, hex, map};
 
 pub const MAX_CONFIG: usize = 16 << 20;
 const MAX_VERSIONS: usize = 100;
@@ -209,7 +209,7 @@ impl Version {
 }
 
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text))
 }
 
 fn check_label(label: &str) -> Result<(), String> {

@@ -36,3 +36,9 @@ pub use value::{Map, Packed, Value};
 
 /// The release of Sylvite.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Two lower-case digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use sylvite_common::config::HashType;
+use sylvite_common::hex;
 use sylvite_common::served::Digest;
 
 use crate::flights::Flights;
@@ -33,10 +34,6 @@ pub fn digest(kind: HashType, content: impl Read) -> io::Result<Digest> {
 /// A file's name that stands for a key of any form.
 pub(crate) fn name_for(key: &[u8]) -> String {
     hex(&<sha2::Sha256 as sha2::Digest>::digest(key))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn hash<H: sha2::Digest>(mut content: impl Read) -> io::Result<Vec<u8>> {

@@ -9,11 +9,11 @@ use std::sync::{Arc, Weak};
 use aws_lc_rs::digest::{Context, Digest, SHA256};
 use sylvite_common::capability::{Capabilities, Host};
 use sylvite_common::function::{Result, require};
-use sylvite_common::{Map, files, map};
+use sylvite_common::{Map, files, hex, map};
 use tokio::sync::Mutex;
 
 use crate::signature::Signature;
-use crate::source::{Hash, Shelf, file_name, hex};
+use crate::source::{Hash, Shelf, file_name};
 use crate::{Order, blocking};
 
 const MAX_SIZE: u64 = 16 << 30;

@@ -92,7 +92,3 @@ impl Hash {
         words.find_map(Self::parse).or_else(|| Self::parse(text))
     }
 }
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

@@ -7,6 +7,7 @@ use sha_crypt::{PasswordVerifier, ShaCrypt};
 use sha1::Sha1;
 use sha2::{Sha256, Sha512};
 use sylvite_common::config::PasswordHash;
+use sylvite_common::hex;
 
 use super::md5_crypt::md5_crypt;
 use crate::support::same_secret;
@@ -23,8 +24,7 @@ pub fn is_hex_digest(hash: PasswordHash, text: &str, stored: &str) -> bool {
         PasswordHash::Sha256 => Sha256::digest(text).to_vec(),
         PasswordHash::Sha512 => Sha512::digest(text).to_vec(),
     };
-    let hex: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-    same_secret(&hex, &stored.to_ascii_lowercase())
+    same_secret(&hex(&digest), &stored.to_ascii_lowercase())
 }
 
 /// What is not known as a hash is not taken for a plain password, or reading the file would be enough to log in.

@@ -5,6 +5,8 @@ pub mod text;
 
 pub use collections::update;
 
+use sylvite_common::hex;
+
 use crate::builtin::{Builtin, Input, Table, ok};
 use crate::error::Result;
 use crate::eval::Thing;
@@ -56,10 +58,6 @@ pub fn find(owner: &Object, name: &str) -> Option<&'static Builtin> {
 
 pub fn names<'a>(owner: &Object) -> impl Iterator<Item = &'a str> + use<'a> {
     table(owner).into_iter().flat_map(Table::all).map(|(name, _)| name)
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn thing<'a>(it: &'a Input) -> Option<&'a Thing> {

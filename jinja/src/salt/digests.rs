@@ -2,10 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::Digest;
+use sylvite_common::hex;
 
 use crate::builtin::{Builtin, Input, ok};
 use crate::error::{Result, fail};
-use crate::methods::hex;
 use crate::object::Object;
 
 /// The namespace of Salt's name-based UUIDs.

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, hex, map};
 use sylvite_store::{Journal, StoreError, Table};
 use tokio::sync::watch;
 
-use crate::audit::{hex, sha256};
+use crate::audit::sha256;
 use crate::events;
 use crate::master::Master;
 

@@ -21,7 +21,7 @@ pub use chain::Head;
 use jiff::Timestamp;
 pub(crate) use records::asked;
 pub(crate) use search::Search;
-use sylvite_common::Map;
+use sylvite_common::{Map, hex};
 use sylvite_store::Seq;
 use tokio::sync::{mpsc, oneshot};
 pub(crate) use trail::Trail;
@@ -141,14 +141,6 @@ impl Fact {
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
     hex(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref())
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

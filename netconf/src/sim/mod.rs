@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use russh::keys::PrivateKey;
 use russh::keys::ssh_key::private::Ed25519Keypair;
-use sylvite_common::{Map, Value, files, map};
+use sylvite_common::{Map, Value, files, hex, map};
 use sylvite_device::{DeviceError, Password, Result};
 use tokio::net::TcpSocket;
 use tokio::task::JoinHandle;
@@ -111,6 +111,5 @@ fn credentials(folder: &Path) -> Result<(PrivateKey, Password), String> {
     let secret = std::fs::read(&path).map_err(|why| format!("cannot read {}: {why}", path.display()))?;
     let parts = secret.split_first_chunk().filter(|_| secret.len() == fresh.len());
     let (seed, rest) = parts.ok_or_else(|| format!("{} is damaged; delete it", path.display()))?;
-    let password: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    Ok((Ed25519Keypair::from_seed(seed).into(), Password::new(format!("sim-{password}"))))
+    Ok((Ed25519Keypair::from_seed(seed).into(), Password::new(format!("sim-{}", hex(rest)))))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{Context, SHA256};
 use reqwest::{Method, Url};
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, Value, hex, map};
 use sylvite_device::{DeviceError, Result};
 use sylvite_firmware::{Delivery, Image};
 use tokio::time::Instant;
@@ -124,7 +124,7 @@ pub async fn compare(session: &Session, url: &str, image: &Image) -> Result<()> 
         sha256.update(&chunk);
         size += chunk.len() as u64;
     }
-    if sha256.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect::<String>() != image.sha256() {
+    if hex(sha256.finish().as_ref()) != image.sha256() {
         return Err(DeviceError::invalid("`image_url` does not give the same bytes as `source`, so it was not sent"));
     }
     Ok(())

@@ -5,9 +5,9 @@
 use sha2::{Digest, Sha256};
 use sylvite_common::config::{ClassicUpstream, PROTOCOL_VERSION, RsaHash};
 use sylvite_common::value::pack_salt;
-use sylvite_common::{Map, MinionId, Value, map};
+use sylvite_common::{Map, MinionId, Value, hex, map};
 
-use super::{AesKey, ClassicError, bytes_of, hex, id_of, new_nonce, text_of, unpack_envelope};
+use super::{AesKey, ClassicError, bytes_of, id_of, new_nonce, text_of, unpack_envelope};
 use crate::keys::{KeyPair, MasterKey, PublicKey, Trust};
 use crate::link::{DialError, Refusal};
 

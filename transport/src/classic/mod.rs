@@ -26,7 +26,7 @@ pub use client::{Requester, Subscriber};
 pub use ports::{Handler, Ports, Publication, Publisher};
 use sha1::{Digest, Sha1};
 use sylvite_common::value::{PackError, unpack_salt};
-use sylvite_common::{MinionId, Value};
+use sylvite_common::{MinionId, Value, hex};
 
 /// The most that one message may take. Salt's TCP transport stops at 100 MiB.
 pub const MAX_MESSAGE: usize = 96 << 20;
@@ -89,10 +89,6 @@ fn id_of(message: &Value) -> Result<MinionId, ClassicError> {
 
 fn topic_of(minion: &MinionId) -> String {
     hex(&Sha1::digest(minion.as_str()))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn random<const N: usize>() -> Result<[u8; N], ClassicError> {

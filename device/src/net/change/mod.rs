@@ -22,9 +22,9 @@ pub(crate) use end::keep_time;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub(crate) use source::Hider;
-use sylvite_common::Value;
 use sylvite_common::capability::Capabilities;
 use sylvite_common::function::FromArg;
+use sylvite_common::{Value, hex};
 
 use crate::{Configure, Datastore, Device, DeviceError, Result, history};
 
@@ -49,7 +49,7 @@ impl Snapshot {
     async fn of(config: &mut dyn Configure, text: String) -> Result<Self> {
         let (essence, is_small) = (config.essence(), text.len() < 32 << 10);
         let work = move || {
-            let digest = Sha256::digest(essence(&text)?).iter().map(|byte| format!("{byte:02x}")).collect();
+            let digest = hex(&Sha256::digest(essence(&text)?));
             Ok(Self { text, digest })
         };
         if is_small { work() } else { tokio::task::spawn_blocking(work).await.map_err(DeviceError::invalid)? }

@@ -5,8 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use md5::Md5;
 use sha2::{Digest, Sha256};
-use sylvite_common::Value;
 use sylvite_common::function::{FromArg, Result};
+use sylvite_common::{Value, hex};
 
 const SCRAM: &str = "SCRAM-SHA-256$";
 
@@ -63,7 +63,7 @@ fn is_hash(text: &str) -> bool {
 }
 
 fn md5(role: &str, password: &str) -> String {
-    Md5::digest(format!("{password}{role}")).iter().fold("md5".into(), |text, byte| format!("{text}{byte:02x}"))
+    format!("md5{}", hex(&Md5::digest(format!("{password}{role}"))))
 }
 
 /// RFC 5802's stored key and server key. The password is taken as it is: SASLprep's tables are too large for the agent.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
-use sylvite_common::Value;
 use sylvite_common::function::{Error, FromArg, Result};
+use sylvite_common::{Value, hex};
 use sylvite_render::Place;
 
 use super::entry::Entry;
@@ -89,7 +89,7 @@ impl Key {
             }
         };
         let key = binary(given).ok_or("The key is not an OpenPGP public key")?;
-        let digest: String = Sha256::digest(&key).iter().take(8).map(|it| format!("{it:02x}")).collect();
+        let digest = hex(&Sha256::digest(&key)[..8]);
         let path = self.path.unwrap_or_else(|| format!("{TRUSTED}/sylvite-{digest}.gpg").into());
         // apt goes by the ending.
         let content = if path.extension().is_some_and(|it| it == "asc") { armoured(&key).into_bytes() } else { key };
