@@ -87,7 +87,11 @@ fn add(tar: &mut tar::Builder<impl Write>, inside: &str, path: &Path, archive: &
     let Some(file) = if_found(File::open(path)).map_err(FileError::on("read", path))? else { return Ok(()) };
     let (mut header, facts) = (tar::Header::new_gnu(), file.metadata().map_err(FileError::on("read", path))?);
     header.set_metadata(&facts);
-    tar.append_data(&mut header, inside, io::Read::take(file, facts.len())).map_err(FileError::on("write", archive))
+    let mut content = io::Read::take(file, facts.len());
+    tar.append_data(&mut header, inside, &mut content).map_err(FileError::on("write", archive))?;
+    // The header has promised more, so nothing after it could be read.
+    let shrunk = || FileError::on("read", path)(io::Error::other("it shrank meanwhile; make the backup again"));
+    if content.limit() == 0 { Ok(()) } else { Err(shrunk()) }
 }
 
 /// Without drafts, whose names start with a dot.
