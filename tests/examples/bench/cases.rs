@@ -82,7 +82,7 @@ pub fn start_minions(fleet: &Fleet, master: &Node, size: &Size) -> (Vec<String>,
     (0..size.minions.get()).map(|n| format!("m{n}")).map(|id| (id.clone(), fleet.minion(&id, master, ""))).unzip()
 }
 
-fn ping_ms(top: &Node, ids: &[String], size: &Size) -> f64 {
+pub fn ping_ms(top: &Node, ids: &[String], size: &Size) -> f64 {
     warm_up(top, ids, size);
     median_ms(top, "*", ids, size)
 }

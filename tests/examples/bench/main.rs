@@ -2,6 +2,7 @@
 
 mod api;
 mod cases;
+mod chart;
 mod classic;
 mod files;
 mod floor;
@@ -10,6 +11,7 @@ mod outages;
 mod proxies;
 mod reactions;
 mod scale;
+mod sizes;
 mod soak;
 mod ssh;
 mod states;
@@ -17,7 +19,9 @@ mod strains;
 mod table;
 
 use std::num::NonZero;
+use std::path::PathBuf;
 
+use chart::Series;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use proxies::Fault;
@@ -28,11 +32,14 @@ use table::{Pair, Row, Target};
 #[derive(Parser)]
 #[command(bin_name = "scripts/bench")]
 struct Flags {
-    /// The cases to run [default: all but `scale` and `soak`]
+    /// The cases to run [default: all but `sizes`, `scale` and `soak`]
     cases: Vec<Case>,
     /// Measure Sylvite alone
     #[arg(long)]
     no_salt: bool,
+    /// Draw the pings of `sizes` and `scale` in this SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// The part of `metered` that runs in a network namespace
     #[arg(long, hide = true)]
     in_namespace: bool,
@@ -87,6 +94,8 @@ enum Case {
     Crowd,
     /// Pings beside one very large return; Sylvite only
     LargeReturn,
+    /// A ping of 1, 10 and 100 minions, and for Sylvite of up to `--agents`; only if named
+    Sizes,
     /// Each tier's costs for `--fleet` agents and for a tenth of them, beside the floor; only if named
     Scale,
     /// Whether anything grows in `--minutes` of work and reconnections; only if named
@@ -143,11 +152,18 @@ fn main() {
     if flags.no_salt && flags.cases.contains(&Case::Classic) {
         Flags::command().error(ErrorKind::ArgumentConflict, "`classic` needs Salt's minions; drop `--no-salt`").exit();
     }
-    let rows = rows(flags);
+    if flags.chart.is_some() && !flags.cases.iter().any(|it| matches!(it, Case::Sizes | Case::Scale)) {
+        Flags::command().error(ErrorKind::MissingRequiredArgument, "`--chart` needs `sizes` or `scale`").exit();
+    }
+    let (file, mut curves) = (flags.chart.clone(), Vec::new());
+    let rows = rows(flags, &mut curves);
     println!("{}\n\n{}", machine(), table::draw(&rows));
+    if let Some(file) = file {
+        std::fs::write(&file, chart::draw(&curves)).unwrap_or_else(|why| panic!("{}: {why}", file.display()));
+    }
 }
 
-fn rows(Flags { cases, no_salt, size, .. }: Flags) -> Vec<Row> {
+fn rows(Flags { cases, no_salt, size, .. }: Flags, curves: &mut Vec<Series>) -> Vec<Row> {
     let wants = |case| cases.is_empty() || cases.contains(&case);
     let sides = Pair { sylvite: Commands::sylvite(), salt: (!no_salt).then(Commands::salt) };
     let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
@@ -240,7 +256,8 @@ fn rows(Flags { cases, no_salt, size, .. }: Flags) -> Vec<Row> {
     rows.extend(wants(Case::WideArea).then(|| strains::wide_area(&sides.sylvite, &size)).into_iter().flatten());
     rows.extend(wants(Case::Crowd).then(|| strains::crowd(&sides.sylvite, &size)));
     rows.extend(wants(Case::LargeReturn).then(|| strains::large_return(&sides.sylvite, &size)).into_iter().flatten());
-    rows.extend(cases.contains(&Case::Scale).then(|| scale::rows(&sides.sylvite, &size)).into_iter().flatten());
+    rows.extend(cases.contains(&Case::Sizes).then(|| size_rows(&sides, &size, curves)).into_iter().flatten());
+    rows.extend(cases.contains(&Case::Scale).then(|| scale::rows(&sides.sylvite, &size, curves)).into_iter().flatten());
     rows.extend(cases.contains(&Case::Soak).then(|| soak::rows(&sides.sylvite, &size)).into_iter().flatten());
     if let Some(salt) = sides.salt.as_ref().filter(|_| wants(Case::Classic)) {
         let minions = classic::SaltMinions::start(salt, &size);
@@ -264,6 +281,20 @@ fn minion_rows(sides: &Pair<Commands>, size: &Size, with_tiers: bool) -> Vec<Row
     }
     rows.push(Row::new("Idle minion, PSS", "MiB", flat.map(|it| it.minion_mib), Target::Ratio(20.0)));
     rows.push(Row::new("Master of those minions, PSS", "MiB", flat.map(|it| it.master_mib), Target::Ratio(15.0)));
+    rows
+}
+
+fn size_rows(sides: &Pair<Commands>, size: &Size, curves: &mut Vec<Series>) -> Vec<Row> {
+    eprintln!("Running sizes");
+    let own = sizes::pings(sides.sylvite.clone(), size.agents.get(), size);
+    let salts = sides.salt.clone().map(|salt| sizes::of_salt(salt, size));
+    let row = |(at, &(count, sylvite)): (usize, &(usize, f64))| {
+        let salt = salts.as_ref().and_then(|all| Some(all.get(at)?.1));
+        Row::new(format!("Ping of {count} under one master"), "ms", Pair { sylvite, salt }, Target::None)
+    };
+    let rows = own.iter().enumerate().map(row).collect();
+    curves.extend(salts.map(|points| Series { name: "Salt, one master", color: "#b45309", points }));
+    curves.push(Series { name: "Sylvite, one master", color: "#1d4ed8", points: own });
     rows
 }
 
@@ -326,7 +357,7 @@ fn machine() -> String {
 #[test]
 fn there_is_a_row_for_each_target() {
     let small = "bench --no-salt --minions=2 --agents=6 --devices=3 --runs=3 --settle=0 tiers swarm branches proxy";
-    let table = table::draw(&rows(Flags::parse_from(small.split(' '))));
+    let table = table::draw(&rows(Flags::parse_from(small.split(' ')), &mut Vec::new()));
     let cells: Vec<Vec<_>> =
         table.lines().skip(2).map(|line| line.split('|').skip(1).map(str::trim).collect()).collect();
     let targets: Vec<_> = cells.iter().map(|row| row[4]).collect();

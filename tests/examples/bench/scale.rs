@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use sylvite_tests::{Commands, Fleet, Node, Process, Relay, retry};
 
 use crate::cases::{median, median_ms, ping};
+use crate::chart::Series;
 use crate::table::{Row, Target};
 use crate::{Size, floor};
 
@@ -36,12 +37,15 @@ struct Costs {
     ping_ms: f64,
     by_id_ms: f64,
     by_grain_ms: f64,
+    by_pattern_ms: f64,
     /// Of each of [`TIERS`].
     tiers: [Tier; 4],
     /// What the regions' masters have grown by, for each minion.
     idle_kib: f64,
     /// Both ways, for each return: above the syndics, and above the regions.
     link_bytes: [f64; 2],
+    /// Above the regions.
+    joining_bytes: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -51,13 +55,16 @@ struct Tier {
     idle_cpu_ms_a_second: f64,
 }
 
-pub fn rows(commands: &Commands, size: &Size) -> Vec<Row> {
+pub fn rows(commands: &Commands, size: &Size, curves: &mut Vec<Series>) -> Vec<Row> {
     let (count, tenth) = (size.fleet.get(), size.fleet.get().div_ceil(10));
     let (small, large) = (costs(commands, tenth, size), costs(commands, count, size));
-    let floor = floor::round_ms(&shares(count), size.runs.get());
+    let [floor, rested] = floor::round_ms(&shares(count), size.runs.get(), [Duration::ZERO, REST]);
+    let points = vec![(tenth, small.ping_ms), (count, large.ping_ms)];
+    curves.push(Series { name: "Sylvite, two tiers of syndics", color: "#047857", points });
     let memory = |it: &Costs| it.tiers[..3].iter().map(|it| it.mib).sum::<f64>();
     let mut rows = vec![
         Row::own(format!("The floor for {count}"), "ms", floor, Target::None),
+        Row::own("With the pings' rest between its rounds", "ms", rested, Target::None),
         Row::own(format!("Ping of {count}"), "ms", large.ping_ms, Target::AtMost((2.0 * floor).round().max(2000.0))),
         Row::own("Over the floor", "times", large.ping_ms / floor, Target::None),
         Row::own(format!("Ping of {tenth}"), "ms", small.ping_ms, Target::None),
@@ -65,10 +72,12 @@ pub fn rows(commands: &Commands, size: &Size) -> Vec<Row> {
         Row::own("Growth of all masters' memory", "times", memory(&large) / memory(&small), Target::AtMost(12.0)),
         Row::own("One minion by its id", "ms", large.by_id_ms, Target::AtMost(20.0)),
         Row::own("One by a grain", "ms", large.by_grain_ms, Target::AtMost(20.0)),
+        Row::own("One by a pattern for a grain", "ms", large.by_pattern_ms, Target::None),
         Row::own("Top master", "MiB", large.tiers[0].mib, Target::AtMost(500.0)),
         Row::own("A region's master, for each idle minion", "KiB", large.idle_kib, Target::AtMost(20.0)),
         Row::own("Link above a syndic, for each return", "B", large.link_bytes[0], Target::AtMost(20.0)),
         Row::own("Link above a region, for each return", "B", large.link_bytes[1], Target::AtMost(20.0)),
+        Row::own("The same, for each minion that joins", "B", large.joining_bytes, Target::None),
     ];
     for (count, costs) in [(tenth, &small), (count, &large)] {
         for (name, tier) in TIERS.iter().zip(costs.tiers) {
@@ -116,6 +125,8 @@ fn costs(commands: &Commands, count: usize, size: &Size) -> Costs {
         ping_ms: median(times),
         by_id_ms: median_ms(&tree.top, &one[0], one, size),
         by_grain_ms: median_ms(&tree.top, &format!("-G host:{}", one[0]), one, size),
+        by_pattern_ms: median_ms(&tree.top, &format!("-G 'fqdn:{}.*'", one[0]), one, size),
+        joining_bytes: before[1] as f64 / count as f64,
         tiers: std::array::from_fn(tier),
         idle_kib,
         link_bytes: [0, 1].map(|at| (after[at] - before[at]) as f64 / runs / count as f64),

@@ -15,6 +15,9 @@ const ROUND: Duration = Duration::from_secs(5);
 /// Every so many rounds, one link or the other is cut.
 const CUT_EVERY: usize = 6;
 
+/// A minion remembers this many jobs, and grows until it does.
+const LEDGER: usize = 1023;
+
 /// A growth by less than this share is noise.
 const LEVEL: f64 = 1.1;
 
@@ -26,6 +29,7 @@ pub fn rows(commands: &Commands, size: &Size) -> Vec<Row> {
     let lower = Relay::to(&*region);
     let (swarm, ids) = configured_swarm(&fleet, &region, &lower, AGENTS);
     warm_up(&top, &ids, size);
+    (0..LEDGER).for_each(|_| _ = top.run("salt '*' event.send soak/fill").ok());
 
     let (began, mut samples) = (Instant::now(), Vec::new());
     while began.elapsed().as_secs() < 60 * size.minutes.get() {
