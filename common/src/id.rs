@@ -2,23 +2,25 @@
 
 use std::borrow::Borrow;
 use std::fmt;
+use std::marker::PhantomData;
 use std::str::FromStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::{Error, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
+use smol_str::SmolStr;
 
-use crate::Value;
+use crate::{Value, hex};
 
 /// The id of a minion or a syndic. It is safe as a file name and on a terminal.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct MinionId(Arc<str>);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct MinionId(SmolStr);
 
 /// A job's id: the time in UTC as 20 digits, and `_suffix` unless a top master made it.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-pub struct Jid(Arc<str>);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Jid(SmolStr);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{shown:?} is not a valid {what}: {why}")]
@@ -80,7 +82,7 @@ impl Jid {
 
     /// The suffix of the jobs that a minion starts itself, which keeps it from taking another node's jid.
     pub fn suffix_of(minion: &MinionId) -> String {
-        Sha256::digest(minion.as_str())[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+        hex(&Sha256::digest(minion.as_str())[..6])
     }
 
     /// The same time, as a jid of that node's own.
@@ -134,15 +136,41 @@ macro_rules! text_id {
             }
         }
 
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.0)
+            }
+        }
+
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+                deserializer.deserialize_string(Parsing(PhantomData))
             }
         }
     )*};
 }
 
 text_id!(MinionId, Jid);
+
+/// Reads an id where it lies, with no copy in between.
+struct Parsing<T>(PhantomData<T>);
+
+impl<T: FromStr<Err = IdError>> Visitor<'_> for Parsing<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+
+    fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<T, E> {
+        let text = str::from_utf8(bytes).map_err(|_| E::invalid_value(Unexpected::Bytes(bytes), &self))?;
+        self.visit_str(text)
+    }
+}
 
 /// Names one store or one run of a minion. It is random, so it differs even between copies of one machine image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -42,6 +42,7 @@ pub(crate) struct Master {
     pub upward: Upward,
     pub sinks: Sinks,
     pub sightings: Sightings,
+    pub budget: crate::below::Budget,
     pub volumes: crate::metrics::Volumes,
     pub views: crate::views::Memory,
     /// It holds the master, so it is taken out when the term ends.
@@ -81,6 +82,7 @@ impl Master {
             first_rule: Default::default(),
             sinks,
             sightings: Sightings::default(),
+            budget: Default::default(),
             volumes: Default::default(),
             views: Default::default(),
             rollouts,
@@ -121,9 +123,12 @@ impl Master {
 
     /// Takes one entry from a node below.
     pub async fn take_entry(&self, peer: &Peer, entry: Entry) -> Result<(), LinkError> {
-        if let Some(jid) = entry.jid() {
-            self.recall(jid).await?;
-        }
+        let unknown = self.with(|core| match entry.jid().filter(|jid| !core.knows_job(jid)).cloned() {
+            Some(jid) => Ok(Some((jid, entry))),
+            None => core.handle_entry(peer, entry).map(|()| None),
+        });
+        let Some((jid, entry)) = unknown? else { return Ok(()) };
+        Box::pin(self.recall(&jid)).await?;
         self.with(|core| core.handle_entry(peer, entry))
     }
 
@@ -142,8 +147,13 @@ impl Master {
         Ok(is_known())
     }
 
-    pub async fn wait_for_room(&self) -> Result<(), LinkError> {
-        tokio::time::timeout(MAX_WAIT_FOR_DISK, self.journal.room()).await.map_err(|_| disk_is_behind())
+    /// For an entry of this size.
+    pub async fn wait_for_room(&self, size: usize) -> Result<(), LinkError> {
+        if self.journal.has_room(size) {
+            return Ok(());
+        }
+        let caught_up = tokio::time::timeout(MAX_WAIT_FOR_DISK, self.journal.durable(self.journal.head()));
+        Box::pin(caught_up).await.map_err(|_| disk_is_behind())
     }
 
     /// Records a job and sends it, and keeps its time. Returns `None` if it matches nobody.

@@ -69,13 +69,18 @@ impl Running {
 
     /// Runs the calls in order, and gives an outcome for each.
     pub async fn run(self: Arc<Self>) -> Vec<Outcome> {
+        self.run_as(false).await
+    }
+
+    /// `is_native` if none of the calls is to a module of the user's, which then need not be looked for.
+    pub async fn run_as(self: Arc<Self>, is_native: bool) -> Vec<Outcome> {
         let (place, mut outcomes, mut room) = (Place::new(&self), Vec::new(), MAX_RETURN);
         lock(&self.state).started = Some(Time::now());
         for call in &self.job.calls {
             let ran = tokio::select! {
                 biased;
                 () = self.ended.notified() => None,
-                outcome = self.call(&place, call), if self.ended_by().is_none() => Some(outcome),
+                outcome = self.call(&place, call, is_native), if self.ended_by().is_none() => Some(outcome),
             };
             let mut outcome = match (self.ended_by(), ran) {
                 (None, Some(outcome)) => outcome,
@@ -90,13 +95,14 @@ impl Running {
         outcomes
     }
 
-    async fn call(&self, place: &Place, call: &Call) -> Outcome {
+    async fn call(&self, place: &Place, call: &Call, is_native: bool) -> Outcome {
         if !is_whitelisted(&self.home.config.opts, &call.fun) {
             return Outcome::failure(1, format!("'{}' is not available.", call.fun));
         } else if let Some(why) = self.blackout(&call.fun).or_else(|| self.home.body.obstacle(&call.fun)) {
             return Outcome::failure(1, format!("ERROR executing '{}': {why}", call.fun));
         }
-        self.home.body.registry().call(place, call).await
+        let registry = self.home.body.registry();
+        if is_native { registry.call_native(place, call).await } else { Box::pin(registry.call(place, call)).await }
     }
 
     /// The pillar or a grain can shut a minion off from all but the functions that it names.

@@ -92,9 +92,11 @@ impl Writer {
                 let values = state.iter().map(|((table, name), body)| (table.name(), &**name, body.as_deref()));
                 self.database.commit(head, &self.rows, &Vec::from_iter(values))
             });
-        let mut queue = self.shared.queue();
         if result.is_ok() {
             self.rows = Vec::new();
+        }
+        let mut queue = self.shared.queue();
+        if result.is_ok() {
             queue.tail.handle_commit(head);
             self.shared.commits.handle_success(head, started.elapsed());
         } else {

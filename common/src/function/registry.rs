@@ -39,26 +39,17 @@ impl Registry {
 
     /// Runs a call. Every failure becomes the text and the retcode that a Salt minion returns for it.
     pub async fn call(&self, place: &dyn Capabilities, call: &Call) -> Outcome {
-        let native = self.get(&call.fun);
-        let (ran, custom) = match Self::try_custom(place, call, native.is_some()).await {
-            Ok(Some((doc, ran))) => (ran, Some(doc)),
-            Ok(None) => match native {
-                Some(function) => (function.call(place, call).await, None),
-                None => return self.unavailable(&call.fun),
-            },
-            Err(why) => return Outcome::failure(1, why.to_string()),
-        };
-        match ran {
-            Ok(reply) => {
-                let retcode = reply.final_retcode();
-                let out = reply.out.or_else(|| native.filter(|_| custom.is_none())?.out.map(String::from));
-                Outcome { value: Packed::new(&reply.value), retcode, failed: retcode != 0, out }
-            }
-            Err(error) => {
-                let doc = || custom.or_else(|| native.map(Function::doc)).unwrap_or_default();
-                Outcome::failure(1, error.returned(&call.fun, doc))
-            }
+        match Self::try_custom(place, call, self.get(&call.fun).is_some()).await {
+            Ok(Some((doc, ran))) => outcome(call, ran, None, || doc),
+            Ok(None) => self.call_native(place, call).await,
+            Err(why) => Outcome::failure(1, why.to_string()),
         }
+    }
+
+    /// Like [`Self::call`], where it is known that no module of the user's has the function.
+    pub async fn call_native(&self, place: &dyn Capabilities, call: &Call) -> Outcome {
+        let Some(function) = self.get(&call.fun) else { return self.unavailable(&call.fun) };
+        outcome(call, function.call(place, call).await, function.out, || function.doc())
     }
 
     /// Runs a call for a caller that handles errors itself.
@@ -135,6 +126,16 @@ impl Functions for Registry {
 
     fn try_call<'a>(&'a self, place: &'a dyn Capabilities, call: &'a Call) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(self.try_call(place, call))
+    }
+}
+
+fn outcome(call: &Call, ran: Result<Reply>, out: Option<&str>, doc: impl FnOnce() -> String) -> Outcome {
+    match ran {
+        Ok(reply) => {
+            let (retcode, value) = (reply.final_retcode(), Packed::new(&reply.value));
+            Outcome { value, retcode, failed: retcode != 0, out: reply.out.or_else(|| out.map(String::from)) }
+        }
+        Err(error) => Outcome::failure(1, error.returned(&call.fun, doc)),
     }
 }
 

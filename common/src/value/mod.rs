@@ -1,5 +1,6 @@
 //! The data that arguments, returns, grains and events are made of.
 
+mod bounded;
 mod de;
 mod merging;
 mod packed;
@@ -9,6 +10,7 @@ mod serialize;
 
 use std::hash::{Hash, Hasher};
 
+pub use bounded::bounded;
 pub use de::{FromValueError, from_value, nearest};
 pub use merging::Strategy;
 pub use packed::{PackError, Packed, pack_salt, unpack_salt};

@@ -1,11 +1,13 @@
 //! A [`Value`] as MessagePack.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
 use rmp::Marker;
 use rmp::encode::{self, ByteBuf};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{MAX_DEPTH, Map, Value};
+use super::{MASK, MAX_DEPTH, Map, Value};
 
 /// The MessagePack extension type that wraps a secret.
 const SECRET: i8 = 83;
@@ -50,11 +52,22 @@ pub fn pack_salt(value: &Value) -> Vec<u8> {
     writer.out.into_vec()
 }
 
+/// How many items the lists and maps of the first value hold, without recursion. The bytes of a secret each count as one.
+pub(super) fn items(bytes: &[u8]) -> Result<usize, PackError> {
+    let (mut reader, mut all, mut unread) = (Reader::new(bytes, false), 0_usize, 1_usize);
+    while unread > 0 {
+        let (inner, hidden) = reader.skip()?;
+        (all, unread) = (all.saturating_add(inner + hidden), (unread - 1).saturating_add(inner));
+    }
+    Ok(all)
+}
+
 impl Packed {
     pub fn new(value: &Value) -> Self {
         let mut writer = Writer::default();
         writer.value(value, 0);
-        Self { bytes: writer.out.into_vec().into(), has_secret: writer.has_secret }
+        let bytes = writer.out.into_vec();
+        Self { bytes: single(&bytes).unwrap_or_else(|| bytes.into_boxed_slice().into()), has_secret: writer.has_secret }
     }
 
     /// Checks bytes from a peer without building the value.
@@ -70,8 +83,24 @@ impl Packed {
         Reader::new(&self.bytes, true).whole(0).unwrap_or_default()
     }
 
+    /// It is not unpacked for this, which could take many times its size.
     pub fn masked(&self) -> Self {
-        if self.has_secret { Self::new(&self.unpack().masked()) } else { self.clone() }
+        if !self.has_secret {
+            return self.clone();
+        }
+        let (mut reader, mut writer, mut rest) = (Reader::new(&self.bytes, false), Writer::default(), &*self.bytes);
+        while let Ok((_, hidden)) = reader.skip() {
+            match hidden {
+                0 => writer.out.as_mut_vec().extend_from_slice(&rest[..rest.len() - reader.rest.len()]),
+                _ => writer.text(MASK),
+            }
+            rest = reader.rest;
+        }
+        Self { bytes: writer.out.into_vec().into_boxed_slice().into(), has_secret: false }
+    }
+
+    pub(super) fn items(&self) -> usize {
+        items(&self.bytes).unwrap_or(usize::MAX)
     }
 
     pub fn size(&self) -> usize {
@@ -93,8 +122,29 @@ impl Serialize for Packed {
 
 impl<'de> Deserialize<'de> for Packed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(Bytes::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        Self::parse(deserializer.deserialize_byte_buf(Copying)?).map_err(serde::de::Error::custom)
     }
+}
+
+struct Copying;
+
+impl serde::de::Visitor<'_> for Copying {
+    type Value = Bytes;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("bytes")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Bytes, E> {
+        Ok(single(bytes).unwrap_or_else(|| Bytes::copy_from_slice(bytes)))
+    }
+}
+
+/// Most returns are `True`, `None` or a small number, and those need no memory of their own.
+fn single(bytes: &[u8]) -> Option<Bytes> {
+    static ALL: LazyLock<[u8; 256]> = LazyLock::new(|| std::array::from_fn(|byte| byte as u8));
+    let [byte] = *bytes else { return None };
+    Some(Bytes::from_static(std::slice::from_ref(&ALL[usize::from(byte)])))
 }
 
 /// Writing to memory cannot fail, which is why the results of `rmp` are dropped here.
@@ -201,6 +251,24 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Passes a marker and its bytes. Returns how many items it announces, and the size of its secret if it is one.
+    fn skip(&mut self) -> Result<(usize, usize), PackError> {
+        use Marker::*;
+        let marker = Marker::from_u8(self.array::<1>()?[0]);
+        let len = self.length(marker)?;
+        let (skipped, inner, hidden) = match marker {
+            FixArray(_) | Array16 | Array32 => (0, len, 0),
+            FixMap(_) | Map16 | Map32 => (0, len.saturating_mul(2), 0),
+            U8 | I8 => (1, 0, 0),
+            U16 | I16 => (2, 0, 0),
+            U32 | I32 | F32 => (4, 0, 0),
+            U64 | I64 | F64 => (8, 0, 0),
+            FixExt1 | FixExt2 | FixExt4 | FixExt8 | FixExt16 | Ext8 | Ext16 | Ext32 => (len.saturating_add(1), 0, len),
+            _ => (len, 0, 0),
+        };
+        self.take(skipped).map(|_| (inner, hidden))
+    }
+
     /// The number of bytes or items that follow a marker; 0 for a marker that has no length.
     fn length(&mut self, marker: Marker) -> Result<usize, PackError> {
         use Marker::*;
@@ -229,9 +297,14 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Salt's lengths have not been checked yet, and five bytes can announce millions of items.
+    fn room_for(&self, len: usize) -> usize {
+        if self.salt_items.is_some() { len.min(64) } else { len }
+    }
+
     fn list(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
         self.count(len)?;
-        let mut items = Vec::with_capacity(if self.build { len } else { 0 });
+        let mut items = Vec::with_capacity(if self.build { self.room_for(len) } else { 0 });
         for _ in 0..len {
             let item = self.value(depth)?;
             if self.build {
@@ -244,7 +317,7 @@ impl<'a> Reader<'a> {
     fn map(&mut self, len: usize, depth: usize) -> Result<Value, PackError> {
         // An empty map takes memory of its own.
         self.count(len.saturating_add(1).saturating_mul(2))?;
-        let mut map = self.build.then(|| Map::with_capacity(len));
+        let mut map = self.build.then(|| Map::with_capacity(self.room_for(len)));
         for _ in 0..len {
             let (key, item) = (self.value(depth)?, self.value(depth)?);
             if let Some(map) = &mut map {
@@ -294,6 +367,13 @@ mod tests {
         let packed = Packed::parse(Packed::new(&vec![Value::secret("hunter2")].into()).bytes).unwrap();
         assert_eq!(packed.masked().unpack(), vec!["**********"].into());
         assert!(!format!("{packed:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn masking_the_bytes_is_masking_the_value() {
+        let secrets = vec![Value::secret(()), 300.into(), Value::secret(vec![Value::secret("x".repeat(300))])];
+        let value = Value::from(map! { "a" => secrets, Value::secret("key") => 0.5, 7 => Value::Bytes(vec![0xd4]) });
+        assert_eq!(Packed::new(&value).masked(), Packed::new(&value.masked()));
     }
 
     #[test]

@@ -31,7 +31,7 @@ impl<'de> Deserialize<'de> for Value {
         if deserializer.is_human_readable() {
             deserializer.deserialize_any(AnyValue)
         } else {
-            Ok(Packed::deserialize(deserializer)?.unpack())
+            super::bounded::unpack(&Packed::deserialize(deserializer)?).map_err(de::Error::custom)
         }
     }
 }

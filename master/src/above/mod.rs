@@ -19,8 +19,9 @@ use sylvite_common::job::Job;
 use sylvite_common::{Jid, MinionId};
 use sylvite_store::Journal;
 use sylvite_topology::Selection;
-use sylvite_transport::link::{Down, Incoming, Link, LinkError, Side, Terms, Time, Up};
+use sylvite_transport::link::{Down, Incoming, Link, LinkError, Side, Terms, Time, Up, encode_message};
 use tokio::net::UnixStream;
+use tokio::task::JoinSet;
 
 use crate::core::{Core, Upper};
 use crate::files::Asked;
@@ -83,8 +84,11 @@ impl<'a> Uplink<'a> {
 
     /// Returns without an error when another uplink has taken this one's place.
     async fn serve(&mut self) -> Result<(), LinkError> {
-        let mut send_at = None;
+        let (mut send_at, mut encoding) = (None, JoinSet::new());
         loop {
+            if let Some((seq, message)) = self.rounds.large.pop_front_if(|_| encoding.is_empty()) {
+                encoding.spawn_blocking(move || (seq, encode_message(&message)));
+            }
             let can_send = self.link.queued_in_order() < BATCH_BYTES;
             if !can_send {
                 self.link.report_drain();
@@ -100,6 +104,10 @@ impl<'a> Uplink<'a> {
                     if !self.rounds.send(self.master, &mut self.link).await? {
                         return Ok(());
                     }
+                }
+                Some(encoded) = encoding.join_next() => {
+                    let (seq, encoded) = encoded.map_err(std::io::Error::other)?;
+                    self.rounds.send_large(&mut self.link, seq, encoded);
                 }
                 Some(request) = self.files.next() => self.link.send(&request)?,
                 Some(errand) = self.errands.next(), if can_send => {

@@ -1,5 +1,6 @@
 //! What a region says to one master above, and in what order. It has no socket and no clock.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -46,6 +47,8 @@ pub(crate) struct Rounds {
     /// What is said in passing, ahead of the journal.
     pub sink: Sink<Up>,
     pub inbox: Inbox<Up>,
+    /// Deliveries that take long to encode, each with its number. They come back to [`Self::send_large`].
+    pub large: VecDeque<(Seq, Up)>,
     feed: Feed,
     express: Express,
     census_complete: bool,
@@ -65,7 +68,7 @@ impl Rounds {
         let (number, cursor) = tier.step(|core| core.attach_uplink(&hurry, upper, above))?;
         hurry.notify_one();
         let (feed, express) = (Feed::new(cursor, events), Express::new(tier.journal().head()));
-        Ok(Self { number, hurry, sink, inbox, feed, express, census_complete: false })
+        Ok(Self { number, hurry, sink, inbox, large: VecDeque::new(), feed, express, census_complete: false })
     }
 
     /// A round has something to send when the journal has grown past this.
@@ -103,11 +106,10 @@ impl Rounds {
             let (records, read) = read.map_err(std::io::Error::other)?;
             for (delivery, is_loose) in self.feed.handle_records(&records, read, &share) {
                 let (seq, message) = (delivery.seq, Up::Deliver(delivery));
-                let sent = if is_loose { link.send_loose(&message, Bytes::new()) } else { link.send(&message) };
-                // What no link can carry must not hold up all that comes after it.
-                if let Err(error) = sent {
-                    tracing::error!("part of the journal stays in this region: {error}");
-                    self.feed.handle_ack(seq);
+                if is_loose {
+                    self.large.push_back((seq, message));
+                } else {
+                    self.skip_if_failed(seq, link.send(&message));
                 }
             }
             self.save_cursor(tier);
@@ -116,6 +118,18 @@ impl Rounds {
             }
         }
         self.send_express(tier, link, head).await.map(|()| true)
+    }
+
+    pub fn send_large(&mut self, link: &mut Session, seq: Seq, encoded: Result<Vec<u8>, LinkError>) {
+        self.skip_if_failed(seq, encoded.and_then(|bytes| link.send_encoded(bytes, Bytes::new())));
+    }
+
+    /// What no link can carry must not hold up all that comes after it.
+    fn skip_if_failed(&mut self, seq: Seq, sent: Result<(), LinkError>) {
+        if let Err(error) = sent {
+            tracing::error!("part of the journal stays in this region: {error}");
+            self.feed.handle_ack(seq);
+        }
     }
 
     /// While the feed is behind, the results of the jobs that came on this link go ahead of it.

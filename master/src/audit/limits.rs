@@ -44,7 +44,7 @@ fn the_arguments_in_a_record() {
         let job = Job::new(Jid::generate(None), Target::Glob("*".into()), calls(n), "root").into();
         let entry = Entry::Job(JobEntry { job, origin: Origin::Here, minions: Vec::new(), syndics: Vec::new() });
         let mut facts = Vec::new();
-        records::of_entry(&Record { seq: 1, time: Default::default(), entry }, &shared(), &mut facts);
+        records::of_journal(&[Record { seq: 1, time: Default::default(), entry }.into()], &shared(), &mut facts);
         is_whole(&facts[0].fields)
     });
 }

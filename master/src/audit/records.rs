@@ -1,5 +1,7 @@
 //! What the trail says of calls, and of the journal's entries.
 
+use std::sync::Arc;
+
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::event::Event;
 use sylvite_common::function::Registry;
@@ -77,8 +79,21 @@ fn cut(value: Value, most: usize) -> Value {
     map! { "start" => start, "bytes" => text.len(), "sha256" => sha256(text.as_bytes()) }.into()
 }
 
-/// Adds what the entry calls for, which is nothing for most events.
-pub(super) fn of_entry(record: &Record, shared: &Shared, facts: &mut Vec<Fact>) {
+/// Adds what the entries call for, which is nothing for most events.
+pub(super) fn of_journal(records: &[Arc<Record>], shared: &Shared, facts: &mut Vec<Fact>) {
+    let is_alike = |a: &Arc<Record>, b: &Arc<Record>| {
+        !returns_of(a).is_empty() && !returns_of(b).is_empty() && a.entry.jid() == b.entry.jid()
+    };
+    records.chunk_by(is_alike).for_each(|run| of_run(run, shared, facts));
+}
+
+fn returns_of(record: &Arc<Record>) -> &[Return] {
+    if let Entry::Returns { returns, .. } = &record.entry { returns } else { &[] }
+}
+
+/// Of one entry, or of several with returns of one job.
+fn of_run(run: &[Arc<Record>], shared: &Shared, facts: &mut Vec<Fact>) {
+    let Some(record) = run.last() else { return };
     let results = |jid: &Jid, outcome: &str, ids: Vec<&MinionId>| -> Vec<_> {
         let per_record = (MAX_IDS / (4 + ids.iter().map(|id| id.as_str().len()).max().unwrap_or(0))).max(1);
         let fields = |ids: &[&MinionId]| map! { "jid" => jid, outcome => ids.iter().copied().collect::<Value>() };
@@ -86,11 +101,10 @@ pub(super) fn of_entry(record: &Record, shared: &Shared, facts: &mut Vec<Fact>) 
     };
     let all = match &record.entry {
         Entry::Job(entry) => vec![("job", job(entry, shared))],
-        Entry::Returns { jid, returns } => {
-            let is_good = |it: &&Return| it.outcomes.iter().all(|it| !it.failed && it.retcode == 0);
-            let (good, bad): (Vec<_>, Vec<_>) = returns.iter().partition(is_good);
+        Entry::Returns { jid, .. } => {
+            let (bad, good): (Vec<_>, Vec<_>) = run.iter().flat_map(returns_of).partition(|it| it.has_failed());
             let of = |outcome, all: Vec<&Return>| results(jid, outcome, all.iter().map(|it| &it.id).collect());
-            [of("succeeded", good), of("failed", bad)].concat()
+            of("succeeded", good).into_iter().chain(of("failed", bad)).collect()
         }
         Entry::Missing { jid, ids, why } => {
             let mut all = results(jid, "missing", ids.iter().collect());

@@ -121,7 +121,7 @@ impl Keeper {
             self.write(false).await?;
             let read = journal.read(self.read, upto, 1 << 20).await.map_err(|why| why.to_string());
             let (records, cursor) = read.inspect_err(|why| self.report(Some(why)))?;
-            records.iter().for_each(|record| records::of_entry(record, &self.shared, &mut self.facts));
+            records::of_journal(&records, &self.shared, &mut self.facts);
             self.read = cursor;
         }
         if is_urgent || self.counting_since.elapsed() >= COUNTED_FOR {

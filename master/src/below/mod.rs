@@ -1,6 +1,7 @@
 //! Links from the nodes below: from a stranger's connection to a session.
 
 mod admit;
+mod budget;
 mod door;
 mod grains;
 #[cfg(test)]
@@ -10,4 +11,5 @@ mod lobby;
 mod serve;
 mod throttle;
 
+pub(crate) use budget::Budget;
 pub(crate) use door::Door;

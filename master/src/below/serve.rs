@@ -4,20 +4,22 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::grains::{Named, nil};
-use super::throttle::Throttle;
-use crate::errands::Errands;
 use bytes::Bytes;
 use sylvite_common::Packed;
 use sylvite_common::capability::{BoxFuture, Environments};
+use sylvite_common::entry::Entry;
 use sylvite_transport::link::{Acceptor, Digest, Digests, Omitted, Receipts, Role, Side, Terms, Time, Up};
-use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Incoming, Link, LinkError};
-use tokio::sync::{mpsc, oneshot};
+use sylvite_transport::link::{Answer, Delivery, Dispatch, Down, Greeting, Hello, Inbound, Link, LinkError, Unread};
+use tokio::sync::oneshot;
 
 use super::admit::Stranger;
+use super::budget::{Loan, STEP};
+use super::grains::{Named, nil};
+use super::throttle::Throttle;
 use crate::above::Tier;
-use crate::core::{Ask, Order, Peer, unpack_grains};
+use crate::core::{Ask, Order, Orders, Peer, unpack_grains};
 use crate::doctor::Kind;
+use crate::errands::Errands;
 use crate::files::{Desk, Patron};
 use crate::master::{Attached, MAX_WAIT_FOR_DISK, Master, disk_is_behind};
 
@@ -30,13 +32,13 @@ const MAX_OWED: usize = 4096;
 /// With this many requests for a pillar unanswered, a link is not read.
 const MAX_PILLARS: usize = 16;
 
-pub(super) async fn run(
-    master: Arc<Master>,
-    stranger: Box<Stranger>,
-    terms: Terms,
-    peer: Peer,
-    orders: mpsc::UnboundedReceiver<Order>,
-) {
+/// With this many large messages waiting for the journal, a link is not read. The budget misses those just over a step.
+const MAX_LARGE: usize = 16;
+
+/// In the lists and maps of one message.
+const MAX_ITEMS: usize = 4 << 20;
+
+pub(super) async fn run(master: Arc<Master>, stranger: Box<Stranger>, terms: Terms, peer: Peer, orders: Orders) {
     let (session, from) = (Attached { master, peer }, stranger.from.clone());
     let (id, role) = (session.peer.id(), session.peer.role());
     let how = if Acceptor::has_resumed(&stranger.stream) { ", by a ticket" } else { "" };
@@ -65,7 +67,7 @@ struct Served<'a> {
     /// On a metered link.
     named: Option<Named>,
     /// Until the node's start has been announced.
-    hello: Option<Hello>,
+    hello: Option<Box<Hello>>,
     asked: HashMap<u64, oneshot::Sender<(Answer, Option<Duration>)>>,
     questions: u64,
     desk: Desk,
@@ -73,6 +75,9 @@ struct Served<'a> {
     throttle: Throttle,
     /// Compiled one at a time, while the link goes on: one may wait for a command, a server or the master above.
     pillars: VecDeque<BoxFuture<'a, Result<Down, LinkError>>>,
+    loan: Loan<'a>,
+    /// Decoded on another thread, and kept until the journal has room, while the link goes on.
+    large: VecDeque<BoxFuture<'a, Result<Up, LinkError>>>,
 }
 
 impl<'a> Served<'a> {
@@ -87,17 +92,19 @@ impl<'a> Served<'a> {
             receipts: Receipts::default(),
             has_other_masters: hello.has_others,
             named: terms.metered.then(Named::default),
-            hello: Some(hello),
+            hello: Some(Box::new(hello)),
             asked: HashMap::new(),
             questions: 0,
             desk: Desk::default(),
             errands: Errands::default(),
             throttle: Throttle::default(),
             pillars: VecDeque::new(),
+            loan: Loan::default(),
+            large: VecDeque::new(),
         }))
     }
 
-    async fn serve(&mut self, mut orders: mpsc::UnboundedReceiver<Order>) -> Result<(), LinkError> {
+    async fn serve(&mut self, orders: Orders) -> Result<(), LinkError> {
         loop {
             let (journal, due) = (&self.master.journal, self.receipts.poll_timeout());
             let committed = async {
@@ -107,15 +114,15 @@ impl<'a> Served<'a> {
                 }
                 journal.durable(seq).await;
             };
-            let may_read =
-                self.receipts.owed() < MAX_OWED && self.pillars.len() < MAX_PILLARS && self.throttle.has_room();
-            let compiled = async {
-                let Some(pillar) = self.pillars.front_mut() else { return std::future::pending().await };
-                pillar.await
-            };
+            let may_read = self.receipts.owed() < MAX_OWED
+                && self.pillars.len() < MAX_PILLARS
+                && self.large.len() < MAX_LARGE
+                && self.throttle.has_room();
+            self.link.set_room(self.loan.room());
+            let is_cramped = self.link.is_cramped();
             tokio::select! {
                 biased;
-                order = orders.recv() => match order {
+                order = orders.next() => match order {
                     Some(order) => self.obey(order)?,
                     None => return Ok(()),
                 },
@@ -125,18 +132,16 @@ impl<'a> Served<'a> {
                     Box::pin(self.take(delivery)).await?;
                     self.throttle.pause(self.pause());
                 }
-                pillar = compiled => {
-                    self.pillars.pop_front();
-                    self.pillars.shrink_to_fit();
-                    self.link.send(&pillar?)?;
-                }
+                pillar = first_of(&mut self.pillars) => self.link.send(&pillar?)?,
+                message = first_of(&mut self.large) => Box::pin(self.handle(message?)).await?,
+                widened = self.loan.widen(&self.master.budget, is_cramped) => widened?,
                 () = committed => self.acknowledge()?,
-                () = async { tokio::time::sleep(MAX_WAIT_FOR_DISK).await }, if self.receipts.owed() >= MAX_OWED => {
+                () = async { Box::pin(tokio::time::sleep(MAX_WAIT_FOR_DISK)).await }, if self.receipts.owed() >= MAX_OWED => {
                     return Err(disk_is_behind());
                 }
-                incoming = self.link.next(), if may_read => {
-                    if let Incoming::Message(message, _) = incoming? {
-                        self.handle(message).await?;
+                unread = self.link.next_unread(), if may_read => {
+                    if let Some(message) = unread?.and_then(|it| self.decode(it)) {
+                        self.handle(message?).await?;
                     }
                 }
             }
@@ -144,6 +149,27 @@ impl<'a> Served<'a> {
                 return Err(LinkError::Congested);
             }
         }
+    }
+
+    /// `None` for one that joins the large.
+    fn decode(&mut self, unread: Unread) -> Option<Result<Up, LinkError>> {
+        let (master, size, loan) = (self.master, unread.size(), self.loan.split(self.link.held()));
+        let items = if self.peer.role() == Role::Syndic { 4 * MAX_ITEMS } else { MAX_ITEMS };
+        if size <= STEP || !unread.is_loose {
+            return Some(unread.decode(items));
+        }
+        self.large.push_back(Box::pin(async move {
+            let mut message =
+                tokio::task::spawn_blocking(move || unread.decode(items)).await.map_err(std::io::Error::other)??;
+            if let Up::Deliver(delivery) = &mut message {
+                // Its sender is glad of the memory.
+                delivery.urgent = true;
+                master.wait_for_room(size).await?;
+            }
+            drop(loan);
+            Ok(message)
+        }));
+        None
     }
 
     fn obey(&mut self, order: Order) -> Result<(), LinkError> {
@@ -174,10 +200,10 @@ impl<'a> Served<'a> {
     }
 
     async fn take(&mut self, Delivery { seq, entries, urgent }: Delivery) -> Result<(), LinkError> {
-        if self.has_other_masters && self.master.is_stray(self.peer, &entries).await? {
+        if self.has_other_masters && Box::pin(self.master.is_stray(self.peer, &entries)).await? {
             return self.link.send(&Down::Disown(seq));
         }
-        self.master.wait_for_room().await?;
+        self.master.wait_for_room(entries.iter().map(Entry::size).max().unwrap_or(0)).await?;
         for entry in entries {
             self.master.take_entry(self.peer, entry).await?;
         }
@@ -253,4 +279,13 @@ impl<'a> Served<'a> {
             }
         }
     }
+}
+
+/// Takes the result of the first, whenever there is one. Safe to cancel.
+async fn first_of<T>(queue: &mut VecDeque<BoxFuture<'_, T>>) -> T {
+    let Some(first) = queue.front_mut() else { return std::future::pending().await };
+    let result = first.await;
+    queue.pop_front();
+    queue.shrink_to_fit();
+    result
 }

@@ -116,7 +116,7 @@ impl Classic {
         load: &Value,
         returns: Vec<Return>,
     ) -> Result<(), LinkError> {
-        self.master.wait_for_room().await?;
+        self.master.wait_for_room(returns.iter().map(Return::size).sum()).await?;
         let jid = match jid {
             Some(jid) if self.master.recall(&jid).await? => jid,
             _ => {
@@ -136,7 +136,7 @@ impl Classic {
 
     async fn take_events(&self, who: &Verified, load: &Value) -> Result<(), LinkError> {
         let (id, tag) = (who.id(), text_of(load, "tag").unwrap_or_default());
-        self.master.wait_for_room().await?;
+        self.master.wait_for_room(0).await?;
         let listed = load.get("events").and_then(Value::as_list);
         if let Some(events) = listed.filter(|_| text_of(load, "pretag") == Some(&format!("syndic/{id}"))) {
             return self.take_syndic_events(who, events);

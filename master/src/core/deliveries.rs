@@ -80,8 +80,14 @@ impl Core {
             (None, Some(closed)) => (&mut closed.tracker, closed.calls),
             (None, None) => return tracing::info!("{} returned for {jid}, which is unknown or expired", peer.id()),
         };
-        let (mut awaited, mut late, mut refused) = (Vec::new(), Vec::new(), None);
+        let (mut awaited, mut late, mut refused) = (Vec::with_capacity(returns.len()), Vec::new(), None);
         for it in returns {
+            if (peer.role() == Role::Syndic || (peer.role() == Role::Minion && it.id == *peer.id()))
+                && tracker.take_awaited(peer.sender(), &it.id)
+            {
+                awaited.push(fitted(it, calls));
+                continue;
+            }
             let is_own = match peer.role() {
                 Role::Minion | Role::Caller => it.id == *peer.id(),
                 Role::Syndic => {
@@ -125,8 +131,8 @@ impl Core {
         if job.jid.suffix() != Some(&Jid::suffix_of(id)) {
             return tracing::warn!("refused job {} from {id}: the jid is not one of its own", job.jid);
         }
-        let job =
-            Job { target: Target::Glob(id.to_string()), user: format!("minion:{id}"), cause: None, ..job.clone() };
+        let (target, user) = (Target::Glob(id.to_string()), format!("minion:{id}"));
+        let job = Job { target, user, cause: None, via: None, limits: None, hold: None, series: None, ..job.clone() };
         let (job, minions) = (Arc::new(job), vec![id.clone()]);
         self.record(JobEntry { job, origin: Origin::Minion, minions, syndics: Vec::new() });
     }
@@ -232,4 +238,23 @@ fn fitted(mut it: Return, calls: usize) -> Return {
     it.outcomes.resize_with(calls, || Outcome::failure(1, "The minion gave no result for this function."));
     it.outcomes.iter_mut().for_each(|outcome| _ = outcome.out.take_if(|name| name.len() > 64));
     it
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::job::{Call, Via};
+
+    use super::*;
+    use crate::limits::Bench;
+
+    #[test]
+    fn a_minion_is_not_believed_about_how_its_job_came_in() {
+        let (bench, id) = (Bench::start(), "m1".parse().unwrap());
+        let jid = Jid::generate(Some(&Jid::suffix_of(&id)));
+        let own = Job::new(jid, Target::Glob("m1".into()), vec![Call::new("test.ping")], "minion:m1");
+        let via = Some(Box::new(Via { eauth: "pam".into(), from: "local:ann".into(), by_runner: false }));
+        bench.master.with(|core| core.take_call(&id, &Job { via, ..own.clone() }));
+        let record = bench.runtime.block_on(bench.master.journal.job(&own.jid)).unwrap().unwrap();
+        assert!(matches!(record.entry, Entry::Job(entry) if *entry.job == own));
+    }
 }

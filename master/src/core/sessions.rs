@@ -12,8 +12,9 @@ use sylvite_topology::{KeyMark, Sender};
 use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{Answer, Dispatch, Down, Hello, Question, Refusal, Role, Sibling};
 use sylvite_transport::local::Gap;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
+use super::orders::{Mailbox, Orders, mailbox};
 use super::{Bulletin, Core, Mark};
 use crate::events;
 use crate::keys::Verified;
@@ -59,7 +60,7 @@ struct Session {
     /// Whose key it was opened with: the node's own, or for a device its proxy's.
     key_of: MinionId,
     /// `None` for a peer that hears only the broadcast.
-    mailbox: Option<mpsc::UnboundedSender<Order>>,
+    mailbox: Option<Mailbox>,
     /// Its peer can follow this master to a new key.
     follows: bool,
     /// Its peer knows the questions `examine` and `retell`.
@@ -193,8 +194,8 @@ impl Core {
     }
 
     /// Starts the session of a link. It takes the place of any other of the same id and role.
-    pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, mpsc::UnboundedReceiver<Order>), Refusal> {
-        let (mailbox, orders) = mpsc::unbounded_channel();
+    pub fn attach(&mut self, who: &Verified, hello: &Hello) -> Result<(Peer, Orders), Refusal> {
+        let (mailbox, orders) = mailbox();
         let peer = self.start_session(who, hello.role, Some((hello, mailbox)))?;
         self.remember_link(who.id(), hello.role);
         Ok((peer, orders))
@@ -224,12 +225,7 @@ impl Core {
         self.broadcast_peer(id, role).inspect(|peer| self.detach(peer));
     }
 
-    fn start_session(
-        &mut self,
-        who: &Verified,
-        role: Role,
-        link: Option<(&Hello, mpsc::UnboundedSender<Order>)>,
-    ) -> Result<Peer, Refusal> {
+    fn start_session(&mut self, who: &Verified, role: Role, link: Option<(&Hello, Mailbox)>) -> Result<Peer, Refusal> {
         let (hello, mailbox) = link.unzip();
         let id = self.speaks_for(who, role, hello.and_then(|it| it.device.as_ref()))?;
         let (follows, sibling) = hello.map_or((false, None), |it| (it.follows, it.sibling.clone()));

@@ -21,6 +21,7 @@ use crate::survey;
 
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 const MAX_HOOK_PATH: usize = 1024;
+const LARGE_RETURN: usize = 1 << 20;
 
 pub(super) async fn handle(
     master: &Arc<Master>,
@@ -150,7 +151,12 @@ async fn follow(
             progress = run.next() => progress.map_err(Refused)?,
         };
         let is_last = progress == Progress::Done;
-        socket.send(&Reply::Job(progress)).await?;
+        match &progress {
+            Progress::Returns(all) if all.iter().any(|it| it.size() > LARGE_RETURN) => {
+                socket.send_large(Reply::Job(progress)).await?;
+            }
+            _ => socket.send(&Reply::Job(progress)).await?,
+        }
         if is_last {
             return Ok(());
         }

@@ -1,6 +1,6 @@
 //! In place of the task of the link above, and of the syndic that passes its frames on.
 
-use sylvite_transport::link::{Down, LinkError, Session, Side, Terms, Time};
+use sylvite_transport::link::{Down, LinkError, Session, Side, Terms, Time, encode_message};
 
 use super::{Bare, Rig, Sabotage, at_once, has_rung, transmit};
 use crate::above::{Rounds, Tier};
@@ -60,6 +60,9 @@ impl Rig {
             if has_work && self.dice.runs() {
                 _ = at_once(rounds.hurry.notified());
                 at_once(rounds.send(&self.bare, session))??.then_some(()).ok_or(LinkError::Closed)?;
+            }
+            while let Some((seq, message)) = rounds.large.pop_front() {
+                rounds.send_large(session, seq, encode_message(&message));
             }
             while let Some(message) = rounds.inbox.try_next() {
                 rounds.pass(&self.bare, session, &message)?;

@@ -1,29 +1,29 @@
 //! In place of the task of a link below.
 
+use std::task::{Poll, Waker};
+
 use sylvite_common::entry::Entry;
 use sylvite_transport::keys::PublicKey;
 use sylvite_transport::link::{
     Delivery, Dispatch, Down, Hello, LinkError, Receipts, Role, Session, Side, Terms, Time, Up,
 };
-use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::sync::mpsc::error::TryRecvError;
 
 use super::{Bare, Rig, Sabotage, at_once, transmit};
 use crate::above::Tier;
-use crate::core::{Order, Peer};
+use crate::core::{Order, Orders, Peer};
 use crate::keys::Verified;
 
 pub(super) struct Served {
     pub peer: Peer,
     session: Session,
-    orders: UnboundedReceiver<Order>,
+    orders: Orders,
     receipts: Receipts,
     has_other_masters: bool,
 }
 
 impl Served {
     pub fn has_orders(&self) -> bool {
-        !self.orders.is_empty() || self.orders.is_closed()
+        self.orders.is_ready()
     }
 
     pub fn poll_timeout(&self, now: Time, committed: u64) -> Time {
@@ -107,10 +107,10 @@ impl Rig {
         let is_hasty = self.sabotage == Some(Sabotage::EarlyAcknowledgement);
         let stored = if is_hasty { journal.head() } else { journal.committed() };
         while served.has_orders() && self.dice.runs() {
-            match served.orders.try_recv() {
-                Ok(order) => served.acknowledge(stored).and_then(|()| served.obey(order))?,
-                Err(TryRecvError::Empty) => break,
-                Err(TryRecvError::Disconnected) => return Err(LinkError::Closed),
+            match served.orders.poll(Waker::noop()) {
+                Poll::Ready(Some(order)) => served.acknowledge(stored).and_then(|()| served.obey(order))?,
+                Poll::Pending => break,
+                Poll::Ready(None) => return Err(LinkError::Closed),
             }
         }
         if served.receipts.poll_timeout().is_some_and(|(at, _)| at <= now) {

@@ -106,7 +106,7 @@ impl Agent {
         }
         self.recent.push_back(job.jid.clone());
         let running = Running::sent_by(Sender::Master(Some(master)), job, &self.home);
-        let mut run = Box::pin(running.clone().run());
+        let mut run = Box::pin(running.clone().run_as(true));
         match run.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(outcomes) => self.report(&running, outcomes),
             Poll::Pending => self.spawn(running, run),

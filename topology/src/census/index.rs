@@ -47,7 +47,7 @@ impl Indexed {
     fn entries_of(&self, id: &MinionId, member: &Member) -> Vec<(u64, Option<MinionId>)> {
         let mut words = Vec::new();
         for (_, value) in member.grains.iter().flat_map(|it| it.iter()).filter(|it| Clue::may_be(&self.grain, it.0)) {
-            Clue::each_word(value, &mut |word| words.push(self.hasher.hash_one(word)));
+            Clue::each_word(&value.unpack(), &mut |word| words.push(self.hasher.hash_one(word)));
         }
         let words = if words.len() > MAX_WORDS { vec![ANY_WORD] } else { words };
         words.into_iter().map(|word| (word, Some(id.clone()))).collect()

@@ -4,7 +4,7 @@
 mod tests;
 
 use std::collections::hash_map::Entry as Slot;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use sylvite_common::MinionId;
 use sylvite_common::entry::{Entry, JobEntry};
@@ -31,6 +31,8 @@ pub struct Tracker {
 struct Expected {
     region: Option<MinionId>,
     state: State,
+    /// Its syndic has said that it expects it.
+    is_named: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -203,6 +205,14 @@ impl Tracker {
         }
     }
 
+    /// The usual case of [`Self::handle_return`], in one look. Returns false, and changes nothing, in any other.
+    pub fn take_awaited(&mut self, from: Sender<'_>, id: &MinionId) -> bool {
+        let awaited = self.minions.get_mut(id).filter(|it| it.state.is_open() && it.region.as_ref() == from);
+        let Some(expected) = awaited else { return false };
+        (expected.state, self.open, self.returned) = (State::Returned, self.open - 1, self.returned + 1);
+        true
+    }
+
     pub fn handle_return(&mut self, from: Sender<'_>, id: &MinionId) -> Verdict {
         // A syndic may have found a match that the census here did not have yet.
         let branch_has_job = from.is_some_and(|syndic| self.branches.contains_key(syndic));
@@ -223,9 +233,9 @@ impl Tracker {
     }
 
     /// A syndic says whom it expects. Its first word replaces what the census suggested.
-    pub fn handle_expect(&mut self, syndic: &MinionId, change: Amendment, settled: bool) -> Amendment {
+    pub fn handle_expect(&mut self, syndic: &MinionId, mut change: Amendment, settled: bool) -> Amendment {
         let mut dropped = match self.branches.get(syndic) {
-            Some(Asked::Waiting) => self.open_but_for(syndic, &change.added),
+            Some(Asked::Waiting) => self.open_but_for(syndic, &mut change.added),
             Some(Asked::Confirmed | Asked::Settled) => change.dropped,
             Some(Asked::Closed) | None => return Amendment::default(),
         };
@@ -270,9 +280,11 @@ impl Tracker {
         silent
     }
 
-    fn open_but_for(&self, syndic: &MinionId, named: &[MinionId]) -> Vec<MinionId> {
-        let named: HashSet<&MinionId> = named.iter().collect();
-        self.ids(|id, it| it.state.is_open() && it.region.as_ref() == Some(syndic) && !named.contains(id))
+    /// Leaves in `named` only those that are new.
+    fn open_but_for(&mut self, syndic: &MinionId, named: &mut Vec<MinionId>) -> Vec<MinionId> {
+        let is_behind = |it: &Expected| it.region.as_ref() == Some(syndic);
+        named.retain(|id| self.minions.get_mut(id).map(|it| it.is_named |= is_behind(it)).is_none());
+        self.ids(|_, it| it.state.is_open() && !it.is_named && is_behind(it))
     }
 
     fn give_up(&mut self, on: impl Fn(&Expected) -> bool) -> Vec<MinionId> {
@@ -290,7 +302,7 @@ impl Tracker {
     /// Returns whether the id is new.
     fn add(&mut self, id: &MinionId, region: Sender<'_>, state: State) -> bool {
         let Slot::Vacant(slot) = self.minions.entry(id.clone()) else { return false };
-        slot.insert(Expected { region: region.cloned(), state });
+        slot.insert(Expected { region: region.cloned(), state, is_named: false });
         self.open += usize::from(state.is_open());
         self.returned += usize::from(state == State::Returned);
         true

@@ -71,20 +71,28 @@ impl Header {
 }
 
 /// Fields go by name, so that a later release can add one without breaking an earlier one.
-pub(super) fn encode(message: &impl Serialize) -> Result<Vec<u8>, LinkError> {
+pub fn encode(message: &impl Serialize) -> Result<Vec<u8>, LinkError> {
     let mut bytes = Vec::with_capacity(128);
     rmp_serde::encode::write_named(&mut bytes, message).map_err(std::io::Error::other)?;
     Ok(bytes)
 }
 
-/// Returns the message and how many bytes it took.
-pub(super) fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<(M, usize), LinkError> {
+/// Ignores any body.
+pub(super) fn decode<M: DeserializeOwned>(bytes: &[u8]) -> Result<M, LinkError> {
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
+    decoder.set_max_depth(MAX_MESSAGE_DEPTH);
+    M::deserialize(&mut decoder).map_err(malformed)
+}
+
+/// Returns the message and how many bytes it took, at the cost of a copy of each of its parts.
+pub(super) fn decode_head<M: DeserializeOwned>(bytes: &[u8]) -> Result<(M, usize), LinkError> {
     let mut decoder = rmp_serde::Deserializer::new(std::io::Cursor::new(bytes));
     decoder.set_max_depth(MAX_MESSAGE_DEPTH);
-    match M::deserialize(&mut decoder) {
-        Ok(message) => Ok((message, decoder.position() as usize)),
-        Err(error) => Err(LinkError::Malformed(error.to_string().chars().take(200).collect())),
-    }
+    Ok((M::deserialize(&mut decoder).map_err(malformed)?, decoder.position() as usize))
+}
+
+fn malformed(error: rmp_serde::decode::Error) -> LinkError {
+    LinkError::Malformed(error.to_string().chars().take(200).collect())
 }
 
 pub(super) fn compress(bytes: &[u8]) -> Option<Vec<u8>> {

@@ -243,5 +243,5 @@ async fn read_up_to<M: DeserializeOwned>(stream: &mut (impl AsyncRead + Unpin), 
     }
     let mut body = vec![0; len];
     stream.read_exact(&mut body).await?;
-    Ok(frame::decode(&body)?.0)
+    frame::decode(&body)
 }

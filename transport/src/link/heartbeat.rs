@@ -10,6 +10,9 @@ pub(crate) const MISSED_BEATS: u32 = 3;
 /// How long the master has to answer a host that has just woken.
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
+/// Pings fall on this many moments of an interval, so that thousands of links share each time that the process wakes.
+const STEPS: u32 = 100;
+
 pub(super) struct Heartbeat {
     interval: Duration,
     last_heard: Time,
@@ -54,7 +57,8 @@ impl Heartbeat {
         }
         let due = self.next_ping.is_some_and(|at| now >= at);
         if due {
-            self.next_ping = Some(now + self.interval);
+            let (next, step) = (now + self.interval, (self.interval / STEPS).as_micros().max(1) as u64);
+            self.next_ping = Some(Time(next.0 - next.0 % step));
         }
         Ok(due)
     }

@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep};
 
 use super::clock::GLANCE;
-use super::{LinkError, Session, Side, Terms, Time};
+use super::{LinkError, Session, Side, Terms, Time, Unread};
 
 /// Sending only queues. Bytes move while [`Link::next`] is awaited, so its owner should nearly always be awaiting it.
 pub struct Link<S> {
@@ -33,6 +33,12 @@ pub enum Incoming<M> {
     Message(M, Bytes),
     /// Everything that was queued in order has left, as [`Link::report_drain`] asked to be told.
     Drained,
+}
+
+enum Arrival {
+    Message(Unread),
+    Drained,
+    Cramped,
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
@@ -62,6 +68,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
         std::future::poll_fn(|cx| self.poll_next(cx)).await
     }
 
+    /// For an owner that sets the session's room: `None` when that has run out. Safe to cancel.
+    pub async fn next_unread(&mut self) -> Result<Option<Unread>, LinkError> {
+        let arrival = std::future::poll_fn(|cx| self.poll_arrival(cx)).await?;
+        Ok(if let Arrival::Message(unread) = arrival { Some(unread) } else { None })
+    }
+
     /// Writes what is queued, as far as there is credit, and reads nothing.
     pub async fn flush(&mut self) -> Result<(), LinkError> {
         std::future::poll_fn(|cx| self.poll_write(cx)).await
@@ -72,15 +84,30 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
         cx: &mut Context<'_>,
     ) -> Poll<Result<Incoming<M>, LinkError>> {
         loop {
-            if let Some((message, body)) = self.session.poll_message()? {
-                return Poll::Ready(Ok(Incoming::Message(message, body)));
+            match ready!(self.poll_arrival(cx))? {
+                Arrival::Message(it) => {
+                    return Poll::Ready(it.decode_with_body().map(|it| Incoming::Message(it.0, it.1)));
+                }
+                Arrival::Drained => return Poll::Ready(Ok(Incoming::Drained)),
+                Arrival::Cramped => {}
+            }
+        }
+    }
+
+    fn poll_arrival(&mut self, cx: &mut Context<'_>) -> Poll<Result<Arrival, LinkError>> {
+        let was_cramped = self.session.is_cramped();
+        loop {
+            if let Some(unread) = self.session.poll_unread() {
+                return Poll::Ready(Ok(Arrival::Message(unread)));
+            } else if !was_cramped && self.session.is_cramped() {
+                return Poll::Ready(Ok(Arrival::Cramped));
             }
             let all_written = self.poll_write(cx)?.is_ready();
             if all_written && std::mem::take(&mut self.report_drain) {
-                return Poll::Ready(Ok(Incoming::Drained));
+                return Poll::Ready(Ok(Arrival::Drained));
             }
             // Reading comes first, so that after a pause of our own what has arrived counts as a sign of life.
-            let has_read = self.poll_read(cx)?.is_ready();
+            let has_read = self.session.wants_input() && self.poll_read(cx)?.is_ready();
             if self.poll_timer(cx)?.is_pending() && !has_read {
                 return Poll::Pending;
             }

@@ -166,7 +166,7 @@ pub enum Up {
 pub struct Delivery {
     pub seq: u64,
     pub entries: Vec<Entry>,
-    /// The sender waits for the acknowledgement. Otherwise that may take a second, or travel with the next job.
+    /// The sender waits for the acknowledgement. Otherwise that may take 2 s, or travel with the next job.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub urgent: bool,
 }
@@ -232,5 +232,5 @@ pub fn encode_job(job: &Job) -> Result<Bytes, LinkError> {
 }
 
 pub fn decode_job(body: &[u8]) -> Result<Job, LinkError> {
-    if body.len() > MAX_JOB { Err(LinkError::TooLarge(MAX_JOB)) } else { Ok(frame::decode(body)?.0) }
+    if body.len() > MAX_JOB { Err(LinkError::TooLarge(MAX_JOB)) } else { frame::decode(body) }
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use bytes::buf::Chain;
 use bytes::{Buf, BufMut, Bytes};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sylvite_common::value::bounded;
 
 use super::frame::{self, COMPRESSIBLE, HEADER, Header, Lane, MAX_PAYLOAD};
 use super::heartbeat::{Heartbeat, MISSED_BEATS};
@@ -16,6 +18,9 @@ pub(super) const BULK_WINDOW: usize = 256 << 10;
 
 /// A message that need not keep its place goes on the bulk lane if it is larger than this.
 const BULK_FROM: usize = 64 << 10;
+
+/// A message on the main lane may grow to this, whatever the bulk lane holds.
+const MAIN_ROOM: usize = 1 << 20;
 
 /// Two clocks part by less than a second in this many.
 const DRIFT: u32 = 10_000;
@@ -35,7 +40,9 @@ pub struct Session {
     /// The start of a frame whose end has not arrived.
     unparsed: Vec<u8>,
     partial: [Vec<u8>; 3],
-    received: VecDeque<Received>,
+    received: VecDeque<Unread>,
+    /// With this much in `partial` and `received`, no credit is given.
+    room: usize,
 }
 
 pub enum Side {
@@ -52,10 +59,35 @@ struct Outgoing {
     compressed: bool,
 }
 
-/// Expanded only when its turn comes, so a burst of small frames cannot become a great deal of memory.
-struct Received {
+/// A whole message. It is expanded only when its turn comes, so a burst of small frames cannot become a great deal of
+/// memory.
+pub struct Unread {
     bytes: Vec<u8>,
     compressed: bool,
+    /// Later ones may pass it.
+    pub is_loose: bool,
+}
+
+impl Unread {
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// For a message that has no body.
+    pub fn decode<M: DeserializeOwned>(self, max_items: usize) -> Result<M, LinkError> {
+        let bytes = self.expanded()?;
+        bounded(&bytes, max_items, || frame::decode(&bytes)).map_err(|why| LinkError::Malformed(why.to_string()))?
+    }
+
+    pub(super) fn decode_with_body<M: DeserializeOwned>(self) -> Result<(M, Bytes), LinkError> {
+        let bytes = self.expanded()?;
+        let (message, len) = frame::decode_head(&bytes)?;
+        Ok((message, if len < bytes.len() { Bytes::from(bytes).slice(len..) } else { Bytes::new() }))
+    }
+
+    fn expanded(self) -> Result<Vec<u8>, LinkError> {
+        if self.compressed { frame::decompress(&self.bytes) } else { Ok(self.bytes) }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +116,7 @@ impl Session {
             unparsed: Vec::new(),
             partial: Default::default(),
             received: VecDeque::new(),
+            room: usize::MAX,
         }
     }
 
@@ -94,7 +127,11 @@ impl Session {
 
     /// Queues a message that later ones may pass if it is large. `body` follows it, and is shared, not copied.
     pub fn send_loose(&mut self, message: &impl Serialize, body: Bytes) -> Result<(), LinkError> {
-        let head = frame::encode(message)?;
+        self.send_encoded(frame::encode(message)?, body)
+    }
+
+    /// Like [`Self::send_loose`], for what [`super::encode_message`] has given.
+    pub fn send_encoded(&mut self, head: Vec<u8>, body: Bytes) -> Result<(), LinkError> {
         self.queue(if head.len() + body.len() > BULK_FROM { Lane::Bulk } else { Lane::Main }, head, body)
     }
 
@@ -121,6 +158,24 @@ impl Session {
 
     pub fn queued(&self) -> usize {
         self.queued.iter().sum()
+    }
+
+    /// The bytes that it holds of messages that have yet to be taken.
+    pub fn held(&self) -> usize {
+        self.partial.iter().map(Vec::len).chain(self.received.iter().map(Unread::size)).sum()
+    }
+
+    /// While it holds this much, the bulk lane stops, and so does a message on the main lane that is longer than a syndic's batch.
+    pub fn set_room(&mut self, bytes: usize) {
+        self.room = bytes;
+    }
+
+    pub fn is_cramped(&self) -> bool {
+        self.held() >= self.room
+    }
+
+    pub(super) fn wants_input(&self) -> bool {
+        self.partial[Lane::Main as usize].len() <= MAIN_ROOM || !self.is_cramped()
     }
 
     pub fn round_trip(&self) -> Option<Duration> {
@@ -168,10 +223,14 @@ impl Session {
         }
         let bytes = std::mem::take(partial);
         if header.lane != Lane::Control {
-            self.received.push_back(Received { bytes, compressed: header.compressed });
+            self.received.push_back(Unread {
+                bytes,
+                compressed: header.compressed,
+                is_loose: header.lane == Lane::Bulk,
+            });
             return Ok(());
         }
-        match frame::decode(&bytes)?.0 {
+        match frame::decode(&bytes)? {
             Control::Ping(sent) => self.pong_owed = Some(sent),
             Control::Pong(pinged, theirs) => self.heartbeat.handle_pong(pinged, theirs, now),
             Control::Credit(bytes) => self.credit = self.credit.saturating_add(bytes).min(BULK_WINDOW),
@@ -195,18 +254,20 @@ impl Session {
     }
 
     /// The next whole message, and the body that follows it.
-    pub fn poll_message<M: serde::de::DeserializeOwned>(&mut self) -> Result<Option<(M, Bytes)>, LinkError> {
-        let Some(Received { bytes, compressed }) = self.received.pop_front() else { return Ok(None) };
-        let bytes = if compressed { frame::decompress(&bytes)? } else { bytes };
-        let (message, len) = frame::decode(&bytes)?;
-        Ok(Some((message, if len < bytes.len() { Bytes::from(bytes).slice(len..) } else { Bytes::new() })))
+    pub fn poll_message<M: DeserializeOwned>(&mut self) -> Result<Option<(M, Bytes)>, LinkError> {
+        self.poll_unread().map(Unread::decode_with_body).transpose()
+    }
+
+    pub(super) fn poll_unread(&mut self) -> Option<Unread> {
+        self.received.pop_front()
     }
 
     /// Appends what should be written next: every waiting message that fits in about one TLS record.
     pub fn poll_transmit(&mut self, out: &mut Vec<u8>, now: Time) -> Result<(), LinkError> {
         let ping = std::mem::take(&mut self.ping_owed).then_some(Control::Ping(now));
         let pong = self.pong_owed.take().map(|pinged| Control::Pong(pinged, now));
-        let credit = (self.credit_owed >= BULK_WINDOW / 4).then(|| std::mem::take(&mut self.credit_owed));
+        let is_due = self.credit_owed >= BULK_WINDOW / 4 && !self.is_cramped();
+        let credit = is_due.then(|| std::mem::take(&mut self.credit_owed));
         for control in [ping, pong, credit.map(Control::Credit)].iter().flatten() {
             let bytes = frame::encode(control)?;
             out.extend(Header { lane: Lane::Control, last: true, compressed: false, len: bytes.len() }.bytes());
@@ -233,5 +294,55 @@ impl Session {
         }
         self.queued[index] -= len;
         len
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sylvite_common::{Packed, Value};
+
+    use super::*;
+
+    #[test]
+    fn the_items_of_a_message_are_counted_with_those_of_its_values() {
+        let decode =
+            |bytes| Unread { bytes, compressed: false, is_loose: false }.decode::<(Vec<f64>, Value, Packed)>(100);
+        let (nulls, too_many) = (|count| Value::from(vec![(); count]), "the value has too many items");
+        for (numbers, items, is_taken) in [(97, 0, true), (98, 0, false), (7, 90, true), (7, 91, false)] {
+            let message = (vec![0.5; numbers], nulls(items), Packed::new(&nulls(500)));
+            match decode(frame::encode(&message).unwrap()) {
+                Ok(decoded) => assert!(is_taken && decoded == message, "{numbers} {items}"),
+                Err(why) => assert!(!is_taken && why.to_string().contains(too_many), "{numbers} {items}: {why}"),
+            }
+        }
+        let hidden = (Vec::<f64>::new(), Value::secret(nulls(98)), Packed::new(&nulls(0)));
+        assert!(decode(frame::encode(&hidden).unwrap()).is_err());
+    }
+
+    #[test]
+    fn without_room_the_bulk_lane_stops_and_the_main_lane_goes_on() {
+        let hello =
+            super::super::Hello::new(&"m1".parse().unwrap(), super::super::Role::Minion, Duration::ZERO, Time(0));
+        let [mut sender, mut receiver] =
+            [(); 2].map(|()| Session::new(hello.negotiate().unwrap().1, Side::Lower, Time(0)));
+        let exchange = |sender: &mut Session, receiver: &mut Session| {
+            for _ in 0..1000 {
+                let [mut there, mut back] = [Vec::new(), Vec::new()];
+                sender
+                    .poll_transmit(&mut there, Time(0))
+                    .and_then(|()| receiver.handle_input(&there, Time(0)))
+                    .unwrap();
+                receiver.poll_transmit(&mut back, Time(0)).and_then(|()| sender.handle_input(&back, Time(0))).unwrap();
+            }
+            std::iter::from_fn(|| receiver.poll_message::<u8>().unwrap()).map(|it| it.0).collect::<Vec<_>>()
+        };
+        receiver.set_room(1 << 20);
+        sender.send_loose(&1, vec![0; 5 << 20].into()).unwrap();
+        assert!(exchange(&mut sender, &mut receiver).is_empty());
+        assert!(receiver.is_cramped() && receiver.held() <= (1 << 20) + BULK_WINDOW && receiver.wants_input());
+        sender.send(&2).unwrap();
+        assert_eq!(exchange(&mut sender, &mut receiver), [2]);
+        receiver.set_room(6 << 20);
+        assert_eq!(exchange(&mut sender, &mut receiver), [1]);
     }
 }

@@ -1,3 +1,5 @@
+mod fuzz;
+
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -80,7 +82,7 @@ proptest! {
         let len = bytes.len();
         flips.iter().for_each(|(index, bits)| bytes[index % len] ^= bits);
         if let Ok(Some((message, _))) = upper.handle_input(&bytes, at(0)).and_then(|()| upper.poll_message::<Up>()) {
-            prop_assert_eq!(frame::decode::<Up>(&frame::encode(&message).unwrap()).unwrap().0, message);
+            prop_assert_eq!(frame::decode::<Up>(&frame::encode(&message).unwrap()).unwrap(), message);
         }
     }
 }
@@ -203,7 +205,7 @@ fn version_1_is_on_the_wire_as_specified() {
     assert_eq!(transmit(&mut upper, at(0)), b"\x01\x01\x00\x0a\x81\xa3ack\x92\x01\xcd\x01\x2c");
     let with_a_later_field = b"\x81\xa7deliver\x83\xa3seq\x07\xa7entries\x90\xa3new\xc3";
     let expected = Up::Deliver(Delivery { seq: 7, entries: Vec::new(), urgent: false });
-    assert_eq!(frame::decode::<Up>(with_a_later_field).unwrap().0, expected);
+    assert_eq!(frame::decode::<Up>(with_a_later_field).unwrap(), expected);
 }
 
 fn entry(number: u32) -> Entry {
@@ -250,7 +252,7 @@ fn the_outbox_resends_and_spools_only_what_is_unacknowledged() {
 fn nothing_is_acknowledged_before_it_is_committed() {
     let mut receipts = Receipts::default();
     receipts.handle_delivery(1, 10, false, at(0));
-    assert_eq!((receipts.poll_timeout(), receipts.poll_transmit(9)), (Some((at(1000), 10)), None));
+    assert_eq!((receipts.poll_timeout(), receipts.poll_transmit(9)), (Some((at(2000), 10)), None));
     receipts.handle_delivery(2, 20, true, at(5));
     assert_eq!(receipts.poll_transmit(19), Some(Down::Ack(vec![1])));
     assert_eq!(receipts.poll_timeout(), Some((at(5), 20)));

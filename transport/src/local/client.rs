@@ -95,10 +95,12 @@ impl Socket {
     }
 
     pub async fn send(&mut self, message: &impl Serialize) -> Result<(), LocalError> {
-        let mut bytes = vec![0; 4];
-        rmp_serde::encode::write_named(&mut bytes, message).map_err(io::Error::other)?;
-        let len = checked_len(bytes.len() - 4, MAX_MESSAGE)? as u32;
-        bytes[..4].copy_from_slice(&len.to_be_bytes());
+        Ok(self.stream.write_all(&framed(message)?).await?)
+    }
+
+    /// Encodes it on another thread, for a message so large that it would hold this one up.
+    pub async fn send_large(&mut self, message: impl Serialize + Send + 'static) -> Result<(), LocalError> {
+        let bytes = tokio::task::spawn_blocking(move || framed(&message)).await.map_err(io::Error::other)??;
         Ok(self.stream.write_all(&bytes).await?)
     }
 
@@ -113,7 +115,7 @@ impl Socket {
             if let Some((head, rest)) = self.received.split_first_chunk() {
                 let len = checked_len(u32::from_be_bytes(*head) as usize, most)?;
                 if let Some(body) = rest.get(..len) {
-                    let message = rmp_serde::from_slice(body).map_err(|error| LocalError::Garbled(error.to_string()));
+                    let message = crate::decode(body).map_err(|error| LocalError::Garbled(error.to_string()));
                     self.received.clear();
                     return message;
                 }
@@ -136,6 +138,14 @@ impl Socket {
     pub fn into_stream(self) -> UnixStream {
         self.stream
     }
+}
+
+fn framed(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; 4];
+    rmp_serde::encode::write_named(&mut bytes, message).map_err(io::Error::other)?;
+    let len = checked_len(bytes.len() - 4, MAX_MESSAGE)? as u32;
+    bytes[..4].copy_from_slice(&len.to_be_bytes());
+    Ok(bytes)
 }
 
 fn checked_len(len: usize, most: usize) -> io::Result<usize> {
