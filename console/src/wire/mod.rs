@@ -6,13 +6,14 @@ mod telnet;
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker, ready};
 
 pub use endpoint::Endpoint;
 use sylvite_device::{DeviceError, Fence, Result};
 use telnet::Telnet;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, timeout_at};
 
 /// The most that is read between calls. A device that has sent more is dropped, and met afresh.
@@ -71,10 +72,16 @@ impl Wire {
 
     /// What has arrived already. `waker` is told when there is more.
     pub fn backlog(&mut self, waker: &Waker) -> Result<Vec<u8>> {
-        let mut backlog = Vec::new();
-        while let Poll::Ready(read) = self.poll_receive(&mut Context::from_waker(waker)) {
-            backlog.extend(read.map_err(|why| self.fail(why))?);
-            if backlog.len() > MAX_BACKLOG {
+        let (mut backlog, mut heard, mut cx) = (Vec::new(), 0, Context::from_waker(waker));
+        // Once the task has had its share of the runtime, a stream would seem empty that is not.
+        loop {
+            let Poll::Ready(read) = pin!(unconstrained(poll_fn(|cx| self.poll_piece(cx)))).poll(&mut cx) else {
+                return Ok(backlog);
+            };
+            let (size, data) = read.map_err(|why| self.fail(why))?;
+            backlog.extend(data);
+            heard += size;
+            if heard > MAX_BACKLOG {
                 self.stream = None;
                 return Err(DeviceError::broken(format!(
                     "the device sent more than {} MiB unasked",
@@ -82,7 +89,6 @@ impl Wire {
                 )));
             }
         }
-        Ok(backlog)
     }
 
     fn poll_send(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -97,24 +103,56 @@ impl Wire {
     }
 
     fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Vec<u8>>> {
-        let mut space = [0; 8192];
         loop {
-            ready!(self.poll_send(cx))?;
-            let mut buffer = ReadBuf::new(&mut space);
-            ready!(Pin::new(self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?).poll_read(cx, &mut buffer))?;
-            let data = match (&mut self.telnet, buffer.filled()) {
-                (_, []) => return Poll::Ready(Err(io::Error::other("the other end closed it"))),
-                (Some(telnet), bytes) => telnet.receive(bytes, &mut self.outgoing),
-                (None, bytes) => bytes.to_vec(),
-            };
+            let (_, data) = ready!(self.poll_piece(cx))?;
             if !data.is_empty() {
                 return Poll::Ready(Ok(data));
             }
         }
     }
 
+    /// How many bytes one read took, and those of them that are not telnet's own.
+    fn poll_piece(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<(usize, Vec<u8>)>> {
+        ready!(self.poll_send(cx))?;
+        let mut space = [0; 8192];
+        let mut buffer = ReadBuf::new(&mut space);
+        ready!(Pin::new(self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?).poll_read(cx, &mut buffer))?;
+        Poll::Ready(match (&mut self.telnet, buffer.filled()) {
+            (_, []) => Err(io::Error::other("the other end closed it")),
+            (Some(telnet), bytes) => Ok((bytes.len(), telnet.receive(bytes, &mut self.outgoing))),
+            (None, bytes) => Ok((bytes.len(), bytes.to_vec())),
+        })
+    }
+
     fn fail(&mut self, why: io::Error) -> DeviceError {
         self.stream.take().iter_mut().for_each(|stream| stream.give_up());
         DeviceError::broken(format!("the connection is lost: {why}"))
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod limits {
+    use sylvite_common::testing::at_limit_async;
+    use tokio::io::{AsyncWriteExt, DuplexStream};
+
+    use super::*;
+
+    impl Stream for DuplexStream {}
+
+    /// A wire on which the device has sent `bytes`, and the device's end.
+    pub async fn after(bytes: &[u8]) -> (Wire, DuplexStream) {
+        let (near, mut far) = tokio::io::duplex(2 << 20);
+        far.write_all(bytes).await.unwrap();
+        let (telnet, outgoing, fence, is_fresh) = Default::default();
+        (Wire { stream: Some(Box::new(near)), telnet, outgoing, fence, is_fresh }, far)
+    }
+
+    #[tokio::test]
+    async fn unasked_text() {
+        at_limit_async(1 << 20, "more than 1 MiB unasked", async |n| {
+            let (mut wire, _far) = after(&vec![b'x'; n]).await;
+            wire.backlog(Waker::noop()).map(|all| assert_eq!(all.len(), n))
+        })
+        .await;
     }
 }
