@@ -47,27 +47,36 @@ impl Connection {
 
     /// Runs a command to its end, with nothing on stdin.
     pub async fn run(ssh: &Ssh, entry: &RosterEntry, remote: &str) -> Result<Report, Report> {
-        let mut this = Self::start(ssh, entry, remote, MAX_OUTPUT + 1).await?;
-        this.stdin = None;
-        let mut stdout = (&mut this.stdout).take(MAX_OUTPUT as u64 + 1);
+        Self::start(ssh, entry, remote, MAX_OUTPUT + 1).await?.output().await
+    }
+
+    async fn output(mut self) -> Result<Report, Report> {
+        self.stdin = None;
+        let mut stdout = (&mut self.stdout).take(MAX_OUTPUT as u64 + 1);
         let read = async {
-            let is_within = stdout.read_to_end(&mut this.printed).await.is_ok_and(|size| size <= MAX_OUTPUT);
-            is_within && this.child.wait().await.is_ok()
+            let is_within = stdout.read_to_end(&mut self.printed).await.is_ok_and(|size| size <= MAX_OUTPUT);
+            is_within && self.child.wait().await.is_ok()
         };
         let is_whole = tokio::select! {
             is_whole = read => is_whole,
-            true = async { this.stderr.wait_for(|it| it.len() > MAX_OUTPUT).await.is_ok() } => false,
+            true = async { self.stderr.wait_for(|it| it.len() > MAX_OUTPUT).await.is_ok() } => false,
         };
-        if !is_whole {
-            return Err(Report::failure(format_args!("The command printed over {} MiB.", MAX_OUTPUT >> 20)));
+        if is_whole {
+            let (retcode, stdout, stderr) = self.end().await;
+            // The last of it may have been read only now.
+            if self.stderr.borrow().len() <= MAX_OUTPUT {
+                return Ok(Report::of_ssh(&stdout, &stderr, retcode));
+            }
         }
-        let (retcode, stdout, stderr) = this.end().await;
-        Ok(Report::of_ssh(&stdout, &stderr, retcode))
+        Err(Report::failure(format_args!("The command printed over {} MiB.", MAX_OUTPUT >> 20)))
     }
 
     async fn start(ssh: &Ssh, entry: &RosterEntry, remote: &str, kept: usize) -> Result<Self, Report> {
-        let mut command = ssh.command(entry, remote).await;
-        let started = Answers::give(&mut command, entry, ssh.host_keys != HostKeys::Checked)
+        Self::of(ssh.command(entry, remote).await, ssh.host_keys, entry, kept)
+    }
+
+    fn of(mut command: Command, host_keys: HostKeys, entry: &RosterEntry, kept: usize) -> Result<Self, Report> {
+        let started = Answers::give(&mut command, entry, host_keys != HostKeys::Checked)
             .and_then(|answers| Ok((spawn(&mut command)?, answers)));
         let (mut child, _answers) = started.map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => Report::failure("There is no `ssh` in PATH. Install OpenSSH's client."),
@@ -189,5 +198,36 @@ async fn gather(mut stderr: ChildStderr, heard: watch::Sender<Vec<u8>>, kept: us
             all.extend(&buffer[..size]);
             all.drain(..all.len().saturating_sub(kept));
         });
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    /// With a shell in the place of `ssh`.
+    fn printing(bytes: usize, stream: u8, kept: usize) -> Result<Connection, Report> {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("head -c {bytes} /dev/zero >&{stream}")]);
+        Connection::of(shell, HostKeys::Checked, &RosterEntry::default(), kept)
+    }
+
+    #[tokio::test]
+    async fn what_a_host_prints() {
+        let why = |report: Report| report.value.py_str();
+        for stream in [1, 2] {
+            let run = async |n| printing(n, stream, MAX_OUTPUT + 1)?.output().await;
+            at_limit_async(16 << 20, "over 16 MiB", async |n| run(n).await.map_err(why)).await;
+        }
+        let log_in = async |n: usize| {
+            let mut connection = printing(n, 1, MAX_NOISE)?;
+            while connection.printed.len() < n {
+                connection.listen().await?;
+            }
+            Ok(())
+        };
+        at_limit_async(256 << 10, "over 256 KiB", async |n| log_in(n).await.map_err(why)).await;
     }
 }

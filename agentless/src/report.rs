@@ -66,3 +66,15 @@ impl Report {
         }
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn a_return() {
+        up_to(64 << 20, |n| Report::of("a.b", Outcome::success(&"x".repeat(n - 5).into())).retcode == 0);
+    }
+}

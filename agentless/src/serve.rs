@@ -51,11 +51,35 @@ async fn converse(
                 link.send(&ToAgent::Interrupt).map(|()| None)?
             }
         };
-        if link.queued() > MAX_QUEUED {
-            return Err(LinkError::Congested);
-        }
+        check_unsent(link.queued())?;
         if let Some(answer) = answer {
             link.send_loose(&ToAgent::Answer(answer.into()), Bytes::new())?;
         }
+    }
+}
+
+fn check_unsent(bytes: usize) -> Result<(), LinkError> {
+    if bytes > MAX_QUEUED { Err(LinkError::Congested) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn unsent_to_a_host() {
+        at_limit(128 << 20, &LinkError::Congested.to_string(), check_unsent);
+    }
+
+    #[test]
+    fn the_silence_of_an_agent() {
+        at_limit(60_000 - 1, "60", |millis| {
+            let start = Time::default();
+            let mut session =
+                sylvite_transport::link::Session::new(TERMS, Side::Upper { theirs: start, ours: start }, start);
+            session.handle_timeout(start + std::time::Duration::from_millis(millis as u64))
+        });
     }
 }

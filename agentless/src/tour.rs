@@ -51,10 +51,10 @@ impl Tour {
     pub fn start(self, hosts: Vec<Host>, at_once: usize) -> mpsc::Receiver<(MinionId, Report)> {
         sylvite_transport::raise_open_files(FILES_FOR_EACH * (at_once + MAX_SILENT) as u64);
         let ((sender, reports), tour) = (mpsc::channel(1), Arc::new(self));
-        let [turns, silent] = [at_once, MAX_SILENT].map(|count| Arc::new(Semaphore::new(count)));
+        let queue = Turn::queue(at_once);
         tokio::spawn(async move {
             for Host { id, entry } in hosts {
-                let mut turn = Turn { held: None, turns: turns.clone(), silent: silent.clone() };
+                let mut turn = queue();
                 turn.take().await;
                 let (tour, sender) = (tour.clone(), sender.clone());
                 tokio::spawn(async move {
@@ -148,6 +148,12 @@ fn options(entry: &RosterEntry) -> Map {
 }
 
 impl Turn {
+    /// Gives the turns of one tour.
+    fn queue(at_once: usize) -> impl Fn() -> Self {
+        let [turns, silent] = [at_once, MAX_SILENT].map(|count| Arc::new(Semaphore::new(count)));
+        move || Self { held: None, turns: turns.clone(), silent: silent.clone() }
+    }
+
     async fn take(&mut self) {
         if self.held.is_none() {
             self.held = self.turns.clone().acquire_owned().await.ok();
@@ -169,5 +175,23 @@ impl Turn {
         let answer = answer.await?;
         self.take().await;
         Ok(answer)
+    }
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn silent_hosts() {
+        let (queue, start) = (Turn::queue(1), tokio::time::Instant::now());
+        for silent in 0..=128 {
+            let mut turn = queue();
+            turn.take().await;
+            assert_eq!(start.elapsed().as_secs(), 2 * silent);
+            tokio::spawn(async move { turn.while_silent::<()>(std::future::pending()).await.is_ok() });
+        }
+        assert!(tokio::time::timeout(Duration::from_secs(3600), queue().take()).await.is_err());
     }
 }

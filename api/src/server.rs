@@ -237,3 +237,70 @@ async fn converse(
         tracing::debug!("the connection from {} has ended: {error}", seat.address);
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use axum::body::Body;
+    use sylvite_common::testing::at_limit_async;
+    use tokio::time::Instant;
+    use tokio_rustls::rustls::ServerConfig;
+    use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
+    use tokio_rustls::rustls::server::ResolvesServerCertUsingSni;
+
+    use super::*;
+
+    fn site(options: &str) -> (Site, Arc<Api>, Arc<Seat>) {
+        let dir = tempfile::tempdir().unwrap();
+        let text =
+            format!("root_dir: {}\nrest_cherrypy: {{port: 1, disable_ssl: True, {options}}}", dir.path().display());
+        std::fs::write(dir.path().join("master"), text).unwrap();
+        let master = MasterConfig::load(dir.path()).unwrap().config;
+        let config = master.api.clone().unwrap();
+        let lasting =
+            (Seats::new(1, 1), body::room(config.limits.body), Stats::new().into(), watch::Sender::new(false));
+        let site = Site(watch::Sender::new(Setup::new(config, &master, lasting).unwrap()));
+        let api = site.now().api;
+        let seat = api.seats.take([127, 0, 0, 1].into()).unwrap();
+        (site, api, seat)
+    }
+
+    #[tokio::test]
+    async fn all_bodies_together() {
+        for (options, room) in [("", 32 << 20), ("max_request_body_size: 20971520", 40 << 20)] {
+            let (_, api, _) = site(options);
+            let _others = api.room.try_acquire_many(room - (32 << 10)).unwrap();
+            at_limit_async(64 << 10, "503", async |n| {
+                body::receive(&api, vec![0_u8; n].into(), &mut Vec::new()).await.map_err(|it| it.status)
+            })
+            .await;
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_client() {
+        let ((site, api, seat), (near, _far), start) = (site(""), tokio::io::duplex(1), Instant::now());
+        converse(api.clone(), site, seat, near).await;
+        assert_eq!(start.elapsed().as_secs(), 30);
+        let endless = Body::from_stream(futures_util::stream::pending::<io::Result<Vec<u8>>>());
+        let status = body::receive(&api, endless, &mut Vec::new()).await.map_err(|it| it.status.as_u16());
+        assert_eq!((status, start.elapsed().as_secs()), (Err(408), 30 + 30));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_handshake_and_what_the_kernel_is_told_of_stalls() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let tls = ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
+        let tls = Arc::new(
+            tls.unwrap().with_no_client_auth().with_cert_resolver(Arc::new(ResolvesServerCertUsingSni::new())),
+        );
+        for (idle, seconds) in [(9, 9), (11, 10)] {
+            let (site, _, seat) = site(&format!("idle_timeout: {idle}"));
+            site.0.send_modify(|it| it.tls = Some(tls.clone().into()));
+            let stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+            let (copy, start) = (SockRef::from(&stream).try_clone().unwrap(), Instant::now());
+            greet(site, seat, stream).await;
+            assert_eq!(start.elapsed().as_secs(), seconds);
+            assert_eq!(copy.tcp_user_timeout().unwrap(), Some(Duration::from_secs(60)));
+        }
+    }
+}

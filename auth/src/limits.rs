@@ -1,10 +1,12 @@
 //! The limits of logins, at their figures and one beyond.
 
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use sylvite_common::config::MasterConfig;
+use sylvite_common::config::{LdapConfig, MasterConfig};
 use sylvite_common::testing::{at_limit, at_limit_async, nth};
 
 use crate::gate::Gate;
@@ -75,4 +77,31 @@ async fn checks_that_wait() {
         Poll::Pending => Ok(()),
     };
     at_limit(1 + 256, "too many are waiting", nth(ask));
+}
+
+/// How many of 100 checks that never end begin at once, and after how many seconds the last of them is refused.
+pub(crate) async fn crowd(gate: &Gate) -> (usize, u64) {
+    let (begun, start) = (Arc::new(AtomicUsize::new(0)), tokio::time::Instant::now());
+    let check = || {
+        let begun = begun.clone();
+        gate.run::<()>(async move {
+            begun.fetch_add(usize::from(start.elapsed().is_zero()), Ordering::Relaxed);
+            std::future::pending().await
+        })
+    };
+    (1..100).for_each(|_| _ = pin!(check()).poll(&mut Context::from_waker(Waker::noop())));
+    assert!(check().await.unwrap_err().to_string().contains("gave no answer"));
+    (begun.load(Ordering::Relaxed), start.elapsed().as_secs())
+}
+
+/// Of a directory that is never asked.
+pub(crate) fn ldap() -> LdapConfig {
+    let dir = tempfile::tempdir().unwrap();
+    let options = "
+external_auth: {ldap: {me: ['a.*']}}
+auth.ldap.uri: ldaps://a.example
+auth.ldap.binddn: 'uid={{ username }},dc=a'
+auth.ldap.timeout: 7";
+    std::fs::write(dir.path().join("master"), options).unwrap();
+    MasterConfig::load(dir.path()).unwrap().config.logins.ldap.unwrap()
 }

@@ -5,9 +5,9 @@ use std::fs;
 use crate::config::{MasterConfig, MinionConfig, Nodegroups};
 use crate::event::Event;
 use crate::history::{History, Order};
-use crate::target::Target;
+use crate::target::{Subject, Target};
 use crate::testing::{at_limit, up_to};
-use crate::{Jid, MinionId, Packed, Value, yaml};
+use crate::{Jid, Map, MinionId, Packed, Value, map, yaml};
 
 fn x(len: usize) -> String {
     "x".repeat(len)
@@ -130,4 +130,39 @@ fn a_history() {
     };
     up_to(100, fill("versions", |it| it.to_string()));
     up_to(32, fill("labels", |_| x(1)));
+}
+
+#[test]
+fn aliases() {
+    let weighing = |bytes: usize| x(bytes - size_of::<Value>());
+    at_limit(64 << 20, "more than 64 MiB", |n| {
+        let (first, last) = (weighing(64 << 10), weighing(n - 1023 * (64 << 10)));
+        yaml::load(&format!("- &a {first}\n{}- &b {last}\n", "- *a\n".repeat(1022)))
+    });
+}
+
+#[test]
+fn the_work_for_a_target() {
+    let matches = |target: String, id: &str, grains: Map| {
+        Target::Compound(target).compile().unwrap().matches(&Subject { id, grains: &grains, pillar: None, path: &[] })
+    };
+    up_to(100_000, |n| matches("not G@a:b".into(), "m1", map! { "a" => vec![1; n] }));
+    up_to(100_000, |n| matches("E@(?:(?=x)x)*?y".into(), &(x(n) + "y"), Map::new()));
+    // A letter takes 32 bytes when compiled, and the whole a few hundred more.
+    let fits = |bytes: usize| Target::Pcre(format!("x{{{}}}", bytes / 32)).compile().is_ok();
+    assert_eq!([(4 << 20) - 1024, (4 << 20) + 1024].map(fits), [true, false]);
+}
+
+#[test]
+fn the_contents_of_a_history() {
+    up_to(64 << 20, |n| {
+        let dir = tempfile::tempdir().unwrap();
+        let history = History::of(dir.path(), &"m1".parse().unwrap());
+        history.obey(Order::save("a", "1", None)).unwrap();
+        let index = dir.path().join("sylvite/history/m1/index");
+        let grown = fs::read_to_string(&index).unwrap().replace("\"size\":1,", &format!("\"size\":{},", n - 1));
+        fs::write(index, grown).unwrap();
+        history.obey(Order::save("b", "2", None)).unwrap();
+        history.obey(Order::Labelled("1".into())).unwrap() != Value::Null
+    });
 }

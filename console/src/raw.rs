@@ -92,14 +92,7 @@ async fn send_bytes(
         Box::pin(async move {
             let wire = lend_wire(connection).await?;
             wire.write(&bytes).await?;
-            let (mut received, until) = (Vec::new(), tokio::time::Instant::now() + wait);
-            while let Some(bytes) = wire.read_before(until).await? {
-                received.extend(bytes);
-                if received.len() > MAX_BYTES {
-                    return Err(DeviceError::broken(format!("the device sent more than {} KiB", MAX_BYTES >> 10)));
-                }
-            }
-            Ok(received)
+            listen(wire, wait).await
         })
     });
     let received = received.await?;
@@ -123,4 +116,31 @@ async fn unsolicited(device: &Device) -> Result<Vec<String>> {
         })
     });
     Ok(lines.await?.iter().map(|line| device.scrub(line)).collect())
+}
+
+async fn listen(wire: &mut Wire, wait: Duration) -> Result<Vec<u8>> {
+    let (mut received, until) = (Vec::new(), tokio::time::Instant::now() + wait);
+    while let Some(bytes) = wire.read_before(until).await? {
+        received.extend(bytes);
+        if received.len() > MAX_BYTES {
+            return Err(DeviceError::broken(format!("the device sent more than {} KiB", MAX_BYTES >> 10)));
+        }
+    }
+    Ok(received)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reply_in_bytes() {
+        at_limit_async(64 << 10, "more than 64 KiB", async |n| {
+            let (mut wire, _far) = crate::wire::limits::after(&vec![0; n]).await;
+            listen(&mut wire, Duration::from_secs(1)).await
+        })
+        .await;
+    }
 }

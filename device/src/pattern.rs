@@ -74,3 +74,19 @@ impl<'de> Deserialize<'de> for Pattern {
         Self::new(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn a_regular_expression() {
+        let pattern = Pattern::new("^(?:(?=x)x)*?y").unwrap();
+        up_to(1_000_000, |n| pattern.regex().is_match(&("x".repeat(n) + "y")).is_ok());
+        // A letter takes 32 bytes when compiled, and the whole a few hundred more.
+        let fits = |bytes: usize| Pattern::new(&format!("x{{{}}}", bytes / 32)).is_ok();
+        assert_eq!([(8 << 20) - 1024, (8 << 20) + 1024].map(fits), [true, false]);
+    }
+}

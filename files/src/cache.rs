@@ -156,3 +156,28 @@ fn use_file(path: &Path) -> Option<Metadata> {
     }
     Some(status)
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    /// Whether the older of two files, which have `bytes` together, stays in a cache of 1 MiB.
+    fn keeps(bytes: usize, times: FileTimes) -> bool {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = Cache::new(dir.path(), 1 << 20);
+        cache.make_dir().unwrap();
+        let older = File::create(cache.dir.join("older")).unwrap();
+        older.set_len(bytes as u64 - BLOCK).and_then(|()| older.set_times(times)).unwrap();
+        cache.set_note(b"a", b"b").unwrap();
+        cache.dir.join("older").exists()
+    }
+
+    #[test]
+    fn what_is_kept() {
+        let long_ago = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH).set_modified(SystemTime::UNIX_EPOCH);
+        up_to(1 << 20, |n| keeps(n, long_ago));
+        crate::tests::limits::at_age(10 * 60, |times| keeps(2 << 20, times));
+    }
+}

@@ -92,3 +92,17 @@ impl<'a> Walk<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn one_environment() {
+        let (dir, rules) = (tempfile::tempdir().unwrap(), FileRules::of(&Default::default()).unwrap());
+        fs::create_dir(dir.path().join("a")).and_then(|()| fs::write(dir.path().join("a/b"), "")).unwrap();
+        at_limit(1_000_000, "more than 1000000 files", |n| Walk { seen: n - 2, ..Walk::new(&rules) }.add(dir.path()));
+    }
+}

@@ -135,15 +135,18 @@ impl Snapshot {
         if verified.contains(&signature) {
             return Ok(());
         }
-        let whole = || match self.size {
-            size if size > MAX_WHOLE => Err(format!("Ed25519 is for up to {} MiB: use ECDSA", MAX_WHOLE >> 20).into()),
-            size => self.read(0, size).map_err(|why| format!("cannot read it: {why}").into()),
-        };
-        if !signature.is_of(&self.sha256, whole)? {
+        if !signature.is_of(&self.sha256, || self.whole())? {
             return Err("the signature is not that of this image by this key".into());
         }
         verified.push(signature);
         Ok(())
+    }
+
+    fn whole(&self) -> Result<Vec<u8>> {
+        match self.size {
+            size if size > MAX_WHOLE => Err(format!("Ed25519 is for up to {} MiB: use ECDSA", MAX_WHOLE >> 20).into()),
+            size => self.read(0, size).map_err(|why| format!("cannot read it: {why}").into()),
+        }
     }
 
     fn read(&self, offset: u64, length: u64) -> io::Result<Vec<u8>> {
@@ -168,5 +171,46 @@ fn plain_name(source: &str) -> String {
     match name[name.len().saturating_sub(MAX_NAME)..].trim_start_matches(['.', '-']) {
         "" => "image".into(),
         name => name.into(),
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use aws_lc_rs::digest::digest;
+    use sylvite_common::testing::{at_limit, at_limit_async};
+
+    use super::*;
+
+    fn sparse(len: u64) -> tempfile::NamedTempFile {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        file.as_file().set_len(len).map(|()| file).unwrap()
+    }
+
+    fn hash_of(bytes: &[u8]) -> Hash {
+        Hash { algorithm: &SHA256, hex: hex(digest(&SHA256, bytes).as_ref()) }
+    }
+
+    #[test]
+    fn an_image() {
+        // Its copy cannot be written, so one that is not too large gets only as far as that.
+        let failure = |len| {
+            let image = sparse(len);
+            Snapshot::take(image.path(), File::open(image.path()).unwrap(), hash_of(b"")).err().unwrap().to_string()
+        };
+        assert!(failure(0).contains("it is empty") && failure((16 << 30) + 1).contains("it is over 16 GiB"));
+        assert!([1, 16 << 30].map(failure).iter().all(|it| it.contains("cannot copy it")));
+        let small = || Snapshot::take(sparse(1).path(), tempfile::tempfile().unwrap(), hash_of(&[0])).unwrap();
+        at_limit(256 << 20, "up to 256 MiB", |n| {
+            Snapshot { file: sparse(n as u64).into_file(), size: n as u64, ..small() }.whole()
+        });
+    }
+
+    #[tokio::test]
+    async fn what_goes_with_it() {
+        at_limit_async(1 << 20, "over 1 MiB", async |n| crate::source::read_small(sparse(n as u64).path(), "a").await)
+            .await;
+        at_limit(86_400, "to 86400 seconds", |n| crate::order::seconds("wait", n as f64));
+        let told = |len: usize| plain_name(&format!("salt://d/a{}é", "x".repeat(len - 2)));
+        assert_eq!([100, 101].map(told), [format!("a{}_", "x".repeat(98)), "x".repeat(99) + "_"]);
     }
 }

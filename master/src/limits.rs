@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use sylvite_common::capability::Errand;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::id::Epoch;
-use sylvite_common::job::Call;
+use sylvite_common::job::{Call, Job};
 use sylvite_common::served::FileRequest;
 use sylvite_common::target::Target;
 use sylvite_common::testing::{at_limit, nth, up_to};
-use sylvite_common::{MinionId, Packed, map};
+use sylvite_common::{Jid, MinionId, Packed, map};
 use sylvite_store::Journal;
-use sylvite_transport::link::{Hello, Role};
+use sylvite_transport::link::{Answer, Hello, Question, Role};
 use sylvite_transport::local::{Holding, Publish};
 use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
@@ -23,7 +23,7 @@ use crate::files::{Desk, Patron};
 use crate::keys::Verified;
 use crate::master::{Asker, Master};
 use crate::term::{Start, Term};
-use crate::{Settings, publish, runners, server};
+use crate::{Settings, publish, runners, server, survey};
 
 /// A master that listens on no port.
 pub(crate) struct Bench {
@@ -36,10 +36,11 @@ pub(crate) struct Bench {
 
 impl Bench {
     pub fn start() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        let options = format!("root_dir: {}\ndark: True\norder_masters: True", dir.path().display());
-        std::fs::write(dir.path().join("master"), options).unwrap();
-        let config = Arc::new(MasterConfig::load(dir.path()).unwrap().config);
+        Self::with("")
+    }
+
+    pub fn with(options: &str) -> Self {
+        let (config, dir) = config(&format!("dark: True\norder_masters: True\n{options}"));
         server::lock(&config).unwrap();
         let (journal, settings) = (Journal::open(&server::database(&config)).unwrap(), Settings::new(config));
         let term =
@@ -61,6 +62,22 @@ impl Bench {
         let hello = Hello::new(who.id(), role, Duration::from_secs(10), Default::default());
         self.master.with(|core| core.attach(who, &hello)).map(|it| it.0).map_err(|it| it.why)
     }
+}
+
+pub(crate) fn config(options: &str) -> (Arc<MasterConfig>, TempDir) {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("master"), format!("root_dir: {}\n{options}", dir.path().display())).unwrap();
+    (Arc::new(MasterConfig::load(dir.path()).unwrap().config), dir)
+}
+
+/// The whole seconds that `work` takes on a paused clock, and what it gives.
+pub(crate) async fn timed<T>(work: impl Future<Output = T>) -> (u64, T) {
+    let (start, result) = (tokio::time::Instant::now(), work.await);
+    (start.elapsed().as_secs(), result)
+}
+
+pub(crate) fn job() -> Job {
+    Job::new(Jid::generate(None), Target::Glob("*".into()), vec![Call::new("test.ping")], "me")
 }
 
 pub(crate) fn x(len: usize) -> String {
@@ -141,4 +158,25 @@ fn enrolment_tokens() {
     let one = std::fs::read_dir(&dir).unwrap().next().unwrap().unwrap().path();
     (2..9_999).for_each(|id| std::fs::hard_link(&one, dir.join(format!("{id:016x}"))).unwrap());
     at_limit(10_000, "10000 tokens are in force", |_| create(1, 86_400));
+}
+
+#[test]
+fn waiting_for_a_silent_region_and_for_runners() {
+    let bench = Bench::start();
+    let (master, who) = (&bench.master, bench.accept("east"));
+    let hello = Hello::new(who.id(), Role::Syndic, Duration::from_secs(10), Default::default());
+    bench.runtime.block_on(async {
+        let _link = master.with(|core| core.attach(&who, &hello)).map_err(|it| it.why).unwrap();
+        tokio::time::pause();
+        for (within, seconds) in [(survey::PATIENCE, 5), (Duration::from_secs(60), 60), (Duration::from_secs(61), 60)] {
+            let (took, Answer::Keys(report)) = timed(survey::answer(master, Question::WaitingKeys, within)).await
+            else {
+                panic!("it is no report")
+            };
+            assert_eq!(took, seconds);
+            assert!(report.problems.concat().contains("syndic east did not answer"));
+        }
+        let _runner = master.is_stopping.subscribe();
+        assert_eq!(timed(runners::stop(master)).await.0, 2);
+    });
 }

@@ -96,3 +96,21 @@ impl Master {
         Arc::new(host.conducted_by(Box::new(Runner::new(self, who, None))))
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{nth, up_to};
+
+    use super::*;
+
+    #[test]
+    fn pillars() {
+        let (config, _dir) = crate::limits::config("");
+        let pillars = Pillars::new(&config, crate::files::FileServer::new(&config).for_pillar());
+        let cores = std::thread::available_parallelism().unwrap().get();
+        for (turns, most) in [(&pillars.compiling, 4 * cores), (&pillars.newcomers, 2 * cores)] {
+            up_to(most, nth(|| turns.try_acquire().map(|it| it.forget()).is_ok()));
+        }
+        up_to(16 << 20, |n| pack(map! { "a" => "x".repeat(n - 8) }).size() == n);
+    }
+}

@@ -117,3 +117,23 @@ async fn run(master: Arc<Master>, Due { name, call, metadata, is_reported }: Due
         master.fire(events::now("__schedule_return", data));
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::job::Call;
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+    use crate::limits::Bench;
+
+    #[test]
+    fn jobs_at_once() {
+        let Bench { master, runtime, .. } = &Bench::start();
+        up_to(256, |n| {
+            let here = Here { master: master.clone(), runs: Mutex::default() };
+            let due = |_| Due { name: "a".into(), call: Call::new("test.arg"), metadata: None, is_reported: false };
+            runtime.block_on(here.start(None, (0..n).map(due).collect()));
+            here.runs()["a"].iter().inspect(|it| it.abort()).count() == n
+        });
+    }
+}

@@ -92,3 +92,17 @@ impl Counter {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, nth};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn pillars_that_one_host_waits_for() {
+        let ((config, _dir), grains) = (crate::limits::config(""), Packed::new(&Map::new().into()));
+        let mut counter = Standalone::new(config).counter("m1".parse().unwrap(), Map::new());
+        at_limit(64, "too many pillars", nth(|| counter.compile(0, &grains, Environments::default())));
+    }
+}

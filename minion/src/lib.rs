@@ -14,6 +14,8 @@ mod errands;
 mod events;
 mod files;
 mod home;
+#[cfg(test)]
+mod limits;
 mod metrics;
 mod own_key;
 mod place;

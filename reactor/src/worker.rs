@@ -83,10 +83,7 @@ impl Shared {
     }
 
     async fn react(self: &Arc<Self>, cue: Cue) {
-        let rendered =
-            tokio::time::timeout(MAX_RENDER, files::render(self.actor.place().await, &self.rule.file, &cue.event));
-        let rendered =
-            rendered.await.unwrap_or_else(|_| vec![Err(format!("it was not rendered within {MAX_RENDER:?}"))]);
+        let rendered = in_time(files::render(self.actor.place().await, &self.rule.file, &cue.event)).await;
         for reaction in rendered {
             match reaction {
                 Err(why) => self.report("error", &cue, &why),
@@ -137,5 +134,29 @@ impl Shared {
         let event =
             Event::new(format!("sylvite/reactor/{kind}"), data, SystemTime::now().try_into().unwrap_or_default());
         self.actor.report(Event { depth: cue.event.depth.saturating_add((kind != "loop").into()), ..event });
+    }
+}
+
+async fn in_time(rendering: impl Future<Output = Vec<Result<Reaction, String>>>) -> Vec<Result<Reaction, String>> {
+    let rendered = tokio::time::timeout(MAX_RENDER, rendering).await;
+    rendered.unwrap_or_else(|_| vec![Err(format!("it was not rendered within {MAX_RENDER:?}"))])
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn rendering() {
+        at_limit_async(60_000, "not rendered within 60s", async |millis| {
+            let rendering = async {
+                tokio::time::sleep(Duration::from_millis(millis as u64)).await;
+                Vec::new()
+            };
+            in_time(rendering).await.pop().transpose()
+        })
+        .await;
     }
 }

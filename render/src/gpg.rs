@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sylvite_common::Value;
 use tokio::io::AsyncWriteExt;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use crate::{RenderError, Renderer, Source};
 
@@ -79,7 +79,10 @@ async fn decrypt(message: &str, keys: &Path) -> Result<Vec<u8>, String> {
     command.arg("--homedir").arg(keys).args(["--batch", "--no-tty", "--status-fd", "2", "--decrypt"]);
     command.kill_on_drop(true);
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let mut child = child.map_err(|why| format!("cannot run gpg: {why}"))?;
+    converse(child.map_err(|why| format!("cannot run gpg: {why}"))?, message).await
+}
+
+async fn converse(mut child: Child, message: &str) -> Result<Vec<u8>, String> {
     let stdin = child.stdin.take();
     // If gpg stops reading, what it says is the better error.
     let feed = async move { stdin?.write_all(message.as_bytes()).await.ok() };
@@ -94,4 +97,18 @@ async fn decrypt(message: &str, keys: &Path) -> Result<Vec<u8>, String> {
         return Err(said.lines().rfind(|line| !line.starts_with(STATUS)).unwrap_or("gpg gave nothing").to_owned());
     }
     Ok(output.stdout)
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn one_message() {
+        let (child, start) =
+            (Command::new("sleep").arg("3600").kill_on_drop(true).spawn().unwrap(), tokio::time::Instant::now());
+        assert_eq!(converse(child, "a").await.unwrap_err(), "gpg took more than 30 s");
+        assert_eq!(start.elapsed().as_secs(), 30);
+    }
 }

@@ -121,13 +121,7 @@ pub async fn run(mut exchange: Exchange, caller: Caller) -> Result<Response> {
 pub async fn change_keys(mut exchange: Exchange, caller: Caller) -> Result<Response> {
     check_client(&exchange.visit.api, "wheel")?;
     let KeyChange { action, mut keys } = body(&mut exchange).await?;
-    if keys.len() > MAX_KEYS {
-        return Err(Problem::bad(format!("a request may change at most {MAX_KEYS} keys")));
-    }
-    keys.sort_by(|a, b| a.id.cmp(&b.id));
-    if let Some(same) = keys.windows(2).find(|it| it[0].id == it[1].id && action == KeyAction::Accept) {
-        return Err(Problem::bad(format!("{} waits in several places, and only one can be accepted", same[0].id)));
-    }
+    sort_and_check(action, &mut keys)?;
     let keys = keys.into_iter().map(|WaitingKey { id, region, pem }| Key { state: KeyState::Pending, id, region, pem });
     let Reply::Keys(report) = caller.reply(&Request::ChangeKeys { action, keys: keys.collect() }).await? else {
         return Err(Problem::unexpected_reply());
@@ -137,4 +131,30 @@ pub async fn change_keys(mut exchange: Exchange, caller: Caller) -> Result<Respo
 
 async fn body<T: serde::de::DeserializeOwned>(exchange: &mut Exchange) -> Result<T> {
     from_value(&exchange.data().await?).map_err(|why| Problem::bad(format!("the body is wrong: {why}")))
+}
+
+fn sort_and_check(action: KeyAction, keys: &mut [WaitingKey]) -> Result<()> {
+    if keys.len() > MAX_KEYS {
+        return Err(Problem::bad(format!("a request may change at most {MAX_KEYS} keys")));
+    }
+    keys.sort_by(|a, b| a.id.cmp(&b.id));
+    if let Some(same) = keys.windows(2).find(|it| it[0].id == it[1].id && action == KeyAction::Accept) {
+        return Err(Problem::bad(format!("{} waits in several places, and only one can be accepted", same[0].id)));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn keys_in_one_request() {
+        let key = |it| WaitingKey { id: format!("m{it}").parse().unwrap(), region: Vec::new(), pem: String::new() };
+        at_limit(1000, "400", |n| {
+            sort_and_check(KeyAction::Accept, &mut (0..n).map(key).collect::<Vec<_>>()).map_err(|it| it.status)
+        });
+    }
 }

@@ -34,10 +34,7 @@ pub async fn fire(mut exchange: Exchange) -> Result<Response> {
     }
     let post = Some(exchange.parse(body.clone()).await?).filter(Value::is_truthy).unwrap_or_else(|| Map::new().into());
     let data = Value::from(map! { "body" => body, "post" => post, "headers" => headers(&exchange, secret.is_some()) });
-    if Packed::new(&data).size() + MARGIN > MAX_EVENT {
-        let why = format!("an event holds the body twice, as text and as data, and {} MiB at most", MAX_EVENT >> 20);
-        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
-    }
+    check_size(&data)?;
     caller.tell(&Request::Hook { path, data: data.into_map().unwrap_or_default() }).await?;
     Ok(exchange.answer(map! { "success" => true }))
 }
@@ -91,4 +88,24 @@ fn title_case(name: &str) -> String {
         .zip(before)
         .map(|(c, before)| if before.is_alphabetic() { c } else { c.to_ascii_uppercase() })
         .collect()
+}
+
+fn check_size(data: &Value) -> Result<()> {
+    if Packed::new(data).size() + MARGIN > MAX_EVENT {
+        let why = format!("an event holds the body twice, as text and as data, and {} MiB at most", MAX_EVENT >> 20);
+        return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn an_event() {
+        at_limit((1 << 20) - (2 << 10), "413", |n| check_size(&"x".repeat(n - 5).into()).map_err(|it| it.status));
+    }
 }

@@ -49,8 +49,7 @@ pub async fn websocket_of_token(exchange: Exchange) -> Result<Response> {
 pub async fn websocket(mut exchange: Exchange, caller: Caller) -> Result<Response> {
     let feed = Feed::open(&exchange, &caller).await?;
     let upgrade = WebSocketUpgrade::from_request_parts(&mut exchange.head, &()).await;
-    let upgrade = upgrade.map_err(|why| Problem::bad(why.body_text()))?.read_buffer_size(MAX_MESSAGE_BYTES);
-    let upgrade = upgrade.max_frame_size(MAX_MESSAGE_BYTES).max_message_size(MAX_MESSAGE_BYTES);
+    let upgrade = bounded(upgrade.map_err(|why| Problem::bad(why.body_text()))?);
     Ok(upgrade.on_upgrade(async |mut socket| {
         _ = relay(&mut socket, feed).await;
         _ = socket.send(Message::Close(None)).await;
@@ -105,4 +104,46 @@ impl Feed {
 
 fn data_line(event: &Event) -> String {
     format!("data: {}\n\n", to_json(&map! { "tag" => &event.tag, "data" => event.data.unpack().masked() }.into()))
+}
+
+fn bounded(upgrade: WebSocketUpgrade) -> WebSocketUpgrade {
+    upgrade.read_buffer_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES).max_message_size(MAX_MESSAGE_BYTES)
+}
+
+#[cfg(test)]
+mod limits {
+    use hyper::server::conn::http1;
+    use hyper_util::rt::TokioIo;
+    use sylvite_common::testing::at_limit_async;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    const HEAD: &str = "GET / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\
+            Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
+
+    async fn receive(len: usize) -> Result<Message, axum::Error> {
+        let ((near, mut far), (sender, mut heard)) =
+            (tokio::io::duplex(16 << 10), tokio::sync::mpsc::unbounded_channel());
+        let service = hyper::service::service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
+            let (sender, mut head) = (sender.clone(), request.into_parts().0);
+            async move {
+                let upgrade = bounded(WebSocketUpgrade::from_request_parts(&mut head, &()).await.unwrap());
+                Ok::<_, Infallible>(
+                    upgrade.on_upgrade(|mut socket| async move { _ = sender.send(socket.recv().await) }),
+                )
+            }
+        });
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(near), service).with_upgrades());
+        far.write_all(HEAD.as_bytes()).await.unwrap();
+        far.read_u8().await.unwrap();
+        let frame = [&[0x82, 0xfe][..], &(len as u16).to_be_bytes(), &vec![0; 4 + len]].concat();
+        far.write_all(&frame).await.unwrap();
+        heard.recv().await.flatten().unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_message_to_a_websocket() {
+        at_limit_async(4 << 10, "too long", receive).await;
+    }
 }

@@ -92,3 +92,16 @@ fn verify(format: &PasswordFormat, line: &Line, password: &str) -> Result<bool, 
         }
     })
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+    use crate::limits::crowd;
+
+    #[tokio::test(start_paused = true)]
+    async fn at_once_and_for_how_long() {
+        let backend = Passwords::new(&PasswordFile { path: "a".into(), format: PasswordFormat::Htpasswd });
+        assert_eq!(crowd(&backend.gate).await, (2, 30));
+    }
+}

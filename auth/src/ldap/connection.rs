@@ -127,9 +127,7 @@ impl Connection {
         let stream = self.ldap.streaming_search_with(adapters, base, scope, filter, attributes).await;
         let (mut stream, mut entries) = (stream.map_err(|why| failed(&why))?, Vec::new());
         while let Some(entry) = stream.next().await.map_err(|why| failed(&why))? {
-            if entries.len() == MAX_ENTRIES {
-                return Err(failed(&format_args!("more than {MAX_ENTRIES} entries match")));
-            }
+            check_room(entries.len()).map_err(|why| failed(&why))?;
             entries.push(Entry::from(SearchEntry::construct(entry)));
         }
         match stream.finish().await {
@@ -163,4 +161,20 @@ fn failed(uri: &str, why: &LdapError) -> Refusal {
 fn told(result: &LdapResult) -> String {
     let text = result.to_string().replace(", dn: \"\"", "").replace(", text: \"\"", "");
     text.chars().filter(|it| !it.is_control()).take(300).collect()
+}
+
+fn check_room(found: usize) -> Result<(), String> {
+    if found < MAX_ENTRIES { Ok(()) } else { Err(format!("more than {MAX_ENTRIES} entries match")) }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn entries() {
+        at_limit(200_000, "more than 200000 entries", |n| check_room(n - 1));
+    }
 }

@@ -56,3 +56,16 @@ async fn search(servers: Arc<Servers>, base: String) -> Found {
     };
     Ok(computers.iter().filter_map(|computer| computer.common_name()).map(id).collect())
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+    use crate::limits::{crowd, ldap};
+
+    #[tokio::test(start_paused = true)]
+    async fn at_once_and_for_how_long() {
+        let backend = Minions::new(&Servers::new(&ldap()).into());
+        assert_eq!(crowd(&backend.gate).await, (8, 7));
+    }
+}

@@ -126,3 +126,16 @@ async fn people_named(
 fn only(mut entries: Vec<Entry>) -> Result<Option<Entry>, Refusal> {
     if entries.len() > 1 { Err(wrong("the directory has several users of that name")) } else { Ok(entries.pop()) }
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+    use crate::limits::{crowd, ldap};
+
+    #[tokio::test(start_paused = true)]
+    async fn at_once_and_for_how_long() {
+        let backend = Directory::new(&ldap());
+        assert_eq!(crowd(&backend.gate).await, (32, 7));
+    }
+}

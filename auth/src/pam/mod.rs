@@ -92,3 +92,16 @@ impl Drop for Running {
         }
     }
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+    use crate::limits::crowd;
+
+    #[tokio::test(start_paused = true)]
+    async fn at_once_and_for_how_long() {
+        let backend = Pam::new(&PamConfig { service: "a".into(), timeout: std::time::Duration::from_secs(7) });
+        assert_eq!(crowd(&backend.gate).await, (16, 7));
+    }
+}

@@ -49,9 +49,26 @@ fn base_name(command: &str) -> &str {
     command.rsplit('/').next().unwrap_or_default()
 }
 
-fn offer(current: &str, mut all: Vec<String>) -> Exit {
+fn offer(current: &str, all: Vec<String>) -> Exit {
+    fitting(current, all).iter().try_for_each(|it| output::print(it)).map(|()| code::OK)
+}
+
+fn fitting(current: &str, mut all: Vec<String>) -> Vec<String> {
     all.retain(|it| it.starts_with(current));
     all.sort();
     all.dedup();
-    all.iter().take(MAX_CANDIDATES).try_for_each(|it| output::print(it)).map(|()| code::OK)
+    all.truncate(MAX_CANDIDATES);
+    all
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn words() {
+        up_to(2000, |n| fitting("m", (0..n).map(|it| format!("m{it}")).collect()).len() == n);
+    }
 }

@@ -45,7 +45,7 @@ type Report = Vec<(String, Finding)>;
 
 pub fn main(invocation: Invocation) -> Exit {
     let flags: Flags = invocation.parse(&[]);
-    let (dir, patience) = (flags.config.path(), flags.timeout.min(MAX_TIMEOUT));
+    let (dir, patience) = (flags.config.path(), flags.patience());
     crate::block_on(async {
         let (report, node) = match &flags.id {
             Some(id) => ask_master(&flags, &dir, id, patience).await?,
@@ -127,4 +127,22 @@ fn lines(report: &Report, palette: Option<Palette>) -> String {
         found => format!("{} found.", count(found, "problem")),
     });
     lines.join("\n")
+}
+
+impl Flags {
+    fn patience(&self) -> Duration {
+        self.timeout.min(MAX_TIMEOUT)
+    }
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn the_timeout() {
+        let used = |seconds: &str| <Flags as clap::Parser>::parse_from(["doctor", "-t", seconds]).patience().as_secs();
+        assert_eq!(["59", "60", "61"].map(used), [59, 60, 60]);
+    }
 }

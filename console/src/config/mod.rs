@@ -156,9 +156,7 @@ impl Editor {
     /// Every line is checked before any is sent.
     fn checked(&self, text: &str) -> Result<Vec<Line>> {
         let kept = if let Candidate::Lines(lines) = &self.candidate { lines.len() } else { 0 };
-        if kept + text.lines().count() > MAX_LINES {
-            return Err(DeviceError::invalid(format!("a candidate has at most {MAX_LINES} lines")));
-        }
+        check_length(kept, text)?;
         let mut lines = lines::parse(text, &self.rules)?;
         for line in &lines {
             let wrong = |why: &dyn std::fmt::Display| {
@@ -298,4 +296,11 @@ impl Configure for Editor {
             self.run(&command).await.map(drop)
         })
     }
+}
+
+fn check_length(kept: usize, text: &str) -> Result<()> {
+    if kept + text.lines().count() > MAX_LINES {
+        return Err(DeviceError::invalid(format!("a candidate has at most {MAX_LINES} lines")));
+    }
+    Ok(())
 }

@@ -177,3 +177,27 @@ fn crc(data: &[u8]) -> u16 {
     let shift = |crc: u16, _| if crc & 0x8000 == 0 { crc << 1 } else { (crc << 1) ^ 0x1021 };
     data.iter().fold(0, |crc, byte| (0..8).fold(crc ^ (u16::from(*byte) << 8), shift))
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn tries_for_one_block() {
+        at_limit_async(10, "in 10 tries", async |n| {
+            let (mut wire, mut far) = crate::wire::limits::after(&[]).await;
+            tokio::spawn(async move {
+                for answer in [vec![NAK; n - 1], vec![ACK]].concat() {
+                    far.read_u8().await?;
+                    far.write_u8(answer).await?;
+                }
+                std::io::Result::Ok(())
+            });
+            Sender::new(&mut Port::new(&mut wire), Duration::from_secs(1)).deliver(&[EOT], false, "the end").await
+        })
+        .await;
+    }
+}

@@ -21,3 +21,14 @@ fn lines() {
     };
     up_to(4096, nth(is_heard));
 }
+
+#[test]
+fn what_is_left_of_a_long_line() {
+    let unsolicited = Unsolicited::default();
+    let mut ear = unsolicited.listen();
+    // A word counts with the space after it.
+    up_to(400, |n| {
+        unsolicited.tell(&format!("a {} {}", "x".repeat(n - 3), "y".repeat(4000)));
+        ear.lines.try_recv().unwrap().ends_with('x')
+    });
+}

@@ -61,13 +61,17 @@ impl Drift {
     async fn find(place: &dyn Capabilities, mods: Vec<String>, saltenv: Option<String>) -> Result<Self> {
         // It must never be the reason why a real run is refused.
         let kwargs = map! { "mods" => mods, "saltenv" => saltenv, "test" => true, "concurrent" => true };
+        Ok(Self::of(try_call(place, &Call { kwargs, ..Call::new("state.apply") }).await?))
+    }
+
+    fn of(returned: Value) -> Self {
         let (mut drift, mut room) = (Self::default(), MAX_DIFFS);
-        match try_call(place, &Call { kwargs, ..Call::new("state.apply") }).await? {
+        match returned {
             Value::Map(results) => results.iter().for_each(|(tag, it)| drift.take(&tag.py_str(), it, &mut room)),
             Value::List(errors) => drift.errors.extend(errors.iter().map(Value::py_str)),
             other => drift.errors.push(other.py_str()),
         }
-        Ok(drift)
+        drift
     }
 
     fn take(&mut self, tag: &str, result: &Value, room: &mut usize) {
@@ -149,5 +153,21 @@ impl Sensor for Watch {
             }
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn the_diffs_of_one_drift() {
+        let result = |len: usize| map! { "result" => (), "changes" => map! { "diff" => &"x ".repeat(len)[..len] } };
+        up_to(256 << 10, |n| {
+            let drift = Drift::of(map! { "a" => result(1000), "b" => result(n - 1000) }.into());
+            !drift.states["b"].get("diff").unwrap().py_str().ends_with("(the rest is left out)")
+        });
     }
 }

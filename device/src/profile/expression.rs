@@ -17,7 +17,8 @@ const PATTERNS_KEPT: usize = 256;
 static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut jinja = Environment::new();
     jinja.set_undefined_behavior(UndefinedBehavior::Chainable);
-    jinja.set_fuel(Some(FUEL));
+    // The step that takes the last of it fails.
+    jinja.set_fuel(Some(FUEL + 1));
     jinja.add_filter("many", |value: Data| Data::from(many(&value)));
     jinja.add_filter("items", items);
     jinja.add_filter("regex", regex);
@@ -141,6 +142,26 @@ fn seconds(text: &str) -> Option<f64> {
         (total, rest) = (Some(total.unwrap_or(0.0) + amount * unit), after);
     }
     total
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn steps() {
+        at_limit(100_000, "fuel", |n| {
+            let source = "not ".repeat(n - 99_999) + &either(50_000);
+            Expression::parse(&source.into())?.eval(&Data::UNDEFINED)
+        });
+    }
+
+    /// Each name and each operator is a step.
+    fn either(names: usize) -> String {
+        if names == 1 { "a".into() } else { format!("({} or {})", either(names / 2), either(names.div_ceil(2))) }
+    }
 }
 
 #[cfg(test)]

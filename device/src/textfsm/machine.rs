@@ -138,3 +138,19 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     const BREAKS: [char; 9] = ['\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
     text.lines().flat_map(|line| line.split(BREAKS))
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn the_rows_of_one_text() {
+        let template = Template::parse("Value A (a)\n\nStart\n  ^b\n").unwrap();
+        at_limit(256 << 20, "256 MiB", |bytes| {
+            let mut machine = Machine { columns: &template.columns, cells: Vec::new(), rows: Vec::new(), bytes };
+            machine.read(&template.states["Start"], "a", Instant::now() + Duration::from_secs(3600)).map(drop)
+        });
+    }
+}

@@ -248,6 +248,20 @@ fn remove_unused(trees: &Path) -> io::Result<()> {
 }
 
 #[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn one_command() {
+        let (repository, start) =
+            (Repository::new(GitOrigin::default(), Path::new("unused")), tokio::time::Instant::now());
+        let error = repository.run(Command::new("sleep").arg("3600").kill_on_drop(true)).await.unwrap_err();
+        assert_eq!((&*error, start.elapsed().as_secs()), ("git took more than 600 s", 10 * 60));
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -1,5 +1,5 @@
 mod fetching;
-mod limits;
+pub(crate) mod limits;
 mod roots;
 
 use std::fs;

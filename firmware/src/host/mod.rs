@@ -180,3 +180,17 @@ impl Drop for Folder<'_> {
         _ = std::fs::remove_dir_all(self.path);
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn updates_at_once() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, mut claims) = (dir.path().join("a"), Vec::new());
+        at_limit(1, "Another firmware update", |_| Folder::claim(&path).map(|it| claims.push(it)));
+    }
+}

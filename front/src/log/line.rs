@@ -103,3 +103,19 @@ impl Visit for Line<'_> {
 fn shortened(text: &str) -> String {
     text.char_indices().nth(MAX_CHARS).map_or_else(|| text.into(), |(end, _)| format!("{}...", &text[..end]))
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn a_message() {
+        for format in [LogFormat::Text, LogFormat::Json] {
+            up_to(8192, |n| {
+                !Line::new(LogLevel::Info, "sylvite", 1, &"é".repeat(n)).for_console(format).contains("...")
+            });
+        }
+    }
+}

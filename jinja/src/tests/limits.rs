@@ -3,6 +3,7 @@
 use sylvite_common::testing::{at_limit, up_to};
 
 use super::outcome;
+use crate::limits::{Weight, reset, spend};
 
 fn run(text: String) -> Result<(), String> {
     Some(outcome(&(text + "ok"), &[])).filter(|it| !it.ends_with("ok")).map_or(Ok(()), Err)
@@ -10,6 +11,8 @@ fn run(text: String) -> Result<(), String> {
 
 #[test]
 fn sizes() {
+    // The sizes of networks on either side of 100,000.
+    at_limit(16, "at most 100000 hosts", |bits| run(format!("{{% do '10.0.0.0/{}' | network_hosts %}}", 32 - bits)));
     at_limit(100_000, "at most 100000 numbers", |n| run(format!("{{% do range({n}) %}}")));
     at_limit(128 << 20, "larger than 128 MiB", |n| run(format!("{{% do 'x' * {n} %}}")));
     at_limit(32, "at most 32 characters", |n| run(format!("{{{{ [1] | json(indent={n}) }}}}")));
@@ -25,4 +28,20 @@ fn depths() {
     at_limit(200, "nest more than 200 deep", |n| run("{% with %}".repeat(n) + &"{% endwith %}".repeat(n)));
     let wrap = "{% set it = namespace(v=1) %}{% for _ in range(N) %}{% set it.v = [it.v] %}{% endfor %}{{ it.v }}";
     at_limit(100, "more than 100 deep", |n| run(wrap.replace('N', &n.to_string())));
+}
+
+#[test]
+fn work() {
+    at_limit(50_000_000, "more than 50000000 steps", |n| {
+        reset();
+        spend(n - 1).and_then(|()| spend(1)).map_err(|it| format!("{it:?}"))
+    });
+    reset();
+    at_limit(1 << 30, "more than 1024 MiB", |n| {
+        let _held = [n - 1, 1].map(Weight::new);
+        spend(1).map_err(|it| format!("{it:?}"))
+    });
+    // A letter takes 32 bytes when compiled, and the whole a few hundred more.
+    let fits = |bytes: usize| run(format!("{{% do 'a' | regex_search('x{{{}}}') %}}", bytes / 32)).is_ok();
+    assert_eq!([(4 << 20) - 1024, (4 << 20) + 1024].map(fits), [true, false]);
 }

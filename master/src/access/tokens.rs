@@ -139,3 +139,23 @@ fn make_room(by_hash: &mut HashMap<String, Arc<Token>>, new: &Token) -> Vec<Arc<
 fn row(token: &Token) -> String {
     format!("{FORMAT}{}", token.hash)
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+    use crate::limits::Bench;
+
+    #[test]
+    fn those_of_all_users() {
+        let Bench { master, runtime, .. } = &Bench::start();
+        let token = |name: &str| {
+            let (hash, eauth, groups, from) = Default::default();
+            Token { hash, name: name.into(), eauth, groups, from, start: 0.0, expire: 1.0 }
+        };
+        let (tokens, other) = (Tokens::restore(&master.journal).unwrap(), Arc::new(token("other")));
+        tokens.lock().extend((1..200_000).map(|it: u32| (it.to_string(), other.clone())));
+        at_limit(200_000, "200000 tokens", |_| runtime.block_on(tokens.add(master, token("me"))));
+    }
+}

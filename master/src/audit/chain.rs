@@ -188,3 +188,36 @@ pub(super) fn each_line(path: &Path, mut offset: u64, mut take: impl FnMut(&[u8]
         offset += length;
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    /// The numbers of the files, once a record follows a first file and a second of these sizes; and the last file's text.
+    fn after(max_bytes: u64, sizes: [usize; 2]) -> (Vec<u64>, String) {
+        let dir = tempfile::tempdir().unwrap();
+        let config = AuditConfig { dir: dir.path().into(), max_bytes, sinks: Default::default() };
+        let mut chain = Chain::open(&config, Head::default()).unwrap();
+        for size in sizes {
+            chain.head.n += 1;
+            let file = File::create(dir.path().join(format!("{:016}.jsonl", chain.head.n))).unwrap();
+            chain.file = Some(file.set_len(size as u64).map(|()| (file, size as u64)).unwrap());
+        }
+        chain.append(&[Fact::now("a", Default::default())]).unwrap();
+        let all = files(dir.path()).unwrap();
+        (all.iter().map(|it| it.0).collect(), fs::read_to_string(&all[all.len() - 1].1).unwrap())
+    }
+
+    #[test]
+    fn the_files_of_the_trail() {
+        up_to((1 << 20) - 1, |n| after(8 << 20, [0, n]).0 == [1, 2]);
+        up_to((64 << 20) - 1, |n| after(1 << 40, [0, n]).0 == [1, 2]);
+        // The third file counts as full.
+        let whole = |bytes: usize| after(8 << 20, [bytes - (2 << 20), 1 << 20]);
+        assert_eq!(whole(8 << 20).0, [1, 2, 3]);
+        let (kept, last) = whole((8 << 20) + 1);
+        assert!(kept == [2, 3] && last.contains("\"kind\":\"removed\",\"upto\":1,"), "{kept:?} {last}");
+    }
+}

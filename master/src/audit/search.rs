@@ -90,3 +90,23 @@ fn lines_before(file: &File, end: u64) -> io::Result<Vec<u8>> {
         }
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn one_search() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("1.jsonl"), "{}\n{}\n").unwrap();
+        up_to((32 << 20) - 1, |n| {
+            let (search, mut found) = (
+                Search { kind: None, user: None, text: None, limit: 9 },
+                Found { read: n as u64 - 3, ..Found::default() },
+            );
+            search.walk(dir.path(), (u64::MAX, 0), &mut found).unwrap().is_none()
+        });
+    }
+}

@@ -144,7 +144,7 @@ impl Classic {
     }
 
     /// The key is a syndic's, so it is not expected to answer unless a minion has used it too.
-    fn handle_nested(&self, syndic: &MinionId, id: &MinionId) {
+    pub(super) fn handle_nested(&self, syndic: &MinionId, id: &MinionId) {
         let mut heard = self.heard();
         if heard.nested.len() < MAX_NESTED && heard.nested.insert(id.clone()) {
             self.master.with(|core| {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use sylvite_common::capability::{Errand, Rebuff};
 use sylvite_common::job::Call;
-use sylvite_common::{Map, Packed, Value, map, mine};
+use sylvite_common::{Jid, Map, MinionId, Packed, Value, map, mine};
 use sylvite_transport::classic::{loads, text_of};
 use sylvite_transport::link::LinkError;
 
-use super::Classic;
+use super::{Classic, Heard};
 use crate::keys::Verified;
 
 pub(super) const COMMANDS: [&str; 7] =
@@ -43,11 +43,8 @@ impl Classic {
         if command != "minion_pub" {
             return Ok(answer);
         }
-        let (jid, unfetched) = (self.master.with(|core| core.new_jid()), &mut self.heard().unfetched);
-        if unfetched.len() >= MAX_UNFETCHED {
-            unfetched.pop_front();
-        }
-        unfetched.push_back((who.id().clone(), jid.clone(), Packed::new(&answer)));
+        let jid = self.master.with(|core| core.new_jid());
+        self.heard().keep_unfetched(who.id(), &jid, &answer);
         let minions: Value = answer.into_map().unwrap_or_default().into_keys().collect();
         // With no minions to wait for, Salt's would return None.
         Ok(if minions.is_truthy() { map! { "jid" => &jid, "minions" => minions }.into() } else { nothing() })
@@ -69,4 +66,33 @@ fn errand(command: &str, load: &Value) -> Option<Errand> {
         "minion_pub" => Errand::Publish { target: loads::target(load)?, call: call()?, timeout, depth: 0 },
         _ => Errand::Runner { call: call()?, timeout, depth: 0 },
     })
+}
+
+impl Heard {
+    fn keep_unfetched(&mut self, id: &MinionId, jid: &Jid, answer: &Value) {
+        if self.unfetched.len() >= MAX_UNFETCHED {
+            self.unfetched.pop_front();
+        }
+        self.unfetched.push_back((id.clone(), jid.clone(), Packed::new(answer)));
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn what_a_peer_publishes() {
+        up_to(50, |n| {
+            let asked = errand("minion_runner", &map! { "fun" => "a.b", "arg" => vec![1], "tmo" => n }.into());
+            matches!(asked, Some(Errand::Runner { timeout, .. }) if timeout.as_secs() == n as u64)
+        });
+        up_to(64, |n| {
+            let (mut heard, id, jid) = (Heard::default(), "m1".parse().unwrap(), Jid::generate(None));
+            (0..n).for_each(|it| heard.keep_unfetched(&id, &jid, &it.into()));
+            heard.unfetched[0].2.unpack().as_int() == Some(0)
+        });
+    }
 }

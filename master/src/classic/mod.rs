@@ -78,11 +78,7 @@ impl std::ops::Deref for Classic {
 impl Classic {
     /// Serves for as long as the runtime lasts.
     pub fn start(master: Arc<Master>, config: ClassicMaster, ports: Ports, threads: usize) -> Result<(), ClassicError> {
-        let (publisher, publications) = mpsc::unbounded_channel();
-        let (keyring, signing) = (Mutex::new(Keyring::new(&master.gate.own().keys.elder)?), Semaphore::new(threads));
-        let ((heard, look), [knocks, items]) = (Default::default(), [MAX_KNOCKS, MAX_OPEN_ITEMS].map(Semaphore::new));
-        let classic =
-            Self(Arc::new(Shared { master, config, publisher, keyring, signing, knocks, items, heard, look }));
+        let (classic, publications) = Self::new(master, config, threads)?;
         let dir = classic.master.config().node.cachedir.join("sylvite");
         ports.serve(&classic.config, &dir, Arc::new(classic.clone()), publications)?;
         classic.adopt_syndics();
@@ -91,6 +87,19 @@ impl Classic {
         tokio::spawn(classic.clone().follow_own_key());
         tokio::spawn(classic.probe());
         Ok(())
+    }
+
+    fn new(
+        master: Arc<Master>,
+        config: ClassicMaster,
+        threads: usize,
+    ) -> Result<(Self, mpsc::UnboundedReceiver<Publication>), ClassicError> {
+        let (publisher, publications) = mpsc::unbounded_channel();
+        let (keyring, signing) = (Mutex::new(Keyring::new(&master.gate.own().keys.elder)?), Semaphore::new(threads));
+        let ((heard, look), [knocks, items]) = (Default::default(), [MAX_KNOCKS, MAX_OPEN_ITEMS].map(Semaphore::new));
+        let classic =
+            Self(Arc::new(Shared { master, config, publisher, keyring, signing, knocks, items, heard, look }));
+        Ok((classic, publications))
     }
 
     async fn obey(self, mut bulletins: mpsc::UnboundedReceiver<Bulletin>) {

@@ -32,7 +32,7 @@ pub(super) fn start(shared: &Arc<Shared>) -> io::Result<JoinSet<()>> {
     let mut tasks = JoinSet::new();
     let Some(entrances) = shared.entrances.get() else { return Ok(tasks) };
     // Each takes two files, and some are left for commands and the store.
-    let places = Arc::new(Semaphore::new((entrances.open_files / 5 * 2) as usize));
+    let places = places_for(entrances.open_files);
     for &port in shared.me.ports.keys() {
         entrances.port(port)?.map(|listener| tasks.spawn(pass_nodes(shared.clone(), port, listener, places.clone())));
     }
@@ -96,9 +96,9 @@ async fn reach<T, F: Future<Output = Result<T, LinkError>>>(
             }
         }
     };
-    let reached = tokio::time::timeout(shared.lease * PATIENCE, attempts).await;
+    let reached = patiently(shared.lease, attempts).await;
     let complaint = || Some(shared.told.lock().ok()?.clone()).filter(|it| !it.is_empty());
-    reached.map_err(|_| {
+    reached.ok_or_else(|| {
         complaint()
             .or(failure)
             .unwrap_or_else(|| "no master of the cluster leads, or the one that does is silent".into())
@@ -160,5 +160,32 @@ pub(crate) async fn pipe(
     tokio::select! {
         ended = copy(from_one, to_other) => ended,
         ended = copy(from_other, to_one) => ended,
+    }
+}
+
+fn places_for(open_files: u64) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new((open_files / 5 * 2) as usize))
+}
+
+async fn patiently<T>(lease: Duration, attempts: impl Future<Output = T>) -> Option<T> {
+    tokio::time::timeout(lease * PATIENCE, attempts).await.ok()
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit_async, nth, up_to};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn what_a_follower_passes_on() {
+        let places = places_for(1000);
+        up_to(400, nth(|| places.try_acquire().map(|it| it.forget()).is_ok()));
+        at_limit_async(5 * 3000, "no leader", async |millis| {
+            patiently(Duration::from_secs(3), tokio::time::sleep(Duration::from_millis(millis as u64)))
+                .await
+                .ok_or("no leader")
+        })
+        .await;
     }
 }

@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
+use sylvite_common::entry::Origin;
 use sylvite_common::id::Epoch;
 use sylvite_common::job::{Call, Job, Output, Stream};
+use sylvite_common::metrics::Report;
 use sylvite_common::target::Target;
 use sylvite_common::testing::{at_limit, nth, up_to};
 use sylvite_common::{Jid, MinionId};
 use sylvite_store::{Journal, Memory};
+use sylvite_topology::{Census, Selection, Tracker};
 
 use super::audience::{Audience, Teller, mailbox};
 use super::holds::{Kept, Progress, Shelf};
+use super::jobs::{Launch, Open};
+use crate::limits::Bench;
 
 #[test]
 fn held_jobs() {
@@ -50,5 +55,38 @@ fn one_piece_of_followed_output() {
         let lines = vec!["x".repeat(bytes - 64)];
         teller.output(Output { id: "m".parse().unwrap(), stream: Stream::Stdout, lines, skipped: 0 });
         inbox.try_next().is_some()
+    });
+}
+
+#[test]
+fn branches_and_open_jobs() {
+    let Bench { master, runtime, .. } = &Bench::start();
+    let _inside = runtime.enter();
+    up_to(1024, |n| {
+        let mut report = Report::new(true);
+        master.with(|core| {
+            (1..=n).for_each(|it| core.census.add_branch(&format!("s{it:04}").parse().unwrap(), None));
+            core.measure(&mut report);
+        });
+        report.into_figures().contains(&format!("s{n:04}"))
+    });
+
+    let (job, matcher) = (Arc::new(crate::limits::job()), Target::Glob("nobody".into()).compile().unwrap());
+    let (origin, selection) = (Origin::Here, || Selection { matcher: &matcher, above: &[], only: None });
+    master.with(|core| {
+        let route = Arc::new(Census::default().route(selection()));
+        let open = || {
+            let (job, (body, deadline)) = (job.clone(), Default::default());
+            let launch =
+                Launch { job: job.clone(), body, selection: selection(), deadline, origin, audience: Audience::Nobody };
+            let (jid, (opened, held, away, alive)) =
+                (format!("{:020}", core.open.len()).parse().unwrap(), Default::default());
+            let verdict = if core.open.len() < 99_999 { Ok(()) } else { core.open_job(launch).map(drop) };
+            let (tracker, teller) = (Tracker::new(&route), Teller::new(job.jid.clone(), Audience::Nobody));
+            core.open.insert(jid, Open { job, origin, opened, tracker, teller, held, away, alive });
+            verdict
+        };
+        at_limit(100_000, "100000 are still running", nth(open));
+        core.open.clear();
     });
 }

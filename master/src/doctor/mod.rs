@@ -168,3 +168,26 @@ fn believed(findings: Vec<Finding>, syndic: Option<&MinionId>) -> impl Iterator<
         next: it.next.as_deref().map(short),
     })
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn findings_from_one_region() {
+        up_to(64, |n| believed((0..n).map(|_| Finding::note("a", "b")).collect(), None).count() == n);
+    }
+
+    #[test]
+    fn what_is_remembered() {
+        let (sightings, id) = (Sightings::default(), |number: usize| format!("m{number}").parse::<MinionId>().unwrap());
+        (1..20_000).for_each(|it| sightings.note(Kind::Knocked, &id(it), "a", "b"));
+        let remembered = |n: usize| {
+            sightings.note(Kind::Knocked, &id(n), "a", "b");
+            [1, 10_000, 10_001].map(|it| sightings.last(Kind::Knocked, &id(it)).is_some())
+        };
+        assert_eq!([20_000, 20_001].map(remembered), [[true; 3], [false, false, true]]);
+    }
+}

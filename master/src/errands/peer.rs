@@ -31,7 +31,7 @@ impl Master {
     ) -> Result<Value, Rebuff> {
         refuse_guesses(&target)?;
         let above = self.upward.ask(id, Errand::Publish { target: target.clone(), call: call.clone(), timeout, depth });
-        let above = tokio::time::timeout(timeout.min(MAX_WAIT) + FOR_THE_WAY, above).await;
+        let above = tokio::time::timeout(patience(timeout) + FOR_THE_WAY, above).await;
         if let Some(answer) = above.map_err(|_| "the master above has not answered, so it may have run".to_owned())? {
             return answer;
         }
@@ -50,7 +50,7 @@ impl Master {
         timeout: Duration,
     ) -> Result<Value, Rebuff> {
         if self.config().peers.run.allow(id, &call.fun) {
-            return value_of(runners::run(self, Asker::peer(id, depth), &call, Some(timeout.min(MAX_WAIT))).await.1);
+            return value_of(runners::run(self, Asker::peer(id, depth), &call, Some(patience(timeout))).await.1);
         }
         let above = self.upward.ask(id, Errand::Runner { call: call.clone(), timeout, depth }).await;
         above.unwrap_or_else(|| Err(self.rebuff(id, &call, None)))
@@ -92,17 +92,15 @@ pub(super) async fn collect(
     call: Call,
     timeout: Duration,
 ) -> Result<Value, Rebuff> {
-    let deadline = tokio::time::Instant::now() + timeout.min(MAX_WAIT);
-    let mut run = Run::start(master, who, Publish::new(target, vec![call], timeout.min(MAX_WAIT))).await?;
+    let deadline = tokio::time::Instant::now() + patience(timeout);
+    let mut run = Run::start(master, who, Publish::new(target, vec![call], patience(timeout))).await?;
     let (mut returns, mut size) = (Map::new(), 0);
     while let Ok(progress) = tokio::time::timeout_at(deadline, run.next()).await {
         match progress? {
             Progress::Done => break,
             Progress::Returns(all) => {
                 size += all.iter().map(|it| it.size()).sum::<usize>();
-                if size > MAX_ANSWER {
-                    return Err(format!("it ran, but returned more than {} MiB", MAX_ANSWER >> 20).into());
-                }
+                check_size(size)?;
                 returns.extend(all.iter().filter_map(|it| Some(((&it.id).into(), full(it.outcomes.first()?).into()))));
             }
             _ => {}
@@ -118,8 +116,16 @@ fn full(outcome: &Outcome) -> Map {
 }
 
 pub(super) fn value_of(outcome: Outcome) -> Result<Value, Rebuff> {
-    match outcome.value.size() {
-        size if size > MAX_ANSWER => Err(format!("it ran, but returned more than {} MiB", MAX_ANSWER >> 20).into()),
-        _ => Ok(outcome.value.unpack()),
+    check_size(outcome.value.size()).map(|()| outcome.value.unpack())
+}
+
+fn check_size(size: usize) -> Result<(), Rebuff> {
+    if size > MAX_ANSWER {
+        return Err(format!("it ran, but returned more than {} MiB", MAX_ANSWER >> 20).into());
     }
+    Ok(())
+}
+
+pub(super) fn patience(asked: Duration) -> Duration {
+    asked.min(MAX_WAIT)
 }

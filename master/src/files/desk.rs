@@ -134,11 +134,30 @@ impl View {
             listing.dirs.retain(|path| self.shows(&format!("{path}/")));
             listing.symlinks.retain(|(path, _)| self.shows(path));
         }
-        let paths =
-            listing.files.iter().chain(&listing.dirs).chain(listing.symlinks.iter().flat_map(|it| [&it.0, &it.1]));
-        if paths.map(|path| path.len() + 3).sum::<usize>() > MAX_LISTING_BYTES {
-            return Err(format!("the list of the environment's files is larger than {} MiB", MAX_LISTING_BYTES >> 20));
-        }
+        check_size(&listing)?;
         Ok(listing)
+    }
+}
+
+fn check_size(listing: &Listing) -> Result<(), String> {
+    let paths = listing.files.iter().chain(&listing.dirs).chain(listing.symlinks.iter().flat_map(|it| [&it.0, &it.1]));
+    if paths.map(|path| path.len() + 3).sum::<usize>() > MAX_LISTING_BYTES {
+        return Err(format!("the list of the environment's files is larger than {} MiB", MAX_LISTING_BYTES >> 20));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn a_listing() {
+        // A path counts three bytes more than it has.
+        let listing =
+            |n: usize| Listing { files: vec!["x".repeat(n - 7)], dirs: vec!["d".into()], symlinks: Vec::new() };
+        at_limit(24 << 20, "larger than 24 MiB", |n| check_size(&listing(n)));
     }
 }

@@ -73,3 +73,26 @@ impl Asked {
         _ = self.waiting.remove(&number).map(|reply| reply.send(answer));
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use std::task::{Context, Waker};
+
+    use sylvite_common::testing::{nth, up_to};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn what_a_region_asks_above() {
+        let line = Line::default();
+        assert_eq!(crate::limits::timed(line.relinked()).await, (60, false));
+        let (asked, mut waiting) = (line.attach(0), Vec::new());
+        let is_sent = || {
+            let mut answer = line.ask(FileRequest::Options);
+            assert!(answer.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+            waiting.push(answer);
+            asked.requests.len() == waiting.len()
+        };
+        up_to(32, nth(is_sent));
+    }
+}

@@ -117,12 +117,7 @@ impl Gate {
     }
 
     pub fn may_make_noise(&self) -> bool {
-        let (mut known, now) = (lock(&self.known), Time::now());
-        let allowed = known.quiet_at.since(now) < NOISE_INTERVAL * NOISE_BURST;
-        if allowed {
-            known.quiet_at = known.quiet_at.max(now) + NOISE_INTERVAL;
-        }
-        allowed
+        lock(&self.known).may_make_noise(Time::now())
     }
 
     /// Those on disk, and those that were when last seen.
@@ -196,6 +191,16 @@ impl Gate {
     }
 }
 
+impl Known {
+    fn may_make_noise(&mut self, now: Time) -> bool {
+        let allowed = self.quiet_at.since(now) < NOISE_INTERVAL * NOISE_BURST;
+        if allowed {
+            self.quiet_at = self.quiet_at.max(now) + NOISE_INTERVAL;
+        }
+        allowed
+    }
+}
+
 impl KeyWatch<'_> {
     pub async fn next(&mut self) {
         // The sender stays for as long as there is a receiver.
@@ -215,4 +220,35 @@ impl Drop for KeyWatch<'_> {
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, nth, up_to};
+
+    use super::*;
+
+    #[test]
+    fn noise() {
+        let mut known = Known::default();
+        for (second, most) in [(1, 10_000), (2, 10), (3, 10)] {
+            up_to(most, nth(|| known.may_make_noise(Time::default() + Duration::from_secs(second))));
+        }
+    }
+
+    #[test]
+    fn keys_that_are_not_accepted() {
+        let (config, _dir) = crate::limits::config("max_pending_keys: 3");
+        crate::server::lock(&config).unwrap();
+        let gate = Gate::new(config).unwrap();
+        let others = |n: usize| (1..n).map(|it| format!("m{it}").parse().unwrap()).collect();
+        at_limit(3, "3 keys are already rejected", |n| {
+            lock(&gate.known).rejected = others(n);
+            gate.check_room(KeyState::Rejected)
+        });
+        at_limit(3, "(3) are waiting", |n| {
+            lock(&gate.known).pending = others(n);
+            gate.check_room(KeyState::Pending)
+        });
+    }
 }

@@ -4,7 +4,7 @@ use sylvite_common::testing::{at_limit, nth, up_to};
 use tokio::io::AsyncWriteExt;
 
 use super::*;
-use crate::limits::Bench;
+use crate::limits::{Bench, timed};
 
 #[test]
 fn seats() {
@@ -15,16 +15,24 @@ fn seats() {
 }
 
 #[test]
-fn the_request_of_an_account_without_a_rule() {
-    let Bench { master, runtime, .. } = &Bench::start();
-    at_limit(64 << 10, "larger than 64 KiB", |n| {
+fn the_request_of_another_account() {
+    let Bench { master, runtime, .. } = &Bench::with("publisher_acl: {ruled: [test.ping]}");
+    let account = |name: &str| Account { name: name.into(), is_operator: false };
+    let send = |name, n: usize| {
         runtime.block_on(async {
             let (near, mut far) = UnixStream::pair()?;
             far.write_u32(n as u32).await?;
             drop(far);
-            let account = Account { name: "guest".into(), is_operator: false };
-            let heard = hear(master, &mut Socket::new(near), account).await.map(drop);
+            let heard = hear(master, &mut Socket::new(near), account(name)).await.map(drop);
             if let Err(LocalError::Closed) = heard { Ok(()) } else { heard }
         })
+    };
+    at_limit(64 << 10, "larger than 64 KiB", |n| send("guest", n));
+    at_limit(16 << 20, "larger than 16384 KiB", |n| send("ruled", n));
+    runtime.block_on(async {
+        tokio::time::pause();
+        let (near, _far) = UnixStream::pair().unwrap();
+        let (took, heard) = timed(hear(master, &mut Socket::new(near), account("guest"))).await;
+        assert!(took == 10 && heard.is_err_and(|it| it.to_string().contains("no request came")), "{took}");
     });
 }

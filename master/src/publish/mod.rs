@@ -257,7 +257,7 @@ impl Order {
         sink: Option<Sink<Note>>,
     ) -> Result<Option<(Jid, Launched)>, String> {
         let Publish { target, calls, timeout, follow, metadata, hold, series, .. } = self.request.clone();
-        let timeout = timeout.clamp(*TIMEOUTS.start(), *TIMEOUTS.end());
+        let timeout = nearest_timeout(timeout);
         let deadline = Time::now() + hold.as_ref().map_or(timeout, |it| it.within);
         let hold = hold.map(|it| Box::new(Hold { timeout, name: it.name }));
         let Asker { user, cause, via, .. } = self.who.clone();
@@ -296,5 +296,22 @@ impl Order {
         unknown.sort_unstable();
         unknown.dedup();
         unknown
+    }
+}
+
+fn nearest_timeout(asked: Duration) -> Duration {
+    asked.clamp(*TIMEOUTS.start(), *TIMEOUTS.end())
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn a_timeout() {
+        let (used, days) =
+            (|millis| nearest_timeout(Duration::from_millis(millis)).as_millis() as u64, 30 * 86_400_000);
+        assert_eq!([99, 100, 101, days - 1, days, days + 1].map(used), [100, 100, 101, days - 1, days, days]);
     }
 }

@@ -322,3 +322,26 @@ fn docs(registry: &Registry, custom: impl Iterator<Item = (String, String)>, sta
     let native = registry.list().into_iter().map(|(name, function)| (name.to_owned(), function.doc()));
     native.chain(custom).filter(|it| it.0.starts_with(start)).map(|(name, doc)| (name.into(), doc.into())).collect()
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+    use crate::events::Listener;
+    use crate::limits::Bench;
+
+    #[test]
+    fn a_return_in_its_event() {
+        let Bench { master, runtime, .. } = &Bench::start();
+        let runner = Runner { jid: Some(Jid::generate(None)), ..Runner::new(master, Asker::user("me"), None) };
+        up_to(512 << 10, |n| {
+            let mut listener = Listener::after(&master.journal, master.journal.head());
+            runner.tell("run", "ret", map! { "return" => "x".repeat(n - 5) });
+            let mut heard =
+                std::iter::repeat_with(|| runtime.block_on(listener.read(&|tag| tag.ends_with("/ret"))).unwrap());
+            let data = heard.find_map(|mut it| it.pop()).unwrap().event.data.unpack();
+            data.get("return").unwrap().as_str() != Some("VALUE_TRIMMED")
+        });
+    }
+}

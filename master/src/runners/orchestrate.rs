@@ -4,7 +4,7 @@ use sylvite_common::function::{Function, Kwargs, Reply, Result, Unsupported};
 use sylvite_common::job::Call;
 use sylvite_common::{Jid, Map, Value, functions, map};
 use sylvite_macros::function;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Runner;
 use super::place::OnMaster;
@@ -94,11 +94,28 @@ async fn show_sls(
 
 /// Gives the value under the master's id, and a retcode of 0 or 1.
 async fn apply(runner: &Runner, fun: &str, mut kwargs: Map) -> Result<Reply> {
-    let _turn = RUNNING.try_acquire().map_err(|_| format!("{MAX_RUNNING} orchestrations are running already"))?;
+    let _turn = take_turn()?;
     let place = OnMaster::new(runner, fun).await?;
     kwargs.insert("concurrent".into(), true.into());
     // Sylvite's own, whatever the user's modules are called.
     let function = sylvite_modules::registry().get(fun).ok_or_else(|| format!("'{fun}' is not available."))?;
     let Reply { value, retcode, .. } = function.call(&place, &Call { kwargs, ..Call::new(fun) }).await?;
     Ok(Reply::new(map! { place.id() => value }, (retcode != 0 || runner.is_interrupted()).into()))
+}
+
+fn take_turn() -> Result<SemaphorePermit<'static>> {
+    Ok(RUNNING.try_acquire().map_err(|_| format!("{MAX_RUNNING} orchestrations are running already"))?)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, nth};
+
+    use super::*;
+
+    #[test]
+    fn orchestrations_at_once() {
+        let mut running = Vec::new();
+        at_limit(256, "256 orchestrations", nth(|| take_turn().map(|it| running.push(it))));
+    }
 }

@@ -131,10 +131,7 @@ impl Master {
     pub async fn hand_over(&self, name: &str, receiver: &mut Receiver, batch: &[impl Line]) {
         let mut wait = None;
         loop {
-            let taken = tokio::time::timeout(PATIENCE, receiver.take(batch)).await;
-            let Err(why) = taken.unwrap_or_else(|_| Err(format!("it has taken nothing for {PATIENCE:?}"))) else {
-                break;
-            };
+            let Err(why) = receiver.take_in_time(batch).await else { break };
             if wait.is_none() {
                 tracing::error!("the sink {name} is failing, and its events are kept for it: {why}");
                 self.fire(events::now(
@@ -161,6 +158,11 @@ impl Receiver {
                 Self::Http(http::Endpoint { url, headers, ca_bundle, client: None })
             }
         }
+    }
+
+    async fn take_in_time(&mut self, batch: &[impl Line]) -> Result<(), String> {
+        let taken = tokio::time::timeout(PATIENCE, self.take(batch)).await;
+        taken.unwrap_or_else(|_| Err(format!("it has taken nothing for {PATIENCE:?}")))
     }
 
     async fn take(&mut self, batch: &[impl Line]) -> Result<(), String> {
@@ -194,5 +196,31 @@ pub(crate) fn finite(value: Value) -> Value {
         Value::List(items) => items.into_iter().map(finite).collect(),
         Value::Map(map) => map.into_iter().map(|(key, it)| (key, finite(it))).collect::<sylvite_common::Map>().into(),
         other => other,
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::config::SyslogServer;
+
+    use super::*;
+
+    #[derive(Clone, Copy)]
+    struct Filler;
+
+    impl Line for Filler {
+        fn text(&self, _: usize) -> String {
+            "x".repeat(1000)
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_receiver_that_takes_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let _deaf = std::os::unix::net::UnixDatagram::bind(dir.path().join("log")).unwrap();
+        let mut receiver =
+            Receiver::new(&Outlet::Syslog { server: SyslogServer::Socket(dir.path().join("log")), facility: 1 });
+        let taken = crate::limits::timed(receiver.take_in_time(&[Filler; 1_000_000])).await;
+        assert_eq!(taken, (60, Err("it has taken nothing for 60s".into())));
     }
 }

@@ -161,3 +161,15 @@ fn prune(stage: &mut Stage, ids: &HashSet<&MinionId>, tiers: usize) {
         leg.region.iter_mut().for_each(|region| prune(region, ids, tiers - 1));
     }
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn the_slowest() {
+        let summed = |n| summary(vec![Arrival { id: "m1".parse().unwrap(), at: Duration::ZERO, ran: None }; n]);
+        assert_eq!([10, 11].map(summed).map(|it| (it.slowest.len(), it.count)), [(10, 10), (10, 11)]);
+    }
+}

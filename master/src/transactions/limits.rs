@@ -3,7 +3,7 @@
 use sylvite_common::map;
 use sylvite_common::testing::{at_limit, nth, up_to};
 
-use super::{Terms, Then, shortened};
+use super::{Phase, Terms, Then, shortened};
 use crate::limits::{Bench, x};
 use crate::master::Asker;
 
@@ -20,4 +20,24 @@ fn transactions() {
     let mut after_that = nth(|| start(1));
     at_limit(100, "100 transactions have yet to end", |n| after_that(n - 1));
     up_to(32 << 10, |n| shortened(x(n)) == x(n));
+}
+
+#[test]
+fn those_that_are_kept() {
+    let Bench { master, runtime, .. } = &Bench::start();
+    let _inside = runtime.enter();
+    let end = |phase| {
+        let terms = Terms::read(map! { "tgt" => "*", "text" => "a" }, Then::Commit).unwrap();
+        let handle = master.transactions.start(master, Asker::user("me"), terms, vec!["d".parse().unwrap()]).unwrap();
+        handle.lock().course.phase = phase;
+        handle.id.clone()
+    };
+    let is_kept = |id| master.transactions.list().iter().any(|it| it.id == id);
+    let (mixed, first) = (end(Phase::Mixed), end(Phase::Committed));
+    (2..100).for_each(|_| _ = [Phase::Mixed, Phase::Committed].map(end));
+    let kept = [100, 101].map(|_| {
+        _ = [Phase::Mixed, Phase::Committed].map(end);
+        [mixed.clone(), first.clone()].map(is_kept)
+    });
+    assert_eq!(kept, [[true; 2], [false; 2]]);
 }

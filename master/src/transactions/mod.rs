@@ -133,7 +133,7 @@ impl Transactions {
             // Those that wait to be reconciled are the last to go.
             let (mixed, settled): (Vec<_>, Vec<_>) =
                 finished.iter().partition(|it| it.lock().course.phase == Phase::Mixed);
-            for old in [mixed, settled].iter().flat_map(|kind| kind.iter().rev().skip(KEEP_FINISHED - 1)) {
+            for old in mixed.iter().rev().skip(KEEP_FINISHED).chain(settled.iter().rev().skip(KEEP_FINISHED - 1)) {
                 all.remove(&old.id);
                 ["terms", "course", "diffs"].iter().for_each(|part| old.store(master, part, None));
             }

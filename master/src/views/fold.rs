@@ -171,3 +171,28 @@ impl Group {
         }
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    /// Whether the first of jobs with so many minions is still remembered after the others.
+    fn remembers(sizes: Vec<usize>) -> bool {
+        let (folds, mut jids) = (Folds::default(), Vec::new());
+        for (number, size) in sizes.into_iter().enumerate() {
+            let jid: Jid = format!("{number:020}").parse().unwrap();
+            let job = Job { jid: jid.clone(), ..crate::limits::job() }.into();
+            folds.keep(&jid, Some(Folded { job, origin: Origin::Here, size, fold: Default::default() }.into()));
+            jids.push(jid);
+        }
+        folds.keep(&jids[0], None).is_some()
+    }
+
+    #[test]
+    fn jobs_whose_groups_are_remembered() {
+        up_to(64, |n| remembers(vec![1; n]));
+        up_to(300_000, |n| remembers(vec![1, n - 1]));
+    }
+}

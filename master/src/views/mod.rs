@@ -9,6 +9,8 @@ mod fold;
 mod job;
 mod jobs;
 mod keys;
+#[cfg(test)]
+mod limits;
 mod minions;
 mod query;
 mod reports;

@@ -85,7 +85,7 @@ async fn sound(master: &Arc<Master>) -> Arc<Tree> {
         let master = master.clone();
         let task = tokio::spawn(async move {
             let mut tree = survey::tree(&master, survey::PATIENCE).await;
-            let rest = REST.max(REST_PER_MINION.saturating_mul(strip(&mut tree).try_into().unwrap_or(u32::MAX)));
+            let rest = rest_for(strip(&mut tree));
             let done = Sounding { tree: tree.into(), due: Some(Instant::now() + rest), is_under_way: false };
             master.views.soundings.0.send_replace(done);
         });
@@ -182,5 +182,54 @@ impl Node {
             "exact" => branch.is_none_or(|it| !it.inexact),
             "refused" => branch.map_or(0, |it| it.refused.len()),
         }
+    }
+}
+
+fn rest_for(minions: usize) -> Duration {
+    REST.max(REST_PER_MINION.saturating_mul(minions.try_into().unwrap_or(u32::MAX)))
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+    use sylvite_topology::Change;
+
+    use super::*;
+    use crate::limits::Bench;
+    use crate::views::limits::look;
+
+    fn drawn(node: &Value) -> usize {
+        node.get("branches").and_then(Value::as_list).unwrap().iter().map(|it| 1 + drawn(it)).sum()
+    }
+
+    #[test]
+    fn the_map() {
+        let bench = Bench::start();
+        // The regions are not asked, so the map is that of the census alone.
+        bench.master.views.soundings.0.send_modify(|it| it.is_under_way = true);
+        let id = |kind: &str, number: usize| format!("{kind}{number}").parse::<MinionId>().unwrap();
+        let is_whole = |top: usize, nested: usize| {
+            bench.master.with(|core| {
+                (0..50).for_each(|it| core.census.remove_branch(&id("s", it)));
+                (0..top).for_each(|it| core.census.add_branch(&id("s", it), None));
+                for it in 0..nested {
+                    let (path, (connected, grains, mine, key)) = (vec![id("n", it)], Default::default());
+                    core.census.apply(
+                        &id("s", it % top),
+                        Change::Member { id: id("m", it), path, connected, grains, mine, key },
+                    );
+                }
+            });
+            drawn(&look(&bench, "tree", &[])) == top + nested
+        };
+        up_to(40, |n| is_whole(n, 0));
+        up_to(8, |n| is_whole(1, n));
+        up_to(240, |n| is_whole(40, n - 40));
+    }
+
+    #[test]
+    fn how_often_the_regions_are_asked() {
+        up_to(10_000, |n| rest_for(n) == Duration::from_secs(2));
+        assert_eq!([0, 100_000].map(rest_for), [2, 20].map(Duration::from_secs));
     }
 }

@@ -24,12 +24,8 @@ impl Scheme {
         }
         let setting = setting.map_or_else(random_salt, |it| Ok(it.to_owned()))?;
         let (rounds, salt) = setting.split_at(setting.rfind('$').map_or(0, |at| at + 1));
-        let count = match rounds {
-            "" => Some(Params::RECOMMENDED_ROUNDS),
-            _ => rounds.strip_prefix("rounds=").and_then(|it| it.trim_end_matches('$').parse().ok()),
-        };
-        let params = count.filter(|it| *it <= MAX_ROUNDS).and_then(|it| Params::new(it).ok());
-        let Some(params) = params.filter(|_| salt.bytes().all(|byte| DIGITS.contains(&byte))) else {
+
+        let Some(params) = params(rounds).filter(|_| salt.bytes().all(|byte| DIGITS.contains(&byte))) else {
             let rule =
                 format!("letters, digits, '.' and '/', perhaps after rounds=N$ with N from 1000 to {MAX_ROUNDS}");
             return Err(Error::Invocation(format!("A salt must be {rule}")));
@@ -76,4 +72,24 @@ fn encode(digest: &[u8], turn: usize) -> String {
         (0..=group.len()).map(move |place| char::from(DIGITS[number >> (6 * place) & 63]))
     };
     groups.chain([rest]).flat_map(digits).collect()
+}
+
+fn params(rounds: &str) -> Option<Params> {
+    let count = match rounds {
+        "" => Some(Params::RECOMMENDED_ROUNDS),
+        _ => rounds.strip_prefix("rounds=").and_then(|it| it.trim_end_matches('$').parse().ok()),
+    };
+    count.filter(|it| *it <= MAX_ROUNDS).and_then(|it| Params::new(it).ok())
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn rounds() {
+        let is_taken = |count: u32| params(&format!("rounds={count}$")).is_some();
+        assert_eq!([999, 1000, 10_000_000, 10_000_001].map(is_taken), [false, true, true, false]);
+    }
 }

@@ -81,3 +81,21 @@ async fn relay<K: Copy>(
         }
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_line_with_its_end() {
+        at_limit_async(1 << 20, "left out", async |n| {
+            let ((sender, mut said), line) = (mpsc::channel(2), "x".repeat(n - 1) + "\n");
+            relay((), Some(line.as_bytes()), Said::Out, &sender).await;
+            assert_eq!(said.len(), 1);
+            if matches!(said.try_recv(), Ok(((), Said::TooLong))) { Err("left out") } else { Ok(()) }
+        })
+        .await;
+    }
+}

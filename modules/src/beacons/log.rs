@@ -70,3 +70,20 @@ impl Parser for Lines {
         used
     }
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn a_line() {
+        let raw = |n: usize| {
+            let tags = vec![("a".into(), Pattern::new("x", Flags::NONE).unwrap())];
+            let (mut lines, mut found) = (Lines { tags, is_midway: false }, Found::default());
+            lines.parse(("x".repeat(n) + "\n").as_bytes(), &mut found);
+            found.events[0]["raw"].py_str().len()
+        };
+        assert_eq!([64 << 10, (64 << 10) + 1].map(raw), [64 << 10; 2]);
+    }
+}

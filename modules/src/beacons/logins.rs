@@ -145,6 +145,31 @@ impl TryFrom<Value> for Clock {
 }
 
 #[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    fn record(kind: i16, terminal: usize, user: &str) -> Vec<u8> {
+        let (mut record, line) = (vec![0; size_of::<utmpx>()], format!("pts/{terminal:04}"));
+        let mut put = |at: usize, bytes: &[u8]| record[at..at + bytes.len()].copy_from_slice(bytes);
+        put(offset_of!(utmpx, ut_type), &kind.to_ne_bytes());
+        put(offset_of!(utmpx, ut_line), line.as_bytes());
+        put(offset_of!(utmpx, ut_user), user.as_bytes());
+        record
+    }
+
+    #[test]
+    fn terminals() {
+        up_to(4096, |n| {
+            let mut logins = Logins { terminals: Some(BTreeMap::new()), ..Logins::default() };
+            (0..n).for_each(|it| _ = logins.event(&record(USER_PROCESS, it, "me")));
+            logins.event(&record(DEAD_PROCESS, 0, "")).unwrap()["user"].as_str() == Some("me")
+        });
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -215,3 +215,39 @@ fn weight(value: &Value) -> usize {
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+    use crate::beacons::limits::Bus;
+
+    #[test]
+    fn events_that_wait() {
+        let are_kept = |events| {
+            let task = Task::new("a", Arc::new(Bus::default()));
+            task.keep(Found { events, problems: Vec::new() }, Ok(()));
+            lock(&task.waiting).lost == 0
+        };
+        up_to(32_768, |n| are_kept(vec![Map::new(); n]));
+        up_to((16 << 20) - 1, |n| are_kept(vec![map! { "a" => "x".repeat(n) }, Map::new()]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn reports() {
+        let bus = Arc::new(Bus::default());
+        let task = Task::new("a", bus.clone());
+        let is_told = async |problem: usize| {
+            task.report(problem.to_string()).await;
+            lock(&bus.0).pop().is_some()
+        };
+        for problem in 1..=33 {
+            assert_eq!([is_told(problem).await, is_told(problem).await], [problem <= 32, false]);
+        }
+        for (millis, is_due) in [(10 * 60_000 - 1, false), (1, true)] {
+            tokio::time::advance(Duration::from_millis(millis)).await;
+            assert_eq!([is_told(1).await, is_told(33).await], [is_due; 2]);
+        }
+    }
+}

@@ -180,3 +180,33 @@ pub fn covers(found: &Value, wanted: &Value) -> bool {
         _ => found == wanted || !(found.is_truthy() || wanted.is_truthy()),
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+    use tokio::net::UnixListener;
+
+    use super::*;
+    use crate::tests::limits::Bare;
+
+    /// `http.query` holds a body by the same function.
+    #[tokio::test]
+    async fn an_answer() {
+        let dir = tempfile::tempdir().unwrap();
+        let listener = UnixListener::bind(dir.path().join("engine")).unwrap();
+        at_limit_async(64 << 20, "larger than 67108864 bytes", async |n| {
+            let serve = async {
+                let mut socket = BufReader::new(listener.accept().await.unwrap().0);
+                while socket.read_line(&mut String::new()).await.unwrap() > 2 {}
+                _ = socket.write_all(&[&b"HTTP/1.0 200 OK\r\n\r\n"[..], &vec![0; n]].concat()).await;
+            };
+            let socket = dir.path().join("engine");
+            let client = client::builder().unix_socket(&*socket).build().unwrap();
+            let ask = move |place| Engine { place, socket, client }.get(&["info"])?.bytes();
+            let place = Place::new(std::sync::Arc::new(Bare));
+            tokio::join!(place.run(ask), serve).0?
+        })
+        .await;
+    }
+}

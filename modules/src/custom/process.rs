@@ -113,3 +113,34 @@ fn log(output: PipeReader) -> String {
     }
     last
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn a_message_with_its_end() {
+        let failure = |len: usize| {
+            let ((ours, mut theirs), last_words) = (UnixStream::pair().unwrap(), mpsc::channel().1);
+            let child = Command::new("sleep").arg("3600").process_group(0).spawn().unwrap();
+            let mut process =
+                Process { group: child.id(), child: Some(child), socket: BufReader::new(ours), last_words };
+            let writer =
+                std::thread::spawn(move || theirs.write_all(("x".repeat(len - 1) + "\n").as_bytes()).map(|()| theirs));
+            (process.exchange(Map::new(), Instant::now() + Duration::from_secs(3600)).unwrap_err(), writer).0
+        };
+        assert!(failure(64 << 20).starts_with("sent what cannot be read"));
+        assert_eq!(failure((64 << 20) + 1), "sent more than 64 MiB");
+    }
+
+    #[test]
+    fn a_line_that_is_printed() {
+        let last_piece = |len: usize| {
+            let (output, mut written) = io::pipe().unwrap();
+            std::thread::spawn(move || written.write_all(&vec![b'x'; len]));
+            log(output).len()
+        };
+        assert_eq!([4 << 10, (4 << 10) + 1].map(last_piece), [4 << 10, 1]);
+    }
+}

@@ -243,3 +243,19 @@ fn below(folder: &Path) -> Vec<PathBuf> {
     paths.sort();
     paths
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn a_file() {
+        let dir = tempfile::tempdir().unwrap();
+        at_limit(64 << 20, "larger than 64 MiB", |n| {
+            File::create(dir.path().join("a.py")).unwrap().set_len(n as u64).unwrap();
+            copy(&dir.path().join("a.py"), dir.path(), "a.py")
+        });
+    }
+}

@@ -11,7 +11,7 @@ use sylvite_common::{Map, Value};
 use sylvite_jinja::{normalize_path, wrap};
 use sylvite_macros::{FromArgs, function};
 use sylvite_render::{Place, Renderer, Secrets, Source};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// Each takes a thread, and a text that renders itself would take them all.
 const MAX_RENDERERS: usize = 64;
@@ -82,8 +82,7 @@ pub async fn renderer(
     #[named] context: Option<Map>,
     variables: Kwargs,
 ) -> Result<Value> {
-    static RUNNING: Semaphore = Semaphore::const_new(MAX_RENDERERS);
-    let permit = RUNNING.try_acquire().map_err(|_| format!("More than {MAX_RENDERERS} run within each other"))?;
+    let permit = take_turn()?;
     let context: Map = variables.0.into_iter().chain(context.unwrap_or_default()).collect();
     let work = move |place: Place| {
         let (text, path) = match (path.as_deref(), string) {
@@ -191,4 +190,22 @@ pub async fn findup(
         filenames.iter().map(|name| normalize_path(&dir.join(name).to_string_lossy())).find(|it| holds(&listing, it))
     };
     Ok(Path::new(&start).ancestors().find_map(within).ok_or("File pattern(s) not found in path ancestry")?)
+}
+
+fn take_turn() -> Result<SemaphorePermit<'static>> {
+    static RUNNING: Semaphore = Semaphore::const_new(MAX_RENDERERS);
+    Ok(RUNNING.try_acquire().map_err(|_| format!("More than {MAX_RENDERERS} run within each other"))?)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, nth};
+
+    use super::*;
+
+    #[test]
+    fn renderers_at_once() {
+        let mut running = Vec::new();
+        at_limit(64, "More than 64 run", nth(|| take_turn().map(|it| running.push(it))));
+    }
 }

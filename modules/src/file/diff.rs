@@ -113,3 +113,16 @@ impl<'a> Matcher<'a> {
         Span { old: old..old + length, new: new..new + length }
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn the_work_on_one_diff() {
+        let (old, new) = (["same", "a"], ["b", "same"]);
+        up_to(20_000_000, |steps| Matcher { steps, ..Matcher::new(&old, &new) }.changes().len() == 2);
+    }
+}

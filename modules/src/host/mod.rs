@@ -25,6 +25,8 @@ pub(crate) use account::find_user;
 pub(crate) use environment::default_shell;
 pub(crate) use facts::{grain, provider};
 pub(crate) use scratch::{lend, private_folder};
+#[cfg(test)]
+pub(crate) use tool::limits::{ended, may_take};
 pub(crate) use tool::{Output, Tool, file_name, operand, which};
 
 pub(crate) use account::other_runas;

@@ -65,15 +65,8 @@ async fn supervise(
     let mut stderr = Capture::new(stderr, Stream::Stderr, lines);
     let end = {
         let input = feed(child.stdin.take(), command.stdin.unwrap_or_default());
-        let mut piping = pin!(async { tokio::join!(input, stdout.read_all(), stderr.read_all()) });
-        let mut ending = pin!(wait(&mut child, pid, command.timeout));
-        tokio::select! {
-            _ = &mut piping => ending.await,
-            end = &mut ending => {
-                let _ = timeout(LINGER, piping).await;
-                end
-            }
-        }
+        let piping = async { tokio::join!(input, stdout.read_all(), stderr.read_all()) };
+        until_end(piping, wait(&mut child, pid, command.timeout)).await
     };
     let (out, err) = (stdout.finish().await, stderr.finish().await);
     let _ = done.send(end.map(|end| Finished { pid, end, stdout: out, stderr: err }));
@@ -122,5 +115,37 @@ impl<'a> Membership<'a> {
 impl Drop for Membership<'_> {
     fn drop(&mut self) {
         self.job.remove_process_group(self.group);
+    }
+}
+
+async fn until_end<T>(piping: impl Future, ending: impl Future<Output = T>) -> T {
+    let (mut piping, mut ending) = (pin!(piping), pin!(ending));
+    tokio::select! {
+        _ = &mut piping => ending.await,
+        end = &mut ending => {
+            let _ = timeout(LINGER, piping).await;
+            end
+        }
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn output_after_the_end() {
+        at_limit_async(1000, "unread", async |millis| {
+            let mut result = Err("unread");
+            let piping = async {
+                tokio::time::sleep(Duration::from_millis(millis as u64)).await;
+                result = Ok(());
+            };
+            until_end(piping, async {}).await;
+            result
+        })
+        .await;
     }
 }

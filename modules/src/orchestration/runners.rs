@@ -111,13 +111,7 @@ impl State for Parallel {
     type Plan = Vec<(String, Call)>;
 
     fn plan(stage: &Stage, args: Self) -> Result<Planned<Self::Plan>> {
-        let runners = match args.runners {
-            name @ Value::Str(_) => map! { name => () },
-            other => other.into_map().ok_or("The runners parameter must be a string or dict.")?,
-        };
-        if runners.len() > MAX_PARALLEL {
-            return Err(format!("At most {MAX_PARALLEL} runners can run at once").into());
-        }
+        let runners = by_label(args.runners)?;
         let one = |(label, settings): (Value, Value)| {
             let label = label.py_str();
             let call = read(&label, settings).map_err(|why| Error::Invocation(format!("Runner '{label}': {why}")))?;
@@ -193,4 +187,29 @@ fn changes_in(results: &Map) -> Map {
         found.is_truthy().then(|| (key.clone(), found))
     };
     results.iter().filter_map(changes).collect()
+}
+
+fn by_label(written: Value) -> Result<Map> {
+    let runners = match written {
+        name @ Value::Str(_) => map! { name => () },
+        other => other.into_map().ok_or("The runners parameter must be a string or dict.")?,
+    };
+    if runners.len() > MAX_PARALLEL {
+        return Err(format!("At most {MAX_PARALLEL} runners can run at once").into());
+    }
+    Ok(runners)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn parallel_runners() {
+        at_limit(256, "At most 256 runners", |n| {
+            by_label((0..n).map(|it| (it.into(), Value::Null)).collect::<Map>().into())
+        });
+    }
 }

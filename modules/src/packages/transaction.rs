@@ -45,16 +45,25 @@ const QUIET: [(&str, &str); 4] = [
 ];
 
 /// Runs it again for as long as another process has the lock.
-pub fn patiently(place: &Place, mut attempt: impl FnMut() -> Result<Output>) -> Result<Output> {
-    let (began, mut pause) = (Instant::now(), Duration::from_millis(200));
+pub fn patiently(place: &Place, attempt: impl FnMut() -> Result<Output>) -> Result<Output> {
+    let began = Instant::now();
+    while_locked(place, || began.elapsed(), attempt)
+}
+
+fn while_locked(
+    place: &Place,
+    waited: impl Fn() -> Duration,
+    mut attempt: impl FnMut() -> Result<Output>,
+) -> Result<Output> {
+    let mut pause = Duration::from_millis(200);
     loop {
         let output = attempt()?;
         // A package's script that meets the lock meets that of its own manager.
         let says = |words: &str| output.stderr.contains(words) || output.stdout.contains(words);
         if output.code == 0 || !LOCKED.into_iter().any(says) || says("E: Sub-process") {
             return Ok(output);
-        } else if began.elapsed() > LOCK_LIMIT || place.get::<dyn ThisJob>().is_ok_and(ThisJob::is_ended) {
-            return Err(format!("Gave up after {} s: {}", began.elapsed().as_secs(), output.message()).into());
+        } else if waited() > LOCK_LIMIT || place.get::<dyn ThisJob>().is_ok_and(ThisJob::is_ended) {
+            return Err(format!("Gave up after {} s: {}", waited().as_secs(), output.message()).into());
         }
         tracing::info!("waiting for the lock of the package manager");
         std::thread::sleep(pause);
@@ -117,4 +126,29 @@ fn judge(family: Family, code: i32, stdout: &str, stderr: &str) -> Result<()> {
     let lines: Vec<_> = stdout.lines().map(str::trim_end).collect();
     let said = [stderr.trim(), &lines[lines.len().saturating_sub(25)..].join("\n")].join("\n");
     Err(format!("{} failed with status {code}: {}", family.program(), said.trim()).into())
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn output() {
+        let dir = tempfile::tempdir().unwrap();
+        let kept = |len| {
+            File::create(dir.path().join("stdout")).unwrap().set_len(len).unwrap();
+            read(dir.path(), "stdout").len()
+        };
+        assert_eq!([16 << 20, (16 << 20) + 1].map(kept), [16 << 20; 2]);
+    }
+
+    #[tokio::test]
+    async fn the_wait_for_a_lock() {
+        let place = Place::new(std::sync::Arc::new(crate::tests::limits::Bare));
+        sylvite_common::testing::at_limit(15 * 60, "Gave up after 901 s", |n| {
+            let mut outputs = vec![crate::host::ended(0, ""), crate::host::ended(100, "E: Could not get lock")];
+            while_locked(&place, || Duration::from_secs(n as u64), || Ok(outputs.pop().unwrap()))
+        });
+    }
 }

@@ -9,7 +9,7 @@ use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
 use sylvite_render::{Overlay, Place, Renderer, Secrets};
 use sylvite_state::{Errors, High, Matches, Plan, Runner, Settings, Tree};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::turn::Turn;
 
@@ -137,7 +137,7 @@ impl Options {
         overlay.wish = wish;
         let (place, excludes) = (outer.with(Arc::new(overlay)), excludes(self.exclude));
         // A run within another takes no room, or all could wait for each other.
-        let room = if is_proxied(base) && place.is_outermost() { PROXIED_RUNS.acquire().await.ok() } else { None };
+        let room = room(is_proxied(base) && place.is_outermost()).await;
         let on_thread = move |place: Place| {
             let (_turn, _room, settings) = (turn, room, Settings::of(&place)?);
             let _quiet = takes_turn.then(|| crate::beacons::Quiet::begin(&place));
@@ -234,5 +234,27 @@ impl Session {
         let mut secrets = Secrets::of_pillar(&self.place);
         secrets.add(&self.renderer.secrets());
         secrets
+    }
+}
+
+async fn room(is_needed: bool) -> Option<SemaphorePermit<'static>> {
+    if is_needed { PROXIED_RUNS.acquire().await.ok() } else { None }
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn runs_at_once_in_a_proxy() {
+        let (start, mut running) =
+            (async || tokio::time::timeout(std::time::Duration::from_secs(3600), room(true)).await, Vec::new());
+        for _ in 0..64 {
+            running.push(start().await.unwrap());
+        }
+        assert!(start().await.is_err());
+        running.pop();
+        assert!(start().await.is_ok());
     }
 }

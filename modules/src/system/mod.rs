@@ -81,3 +81,18 @@ fn date(place: &Place, format: &str, zone: Option<String>) -> Result<String> {
     let tool = zone.into_iter().fold(Tool::new("date"), |tool, zone| tool.env("TZ", zone));
     Ok(tool.arg(format!("+{format}")).run(place)?.trim_end().into())
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn a_file_of_the_kernel() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        at_limit(64 << 20, "larger than 64 MiB", |n| {
+            kernel_text(file.as_file().set_len(n as u64).map(|()| file.path()).unwrap())
+        });
+    }
+}

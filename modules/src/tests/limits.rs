@@ -16,7 +16,7 @@ use crate::check::{Check, Expect};
 use crate::{registry, shell_words};
 
 /// A place where a function can have a thread of its own, and nothing else.
-struct Bare;
+pub(crate) struct Bare;
 
 impl Capabilities for Bare {
     fn shared(&self) -> Option<Arc<dyn Capabilities>> {
@@ -91,6 +91,10 @@ async fn archives() {
         call(format!("archive.list {file:?}")).await
     };
     at_limit_async(4096, "a name is too long", async |n| list(n, 0).await).await;
+    // Two headers and the name with its end.
+    let reads_headers =
+        async |bytes: usize| list(bytes - 2 * 512 - 1, 0).await.unwrap_err().contains("a name is too long");
+    assert_eq!([reads_headers(4 << 20).await, reads_headers((4 << 20) + 1).await], [true, false]);
     let is_too_large = async |size| list(1, size).await.unwrap_err().contains("more than 256 GiB");
     assert_eq!([is_too_large(256 << 30).await, is_too_large((256 << 30) + 1).await], [false, true]);
 }

@@ -2,7 +2,7 @@
 
 mod calling;
 mod functions;
-mod limits;
+pub(crate) mod limits;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};

@@ -176,3 +176,19 @@ fn explain(error: impl Error) -> String {
     let chain = std::iter::successors(Some(&error as &dyn Error), |it| (*it).source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn elements_and_attributes() {
+        at_limit(2_000_000, "more than 2000000 elements", |n| {
+            let mut tree = Tree { nodes: n - 2, ..Tree::default() };
+            tree.handle(Reader::from_str("<a b=''>").read_event().unwrap()).and_then(|()| tree.end())
+        });
+        at_limit(256, "longer than 256 bytes", |n| parse(&format!("<{}/>", "x".repeat(n))));
+    }
+}

@@ -44,3 +44,69 @@ fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 fn is_word(id: &str) -> bool {
     !id.starts_with(['-', '.']) && id.chars().all(|c| c.is_alphanumeric() || "._-@:+,".contains(c))
 }
+
+#[cfg(test)]
+mod limits {
+    use std::path::Path;
+    use std::sync::Arc;
+
+    use sylvite_common::capability::{BoxFuture, Capabilities, Finished, GrainsEdit, ThisJob};
+    use sylvite_common::config::{External, PillarConfig};
+    use sylvite_common::function;
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    /// A host on which nothing runs, and every command is said to take so many seconds.
+    struct Slow(usize, Map);
+
+    impl Capabilities for Slow {
+        fn host(&self) -> Option<&dyn Host> {
+            Some(self)
+        }
+    }
+
+    impl Host for Slow {
+        fn opts(&self) -> &Map {
+            &self.1
+        }
+
+        fn cache_dir(&self) -> &Path {
+            Path::new("unused")
+        }
+
+        fn run<'a>(
+            &'a self,
+            command: Command,
+            _: Option<&'a dyn ThisJob>,
+        ) -> BoxFuture<'a, function::Result<Finished>> {
+            let end = if command.timeout.is_some_and(|it| it.as_secs_f64() < self.0 as f64) {
+                End::TimedOut
+            } else {
+                End::Exited(0)
+            };
+            Box::pin(async move { Ok(Finished { pid: 0, end, stdout: Vec::new(), stderr: Vec::new() }) })
+        }
+
+        fn edit_grains_file(&self, _: GrainsEdit) -> BoxFuture<'_, function::Result<Value>> {
+            Box::pin(async { Err("it has no grains".into()) })
+        }
+    }
+
+    #[tokio::test]
+    async fn a_command() {
+        at_limit_async(60, "ext_pillar", async |n| {
+            let (dir, files) =
+                (tempfile::tempdir().unwrap(), Arc::new(sylvite_files::Roots::new(Default::default(), Arc::default())));
+            let config = PillarConfig {
+                external: vec![External::Command { line: "a".into(), is_json: false }],
+                ..Default::default()
+            };
+            let tree = Arc::new(crate::PillarTree::new(config, files, Default::default(), dir.path()));
+            let minion = sylvite_render::GivenGrains("m1".parse().unwrap(), Arc::default());
+            let pillar = tree.compile(Arc::new(Slow(n, Map::new())), minion, Default::default()).await;
+            pillar.get("_errors").map(Value::py_str).map_or(Ok(()), Err)
+        })
+        .await;
+    }
+}

@@ -73,7 +73,7 @@ impl Session {
                 }
                 (429 | 503, _) => {
                     let backoff = may_retry.then(|| FIRST_WAIT * (1 << retries));
-                    let until = reply.retry_after().or(backoff).map(|wait| Instant::now() + wait.min(LONGEST_WAIT));
+                    let until = pause(reply.retry_after(), backoff).map(|wait| Instant::now() + wait);
                     *self.api.not_before.lock().unwrap_or_else(PoisonError::into_inner) = until;
                     if !may_retry {
                         return Ok(reply);
@@ -131,4 +131,20 @@ pub fn lost(call: &Call, error: reqwest::Error) -> DeviceError {
         () => "",
     };
     DeviceError::broken(format!("{call}: {cause}{hint}"))
+}
+
+fn pause(asked: Option<Duration>, usual: Option<Duration>) -> Option<Duration> {
+    asked.or(usual).map(|wait| wait.min(LONGEST_WAIT))
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[test]
+    fn the_wait_before_a_further_try() {
+        let used = |seconds| pause(Some(Duration::from_secs(seconds)), None).unwrap().as_secs();
+        assert_eq!([599, 600, 601].map(used), [599, 600, 600]);
+    }
 }

@@ -103,12 +103,7 @@ impl<'s> Walk<'s> {
 
     fn spend(&mut self, planned: usize, bytes: usize) -> Result<()> {
         self.bytes += bytes;
-        if self.requests + planned > MAX_REQUESTS || self.bytes > MAX_REPLY {
-            let why =
-                format!("its pages and links come to more than {MAX_REQUESTS} requests or {} MiB", MAX_REPLY >> 20);
-            return Err(DeviceError::invalid(why));
-        }
-        Ok(())
+        check_cost(self.requests + planned, self.bytes)
     }
 }
 
@@ -131,4 +126,25 @@ fn choose(mut links: Vec<Url>, template: &str, args: &Map, from: &Url) -> Result
     }
     let option = template.trim_matches(['{', '}']);
     Err(DeviceError::invalid(format!("{} has the members {all}; set the proxy option `{option}` to one", from.path())))
+}
+
+fn check_cost(requests: usize, bytes: usize) -> Result<()> {
+    if requests > MAX_REQUESTS || bytes > MAX_REPLY {
+        let why = format!("its pages and links come to more than {MAX_REQUESTS} requests or {} MiB", MAX_REPLY >> 20);
+        return Err(DeviceError::invalid(why));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn pages_and_links() {
+        at_limit(5000, "more than 5000 requests", |n| check_cost(n, 0));
+        at_limit(64 << 20, "or 64 MiB", |n| check_cost(1, n));
+    }
 }

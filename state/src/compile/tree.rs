@@ -102,3 +102,15 @@ fn include(item: &Value, from: &Sls) -> Result<(String, String), String> {
     };
     Ok((saltenv, resolve_include(name.as_str().ok_or("it is not a name")?, &from.path)?))
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn includes() {
+        at_limit(200, "more than 200 deep", |n| check_depth(n - 1));
+    }
+}

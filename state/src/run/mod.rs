@@ -122,10 +122,9 @@ impl Running<'_, '_> {
     }
 
     fn run_apart(&mut self, at: usize, number: usize, changed: Vec<String>) {
-        let most = self.runner.settings.get("state_max_parallel").and_then(Value::as_int).filter(|most| *most > 0);
+        let most = self.runner.settings.get("state_max_parallel").and_then(Value::as_int);
         let is_proxied = sylvite_common::capability::is_proxied(&*self.runner.place.capabilities);
-        let usual = if is_proxied { MAX_PARALLEL_PROXIED } else { MAX_PARALLEL };
-        while self.apart.len() as i128 >= most.unwrap_or(usual as i128) && self.join_oldest() {}
+        while is_crowded(self.apart.len(), most, is_proxied) && self.join_oldest() {}
         let (runner, notes, nodes, chunk) = (self.runner, self.notes, self.nodes, &self.nodes[at].chunk);
         let work = move || {
             let renderer = Renderer::new(runner.place.clone());
@@ -230,5 +229,24 @@ impl Running<'_, '_> {
         };
         self.ended[at].as_ref().is_some_and(|it| it.report.has_failed())
             && !self.nodes.iter().zip(&self.ended).any(makes_up)
+    }
+}
+
+fn is_crowded(running: usize, most: Option<i128>, is_proxied: bool) -> bool {
+    let usual = if is_proxied { MAX_PARALLEL_PROXIED } else { MAX_PARALLEL };
+    running as i128 >= most.filter(|most| *most > 0).unwrap_or(usual as i128)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn parallel_states_of_a_device() {
+        for (option, most) in [(None, 2), (Some(0), 2), (Some(5), 5)] {
+            up_to(most, |n| !is_crowded(n - 1, option, true));
+        }
     }
 }

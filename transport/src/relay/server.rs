@@ -269,3 +269,32 @@ impl Turn {
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::config::SyndicConfig;
+    use sylvite_common::testing::{at_limit, nth, up_to};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_relay_of_a_listening_syndic() {
+        let (dir, from) = (tempfile::tempdir().unwrap(), SocketAddr::from(([127, 0, 0, 1], 0)));
+        let (root, finger) = (format!("root_dir: {}", dir.path().display()), ["00"; 32].join(":"));
+        let options = format!("{root}\norder_masters: True\nsyndic_listen: 127.0.0.1:1\nsyndic_finger: '{finger}'");
+        std::fs::write(dir.path().join("master"), options).unwrap();
+        std::fs::write(dir.path().join("minion"), root + "\nid: east").unwrap();
+        let config = SyndicConfig::load(dir.path(), String::new).unwrap().config.relay.unwrap();
+        let Relay { shared, .. } = Relay::start(RelayConfig { address: from, ..config }).await.unwrap();
+        let files = crate::raise_open_files(8192) as usize;
+
+        let mut links = Vec::new();
+        at_limit(256, "256", nth(|| shared.places.take(from.ip()).map(|it| links.push(it))));
+        for (turns, most) in [(&shared.opening, 1024.min(files / 8)), (&shared.calling, 512)] {
+            let (start, turn) = (tokio::time::Instant::now(), Turn::take(turns, from).unwrap());
+            assert!(turn.within::<()>(turns, std::future::pending()).await.is_err());
+            assert_eq!(start.elapsed().as_secs(), 15);
+            up_to(most, nth(|| lock(turns).take(from.ip(), Time::default(), oneshot::channel().0).is_some()));
+        }
+    }
+}

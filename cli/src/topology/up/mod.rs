@@ -51,13 +51,7 @@ pub fn run<T>(
     prepare: impl FnOnce(&Fleet) -> Result<(), Failure>,
     show: impl AsyncFnOnce(&Fleet) -> Result<T, Failure>,
 ) -> Exit {
-    let nodes = topology.nodes().len();
-    if nodes > MAX_NODES {
-        let instead = "`sylvite swarm` runs thousands of minions in one process";
-        return Err(Failure::new(format!(
-            "at most {MAX_NODES} nodes can run here, and the file has {nodes}; {instead}"
-        )));
-    }
+    check_count(topology.nodes().len())?;
     crate::block_on(async {
         // From before the folder exists, so that no signal can leave it behind.
         let mut signals = Signals::listen()?;
@@ -197,5 +191,27 @@ impl Fleet {
     /// The `root_dir` of the node with this id.
     pub fn folder(&self, id: &str) -> Folder {
         Folder::of(&self.dir, id)
+    }
+}
+
+fn check_count(nodes: usize) -> Result<(), Failure> {
+    if nodes > MAX_NODES {
+        let instead = "`sylvite swarm` runs thousands of minions in one process";
+        return Err(Failure::new(format!(
+            "at most {MAX_NODES} nodes can run here, and the file has {nodes}; {instead}"
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn nodes() {
+        up_to(500, |n| check_count(n).is_ok());
     }
 }

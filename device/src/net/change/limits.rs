@@ -5,6 +5,7 @@ use sylvite_common::testing::{at_limit, up_to};
 
 use super::ChangeId;
 use super::desk::{Book, Outcome};
+use super::terms::{MAX_DELAY, wait};
 
 #[test]
 fn a_change() {
@@ -15,4 +16,10 @@ fn a_change() {
         (0..n).for_each(|it| book.end(&it.to_string(), Outcome::Confirmed));
         book.knows("0")
     });
+}
+
+#[test]
+fn how_far_ahead_a_commit_is() {
+    let from = jiff::ZonedDateTime::now();
+    at_limit(366 * 86_400, "hours away", |n| wait("commit", &format!("{n}s").into(), &().into(), &from, MAX_DELAY));
 }

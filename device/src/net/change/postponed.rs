@@ -7,7 +7,7 @@ use sylvite_common::{Map, map};
 use sylvite_macros::function;
 
 use super::apply::{Applying, call, check_result};
-use super::desk::{Postponed, Turn};
+use super::desk::{Book, Postponed, Turn};
 use super::load::report;
 use super::steps::refusal;
 use super::terms::{now, shown};
@@ -28,11 +28,7 @@ impl Applying<'_> {
         }
         let mut turn = Turn::take(self.device).await?;
         self.take_unused_id(&turn);
-        let missed = turn.book.postponed.iter().filter(|(_, it)| it.commit_at + KEPT < now());
-        let missed: Vec<String> = missed.map(|(change, _)| change.clone()).collect();
-        if turn.book.postponed.len() - missed.len() >= MAX_POSTPONED {
-            return Err(DeviceError::invalid(format!("{MAX_POSTPONED} commits are postponed already")));
-        }
+        let missed = make_room(&turn.book, now())?;
         // The test took time, and the schedule has only whole seconds and runs nothing that is past.
         postponed.commit_at = postponed.commit_at.max(now() + Duration::from_secs(2));
         let (change, at) = (&self.change, shown(postponed.commit_at));
@@ -96,4 +92,33 @@ pub(super) async fn unschedule(place: &dyn Capabilities, change: &str) {
 /// As in Salt.
 fn entry_name(change: &str) -> String {
     format!("__napalm_commit_{change}")
+}
+
+/// The commits that were missed so long ago that they give way.
+fn make_room(book: &Book, now: Duration) -> Result<Vec<String>> {
+    let missed = book.postponed.iter().filter(|(_, it)| it.commit_at + KEPT < now);
+    let missed: Vec<String> = missed.map(|(change, _)| change.clone()).collect();
+    if book.postponed.len() - missed.len() >= MAX_POSTPONED {
+        return Err(DeviceError::invalid(format!("{MAX_POSTPONED} commits are postponed already")));
+    }
+    Ok(missed)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, up_to};
+
+    use super::*;
+
+    #[test]
+    fn postponed_commits() {
+        let room = |others: usize, seconds: usize| {
+            let (mut book, (commit_at, text, replace, terms)) = (Book::default(), Default::default());
+            let commit = Postponed { commit_at, text, replace, terms };
+            book.postponed.extend((0..others).map(|it| (it.to_string(), commit.clone())));
+            make_room(&book, Duration::from_secs(seconds as u64))
+        };
+        at_limit(16, "16 commits are postponed", |n| room(n - 1, 0));
+        up_to(7 * 86_400, |n| room(1, n).unwrap().is_empty());
+    }
 }

@@ -133,10 +133,7 @@ impl<'a> Reader<'a> {
         if let Some(text) = inline.filter(|it| !it.is_empty() || names.is_empty()) {
             return Ok(vec![("template_source".into(), text.replace("\r\n", "\n"))]);
         }
-        if !(1..=MAX_TEMPLATES).contains(&names.len()) {
-            let why = format!("give `template_source`, or from 1 to {MAX_TEMPLATES} names as `template_name`");
-            return Err(DeviceError::invalid(why));
-        }
+        check_count(&names)?;
         let mut sources = Vec::new();
         for name in names {
             sources.push((name.trim_start_matches("salt://").to_owned(), self.file(&name).await?));
@@ -221,6 +218,36 @@ impl<'a> Hider<'a> {
     /// The caller sees it whole, and no job cache does if it holds a secret.
     pub fn marked(&self, config: &str) -> Value {
         self.secrets.mark(self.device.marked(config))
+    }
+}
+
+fn check_count(names: &[String]) -> Result<()> {
+    if !(1..=MAX_TEMPLATES).contains(&names.len()) {
+        let why = format!("give `template_source`, or from 1 to {MAX_TEMPLATES} names as `template_name`");
+        return Err(DeviceError::invalid(why));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, at_limit_async};
+
+    use super::*;
+
+    struct Nowhere;
+
+    impl Capabilities for Nowhere {}
+
+    #[tokio::test]
+    async fn templates() {
+        at_limit(256, "1 to 256 names", |n| check_count(&vec![String::new(); n]));
+        at_limit_async(16 << 20, "more than 16 MiB", async |n| {
+            let sources = [("a".into(), format!("{{{{ 'x' * {n} }}}}"))];
+            let work = move |place| render_all(&Renderer::new(place), &sources, "base", &Map::new());
+            Place::new(std::sync::Arc::new(Nowhere)).run(work).await.unwrap()
+        })
+        .await;
     }
 }
 

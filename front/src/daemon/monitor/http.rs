@@ -3,8 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::Monitor;
@@ -18,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const TEXT: &str = "text/plain; charset=utf-8";
 const FIGURES: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub(super) async fn answer(monitor: &Monitor, mut socket: TcpStream) -> io::Result<()> {
+pub(super) async fn answer(monitor: &Monitor, mut socket: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
     let head = timeout(PATIENCE, read_head(&mut socket)).await??;
     let (status, kind, body) = match head.as_deref().map(method_and_path) {
         None => ("431 Request Header Fields Too Large", TEXT, format!("a request has at most {MAX_HEAD} bytes\n")),
@@ -43,7 +42,7 @@ pub(super) async fn answer(monitor: &Monitor, mut socket: TcpStream) -> io::Resu
 }
 
 /// `None` if it is too long.
-async fn read_head(socket: &mut (impl tokio::io::AsyncRead + Unpin)) -> io::Result<Option<String>> {
+async fn read_head(socket: &mut (impl AsyncRead + Unpin)) -> io::Result<Option<String>> {
     let (mut head, mut filled) = (vec![0; MAX_HEAD], 0);
     while filled < MAX_HEAD {
         let (from, count) = (filled.saturating_sub(2), socket.read(&mut head[filled..]).await?);
@@ -66,7 +65,7 @@ fn method_and_path(head: &str) -> Option<(&str, &str)> {
     version.starts_with("HTTP/1.").then_some((method, target.split('?').next()?))
 }
 
-async fn send(mut socket: TcpStream, text: &str) -> io::Result<()> {
+async fn send(mut socket: impl AsyncRead + AsyncWrite + Unpin, text: &str) -> io::Result<()> {
     socket.write_all(text.as_bytes()).await?;
     // To close with some of the request unread would reset the connection, and lose the answer.
     socket.shutdown().await?;
@@ -88,5 +87,21 @@ mod fuzz {
             assert_eq!(head(first.chain(second)), head(bytes.chain(&[][..])));
             method_and_path(&String::from_utf8_lossy(bytes)).is_some()
         });
+    }
+}
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_sends_or_takes_too_little() {
+        for sent in ["GET /a HTTP/1.1\n", "GET /a HTTP/1.1\n\n"] {
+            let ((near, mut far), start) = (tokio::io::duplex(32), tokio::time::Instant::now());
+            far.write_all(sent.as_bytes()).await.unwrap();
+            let error = answer(&Monitor::new("a", None), near).await.unwrap_err();
+            assert_eq!((error.kind(), start.elapsed().as_secs()), (io::ErrorKind::TimedOut, 5));
+        }
     }
 }

@@ -130,3 +130,59 @@ fn store(file: &Path, records: &[Record]) -> Result<(), String> {
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, String> {
     tokio::task::spawn_blocking(work).await.map_err(|why| why.to_string())?
 }
+
+#[cfg(test)]
+mod limits {
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    async fn ask(listener: &TcpListener) -> Result<Vec<Record>, String> {
+        let (token, token_file, ca_bundle, filters, platforms, options, config_context, interval, max_loss) =
+            Default::default();
+        let (url, timeout) = (format!("http://{}", listener.local_addr().unwrap()), Duration::from_secs(86_400));
+        let config = NetBoxConfig {
+            url,
+            token,
+            token_file,
+            ca_bundle,
+            filters,
+            platforms,
+            options,
+            config_context,
+            interval,
+            timeout,
+            max_loss,
+        };
+        NetBox::restore("a", &config, &[], tempfile::tempdir().unwrap().path())?.0.ask().await
+    }
+
+    /// Why a refresh fails whose only page is `body`.
+    async fn failure(body: String) -> String {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let serve = async {
+            let mut socket = BufReader::new(listener.accept().await.unwrap().0);
+            let mut head = String::new();
+            while socket.read_line(&mut head).await.unwrap() > 2 {}
+            assert!(head.contains("limit=250&"));
+            _ = socket.write_all(["HTTP/1.0 200 OK\r\n\r\n", &body].concat().as_bytes()).await;
+        };
+        tokio::join!(ask(&listener), serve).0.err().unwrap()
+    }
+
+    #[tokio::test]
+    async fn what_it_answers() {
+        let counting = |n: usize| format!(r#"{{"count": {n}, "next": null, "results": []}}"#);
+        assert_eq!(failure(counting(100_000)).await, "it counts 100000 devices but gave 0");
+        assert!(failure(counting(100_001)).await.ends_with("holds at most 100000"));
+        assert_eq!(failure("x".repeat(64 << 20)).await, "its answer is no list of devices");
+        assert_eq!(failure("x".repeat((64 << 20) + 1)).await, "a page is over 64 MiB");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_time_of_a_refresh() {
+        let (took, asked) = crate::limits::timed(ask(&TcpListener::bind("127.0.0.1:0").await.unwrap())).await;
+        assert_eq!((took, asked.err().unwrap()), (3600, "its pages took more than 3600s".into()));
+    }
+}

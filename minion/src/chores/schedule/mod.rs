@@ -174,3 +174,18 @@ fn start(home: &Arc<Home>, job: Job, sender: Sender) {
         running.home.tell(Notice::Finished(running.clone(), outcomes));
     });
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::job::Call;
+    use sylvite_common::testing::{at_limit, nth};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn jobs_at_once() {
+        let (home, _notices) = crate::limits::home(Map::new()).unwrap();
+        let due = || Due { name: "a".into(), call: Call::new("test.ping"), metadata: None, is_reported: false };
+        at_limit(256, "256 scheduled jobs", nth(|| launch(&home, due())));
+    }
+}

@@ -87,19 +87,10 @@ impl Archive {
     }
 
     pub fn walk(&self, visit: Visit) -> Result<()> {
-        let (mut count, mut bytes) = (0, 0_u64);
+        let mut tally = Tally::default();
         let mut limited = |member: Member, content: &mut dyn Read| {
-            (count, bytes) = (count + 1, bytes.saturating_add(member.size));
-            let fault = match &member.kind {
-                _ if count > MAX_MEMBERS => format!("it has more than {MAX_MEMBERS} members"),
-                _ if bytes > MAX_BYTES => format!("it holds more than {} GiB", MAX_BYTES >> 30),
-                _ if member.name.as_os_str().len() > MAX_PATH => "a name is too long".into(),
-                Kind::Link(target) | Kind::Hard(target) if target.as_os_str().len() > MAX_PATH => {
-                    "a link is too long".into()
-                }
-                _ => return self.choice.of(member).map_or(Ok(()), |member| visit(member, content)),
-            };
-            self.or_broken(Err(io::Error::other(fault)))
+            self.or_broken(tally.add(&member))?;
+            self.choice.of(member).map_or(Ok(()), |member| visit(member, content))
         };
         let file = BufReader::new(self.found.open()?);
         if self.format == Format::Tar { self.walk_tar(file, &mut limited) } else { self.walk_zip(file, &mut limited) }
@@ -199,5 +190,41 @@ impl<R: Read> Read for Rationed<'_, R> {
         let count = (&mut self.0).take(self.1.get()).read(buffer)?;
         self.1.set(self.1.get() - count as u64);
         Ok(count)
+    }
+}
+
+/// The members that have been read.
+#[derive(Default)]
+struct Tally {
+    count: usize,
+    bytes: u64,
+}
+
+impl Tally {
+    fn add(&mut self, member: &Member) -> io::Result<()> {
+        (self.count, self.bytes) = (self.count + 1, self.bytes.saturating_add(member.size));
+        Err(io::Error::other(match &member.kind {
+            _ if self.count > MAX_MEMBERS => format!("it has more than {MAX_MEMBERS} members"),
+            _ if self.bytes > MAX_BYTES => format!("it holds more than {} GiB", MAX_BYTES >> 30),
+            _ if member.name.as_os_str().len() > MAX_PATH => "a name is too long".into(),
+            Kind::Link(target) | Kind::Hard(target) if target.as_os_str().len() > MAX_PATH => {
+                "a link is too long".into()
+            }
+            _ => return Ok(()),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, nth};
+
+    use super::*;
+
+    #[test]
+    fn members() {
+        let (mut tally, (name, path, perms, modified, size)) = (Tally::default(), Default::default());
+        let member = Member { name, path, kind: Kind::File, perms, modified, size };
+        at_limit(1_000_000, "more than 1000000 members", nth(|| tally.add(&member)));
     }
 }

@@ -159,6 +159,20 @@ impl Git {
 }
 
 #[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test]
+    async fn one_run() {
+        crate::host::may_take(3600, |place| {
+            Runner { user: None, _password: None, _output_encoding: None }.git(place).tool
+        })
+        .await;
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use sylvite_common::capability::Capabilities;
 

@@ -85,3 +85,14 @@ fn zones(printed: &str) -> Vec<(String, Settings)> {
     }
     zones
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test]
+    async fn one_run() {
+        crate::host::may_take(3 * 60, |place| Scope::all(place, false).1).await;
+    }
+}

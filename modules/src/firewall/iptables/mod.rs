@@ -84,13 +84,7 @@ impl Filter for Iptables {
     }
 
     fn delete(chain: &Chain, rule: &str) -> Result<()> {
-        for _ in 0..MAX_DUPLICATES {
-            run(chain, "-D", words(rule)?)?;
-            if !Self::holds(chain, rule)? {
-                return Ok(());
-            }
-        }
-        Err(format!("The chain {} still has the rule after {MAX_DUPLICATES} were deleted", chain.name).into())
+        until_gone(&chain.name, || run(chain, "-D", words(rule)?).and_then(|()| Self::holds(chain, rule)))
     }
 
     fn delete_at(chain: &Chain, position: i64) -> Result<()> {
@@ -150,7 +144,7 @@ fn program(family: &str) -> Result<&'static str> {
 
 fn tool(chain: &Chain, command: &str) -> Result<Tool> {
     let name = (!chain.name.is_empty()).then(|| operand(&chain.name)).transpose()?;
-    let tool = Tool::new(program(&chain.family)?).timeout(Some(TIMEOUT));
+    let tool = timed(program(&chain.family)?);
     Ok(tool.args(["--wait", "-t", operand(&chain.table)?, command]).args(name))
 }
 
@@ -171,7 +165,7 @@ fn line(chain: &Chain, command: &str, position: &str, rule: &str) -> String {
 
 /// Of the chain's table, or of all if it has none.
 fn saved(chain: &Chain) -> Result<String> {
-    let tool = Tool::new(format!("{}-save", program(&chain.family)?)).timeout(Some(TIMEOUT));
+    let tool = timed(&format!("{}-save", program(&chain.family)?));
     tool.option("-t", Some(&chain.table).filter(|it| !it.is_empty())).run(&chain.place)
 }
 
@@ -199,6 +193,40 @@ fn usual_file(chain: &Chain) -> Result<String> {
         _ => return Err(format!("{system} has no usual file for iptables rules: name one").into()),
     };
     Ok(files[usize::from(chain.family == "ipv6")].into())
+}
+
+/// `delete` deletes one copy of a rule, and says whether another is left.
+fn until_gone(chain: &str, mut delete: impl FnMut() -> Result<bool>) -> Result<()> {
+    for _ in 0..MAX_DUPLICATES {
+        if !delete()? {
+            return Ok(());
+        }
+    }
+    Err(format!("The chain {chain} still has the rule after {MAX_DUPLICATES} were deleted").into())
+}
+
+fn timed(program: &str) -> Tool {
+    Tool::new(program).timeout(Some(TIMEOUT))
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn copies_of_a_rule() {
+        at_limit(1000, "after 1000 were deleted", |n| {
+            let mut others = 1..n;
+            until_gone("a", || Ok(others.next().is_some()))
+        });
+    }
+
+    #[tokio::test]
+    async fn one_run() {
+        crate::host::may_take(2 * 60, |_| timed("iptables")).await;
+    }
 }
 
 #[cfg(test)]

@@ -198,3 +198,14 @@ fn respelled(chain: &Chain, rule: &str) -> Result<Option<String>> {
     }
     Ok(output.success()?.lines().find_map(|line| line.strip_prefix(&format!("add rule {spare} "))).map(String::from))
 }
+
+#[cfg(test)]
+mod limits {
+
+    use super::*;
+
+    #[tokio::test]
+    async fn one_run() {
+        crate::host::may_take(2 * 60, |_| nft()).await;
+    }
+}

@@ -112,9 +112,8 @@ fn with_gpg<T>(work: impl FnOnce(Tool) -> Result<T>) -> Result<T> {
 
 fn receive(place: &Place, server: &str, ids: &[KeyId]) -> Result<String> {
     with_gpg(|gpg| {
-        let (ids, asked) =
-            (ids.iter().map(|it| &it.0), gpg.clone().args(["--keyserver", operand(server)?, "--recv-keys"]));
-        asked.args(ids.clone()).timeout(Some(KEYSERVER_LIMIT)).run(place)?;
+        let (ids, asked) = (ids.iter().map(|it| &it.0), asking(gpg.clone(), operand(server)?));
+        asked.args(ids.clone()).run(place)?;
         gpg.args(["--armor", "--export"]).args(ids).run(place)
     })
 }
@@ -169,6 +168,33 @@ impl FromArg for KeyId {
         };
         let is_id = text.len() >= 8 && text.chars().all(|it| it.is_ascii_hexdigit());
         is_id.then_some(Self(text)).ok_or_else(|| "must be at least 8 hexadecimal digits".into())
+    }
+}
+
+fn asking(gpg: Tool, server: &str) -> Tool {
+    gpg.args(["--keyserver", server, "--recv-keys"]).timeout(Some(KEYSERVER_LIMIT))
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+    use crate::tests::limits::Bare;
+
+    #[tokio::test]
+    async fn a_key() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        at_limit_async(8 << 20, "too large for a key", async |n| {
+            let path = file.as_file().set_len(n as u64).map(|()| file.path().display().to_string()).unwrap();
+            Place::new(std::sync::Arc::new(Bare)).run(move |place| download(&place, path, "base")).await?
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    async fn a_key_server() {
+        crate::host::may_take(2 * 60, |_| asking(Tool::new("gpg"), "a.example")).await;
     }
 }
 

@@ -181,3 +181,20 @@ fn result(job: &Job, it: &Return) -> Map {
     let why = format!("ERROR: It ran, but returned more than the {} MiB that Salt's wire carries", MAX_RETURN >> 20);
     job.result(&vec![Outcome::failure(1, why); it.outcomes.len()])
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::job::Call;
+    use sylvite_common::target::Target;
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn a_return() {
+        let job = Job::new(Jid::generate(None), Target::Glob("*".into()), vec![Call::new("a.b")], "me");
+        let of = |len: usize| Return::new("m1".parse().unwrap(), vec![Outcome::success(&"x".repeat(len).into())]);
+        let wrapping = of(1 << 16).size() - (1 << 16);
+        up_to(95 << 20, |n| !result(&job, &of(n - wrapping))["return"].as_str().unwrap().starts_with("ERROR"));
+    }
+}

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::places::Place;
 use super::*;
 use crate::classic::client::frame;
+use crate::classic::pieces::{MessagePack, Pieces};
 
 const TRANSPORTS: &[Transport] =
     if cfg!(feature = "zeromq") { &[Transport::Tcp, Transport::ZeroMq] } else { &[Transport::Tcp] };
@@ -188,4 +189,21 @@ async fn the_time_to_take_a_byte_and_to_say_who_is_listening() {
     let (start, site) = (Instant::now(), Site::start(Transport::Tcp, 1).await);
     closed(&mut site.connect(Port::Publications, 1).await.unwrap()).await;
     assert_eq!(start.elapsed().as_secs(), 120);
+}
+
+#[tokio::test]
+async fn large_messages_that_are_arriving() {
+    at_limit_async(512 << 20, &ClassicError::Busy.to_string(), async |n| {
+        let (budget, listener) = (Arc::new(Semaphore::new(BUDGET)), TcpListener::bind(host(1)).await.unwrap());
+        let _others = budget.try_acquire_many(n as u32 - 100_000).unwrap();
+        let mut sender = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (reader, _writer) = listener.accept().await.unwrap().0.into_split();
+        let mut pieces = Pieces::new(reader, MessagePack::default(), 1 << 20, Some(budget.clone()));
+        let unfinished = [&[0xc6, 0, 8, 0, 0][..], &[0; 100_000 - 5]].concat();
+        match tokio::join!(async move { sender.write_all(&unfinished).await }, pieces.next()).1 {
+            Err(ClassicError::Closed) => Ok(()),
+            other => other.map(drop),
+        }
+    })
+    .await;
 }

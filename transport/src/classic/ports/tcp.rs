@@ -67,8 +67,7 @@ async fn feed(socket: TcpStream, handler: Arc<impl Handler>, all: Arc<Subscriber
     let mut pieces = Pieces::new(reader, MessagePack::default(), MAX_FROM_SUBSCRIBER, None);
     let (_, hello) = unframe(&tokio::time::timeout(IDENTIFY_TIMEOUT, pieces.next()).await??)?;
     let id = handler.identify(&hello).ok_or(ClassicError::Unreadable)?;
-    let (sender, mut queue) = mpsc::channel(MAX_BEHIND);
-    all.lock().entry(id.clone()).or_default().push(sender);
+    let mut queue = all.join(&id);
     handler.handle_subscriber();
     let relay = async move {
         loop {
@@ -86,6 +85,12 @@ async fn feed(socket: TcpStream, handler: Arc<impl Handler>, all: Arc<Subscriber
 }
 
 impl Subscribers {
+    fn join(&self, id: &MinionId) -> mpsc::Receiver<Bytes> {
+        let (sender, queue) = mpsc::channel(MAX_BEHIND);
+        self.lock().entry(id.clone()).or_default().push(sender);
+        queue
+    }
+
     fn send(&self, Publication { envelope, minions, syndics }: &Publication) {
         // Salt 3008 reads only a body that is packed a second time, and 3006 reads either.
         let bytes = Bytes::from(frame(sylvite_common::Map::new().into(), Value::Bytes(pack_salt(envelope))));
@@ -104,5 +109,24 @@ impl Subscribers {
 
     fn lock(&self) -> MutexGuard<'_, HashMap<MinionId, Vec<mpsc::Sender<Bytes>>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{nth, up_to};
+
+    use super::*;
+
+    #[test]
+    fn publications_that_wait() {
+        let (all, id) = (Subscribers::default(), "m1".parse().unwrap());
+        let queue = all.join(&id);
+        let publication = Publication { envelope: Value::Null, minions: vec![id], syndics: Vec::new() };
+        let is_kept = || {
+            all.send(&publication);
+            !queue.is_closed()
+        };
+        up_to(1000, nth(is_kept));
     }
 }
