@@ -139,6 +139,9 @@ fn aliases() {
         let (first, last) = (weighing(64 << 10), weighing(n - 1023 * (64 << 10)));
         yaml::load(&format!("- &a {first}\n{}- &b {last}\n", "- *a\n".repeat(1022)))
     });
+    let argument = format!("[&a {}{}", weighing(1024), ", *a".repeat(127));
+    let is_read = |len: usize| yaml::load_word(&format!("{argument:0$}]", len - 1)).is_some();
+    assert_eq!([128 * 1024 / 64, 128 * 1024 / 64 - 1].map(is_read), [true, false]);
 }
 
 #[test]

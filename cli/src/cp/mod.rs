@@ -126,18 +126,7 @@ impl Flags {
 
 impl Copy<'_> {
     async fn whole(&mut self, sources: &[String], dest: &str) -> Result<Returns, Failure> {
-        let (mut files, mut size) = (Map::new(), 0);
-        for source in sources {
-            let status = sources::status(source.as_ref())?;
-            size += status.len();
-            if !status.is_file() {
-                return Err(Failure::new(format!("{source} is not an ordinary file; --chunked copies folders")));
-            } else if size > MAX_JOB as u64 {
-                return Err(Failure::new(format!("more than {} MiB needs --chunked", MAX_JOB >> 20)));
-            }
-            let content = String::from_utf8(fs::read(source).context(format_args!("cannot read {source}"))?);
-            files.insert(source.into(), content.map_or_else(|it| Value::Bytes(it.into_bytes()), Value::from));
-        }
+        let files = read_whole(sources)?;
         let call = Call { args: vec![files.into()], kwargs: map! { "dest" => dest }, ..Call::new("cp.recv") };
         self.run(self.target.clone(), call).await
     }
@@ -203,5 +192,37 @@ impl Copy<'_> {
                 _ => return Err(unexpected_reply()),
             }
         }
+    }
+}
+
+fn read_whole(sources: &[String]) -> Result<Map, Failure> {
+    let (mut files, mut size) = (Map::new(), 0);
+    for source in sources {
+        let status = sources::status(source.as_ref())?;
+        size += status.len();
+        if !status.is_file() {
+            return Err(Failure::new(format!("{source} is not an ordinary file; --chunked copies folders")));
+        } else if size > MAX_JOB as u64 {
+            return Err(Failure::new(format!("more than {} MiB needs --chunked", MAX_JOB >> 20)));
+        }
+        let content = String::from_utf8(fs::read(source).context(format_args!("cannot read {source}"))?);
+        files.insert(source.into(), content.map_or_else(|it| Value::Bytes(it.into_bytes()), Value::from));
+    }
+    Ok(files)
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn files_that_are_not_chunked() {
+        let files = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+        up_to(16 << 20, |n| {
+            files.iter().zip([1, n - 1]).for_each(|(file, len)| file.as_file().set_len(len as u64).unwrap());
+            read_whole(&files.each_ref().map(|it| it.path().display().to_string())).is_ok()
+        });
     }
 }
