@@ -74,7 +74,7 @@ impl Running {
 
     /// `is_native` if none of the calls is to a module of the user's, which then need not be looked for.
     pub async fn run_as(self: Arc<Self>, is_native: bool) -> Vec<Outcome> {
-        let (place, mut outcomes, mut room) = (Place::new(&self), Vec::new(), MAX_RETURN);
+        let (place, mut outcomes, mut room) = (Place::new(&self), Vec::new(), Room::default());
         lock(&self.state).started = Some(Time::now());
         for call in &self.job.calls {
             let ran = tokio::select! {
@@ -82,15 +82,11 @@ impl Running {
                 () = self.ended.notified() => None,
                 outcome = self.call(&place, call, is_native), if self.ended_by().is_none() => Some(outcome),
             };
-            let mut outcome = match (self.ended_by(), ran) {
+            let outcome = match (self.ended_by(), ran) {
                 (None, Some(outcome)) => outcome,
                 (signal, _) => return self.killed(outcomes, signal.unwrap_or(Signal::SIGTERM)),
             };
-            if outcome.value.size() > room {
-                outcome = Outcome::failure(1, format!("ERROR: It ran, but returned over {} MiB", MAX_RETURN >> 20));
-            }
-            room = room.saturating_sub(outcome.value.size());
-            outcomes.push(outcome);
+            outcomes.push(room.fit(outcome));
         }
         outcomes
     }
@@ -243,5 +239,36 @@ impl ThisJob for Place {
             Some(last) => last.lines.push(line.to_owned()),
             None => state.output.push(Output { lines: vec![line.to_owned()], ..self.running.no_lines(stream) }),
         }
+    }
+}
+
+/// The bytes that the outcomes of a job's return have taken.
+#[derive(Default)]
+struct Room(usize);
+
+impl Room {
+    fn fit(&mut self, mut outcome: Outcome) -> Outcome {
+        if self.0 + outcome.value.size() > MAX_RETURN {
+            outcome = Outcome::failure(1, format!("ERROR: It ran, but returned over {} MiB", MAX_RETURN >> 20));
+        }
+        self.0 += outcome.value.size();
+        outcome
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn a_return() {
+        let of = |bytes: usize| Outcome::success(&"x".repeat(bytes - 5).into());
+        up_to(264 << 20, |n| {
+            let (mut room, mebibyte) = (Room::default(), of(1 << 20));
+            assert!((0..263).all(|_| !room.fit(mebibyte.clone()).failed));
+            !room.fit(of(n - (263 << 20))).failed
+        });
     }
 }

@@ -84,7 +84,7 @@ impl Trail {
                     due = (!is_done).then(|| Instant::now() + LINGER * 4);
                     continue;
                 }
-                Some(note) = notes.recv(), if keeper.facts.len() < MAX_WAITING => keeper.take(note, &mut notes, journal).await,
+                Some(note) = notes.recv(), if keeper.room() > 0 => keeper.take(note, &mut notes, journal).await,
                 () = journal.grown_past(keeper.read), if due.is_none() => {}
             }
             due = due.into_iter().chain([Instant::now() + LINGER]).min();
@@ -99,9 +99,14 @@ impl Trail {
 }
 
 impl Keeper {
+    fn room(&self) -> usize {
+        MAX_WAITING.saturating_sub(self.facts.len())
+    }
+
     /// What is told is in the file at once, where the end of this process cannot lose it.
     async fn take(&mut self, first: Note, notes: &mut mpsc::Receiver<Note>, journal: &Journal) {
-        let waiting: Vec<_> = std::iter::from_fn(|| notes.try_recv().ok()).take(1024).collect();
+        let waiting: Vec<_> =
+            std::iter::from_fn(|| notes.try_recv().ok()).take(1024.min(self.room().saturating_sub(1))).collect();
         for note in [first].into_iter().chain(waiting) {
             match note {
                 Note::Fact(fact) => self.facts.push(fact),
@@ -179,5 +184,33 @@ impl Keeper {
             (Some(_), None) => tracing::warn!("the audit trail is written again"),
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::id::Epoch;
+    use sylvite_common::testing::{nth, up_to};
+    use sylvite_store::Memory;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn records_that_wait_for_a_failing_disk() {
+        let ((config, _dir), journal) =
+            (crate::limits::config(""), Journal::in_memory(&Memory::new(Epoch(1))).unwrap());
+        let (audit, trail) = Trail::open(&config, &journal).unwrap();
+        let (mut keeper, mut notes, _) = trail.0.unwrap();
+        std::fs::remove_dir_all(&config.access.audit.as_ref().unwrap().dir).unwrap();
+        // The record `start` is the first.
+        let mut record = nth(|| {
+            audit.record("a", Map::new());
+            audit.shared.lost.load(Ordering::Relaxed) == 0
+        });
+        assert!(record(16_384));
+        while keeper.room() > 0 {
+            keeper.take(notes.try_recv().unwrap(), &mut notes, &journal).await;
+        }
+        up_to(32_768, |n| record(n - 1));
     }
 }

@@ -102,7 +102,9 @@ mod tests {
 
     /// Whether it got a step at once.
     fn widen<'a>(loan: &mut Loan<'a>, budget: &'a Budget) -> bool {
-        std::pin::pin!(loan.widen(budget, true)).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+        std::pin::pin!(tokio::task::coop::unconstrained(loan.widen(budget, true)))
+            .poll(&mut Context::from_waker(Waker::noop()))
+            .is_ready()
     }
 
     #[tokio::test(start_paused = true)]

@@ -66,12 +66,13 @@ impl Door {
         let (handle, door) = (runtime.handle().clone(), Self(Some(runtime)));
         let _there = handle.enter();
         if config.link != LinkMode::Off {
+            let (waiting, slots, lobby) = rooms(open_files);
             let porter = Arc::new(Porter {
                 master: master.clone(),
                 inside,
-                waiting: Semaphore::new(MAX_WAITING.min(open_files / 4) as usize),
-                slots: Mutex::new(Slots::new(MAX_HANDSHAKES.min(open_files / 8) as usize)),
-                lobby: Mutex::new(Lobby::new(MAX_QUEUED.min(open_files / 4) as usize)),
+                waiting,
+                slots: Mutex::new(slots),
+                lobby: Mutex::new(lobby),
                 arrived: Notify::new(),
                 released: Notify::new(),
             });
@@ -141,10 +142,7 @@ impl Porter {
     async fn serve(self: Arc<Self>, slot: u64, evicted: oneshot::Receiver<()>, socket: TcpStream, from: Origin) {
         // The slot is held until the key has been judged, so that strangers cannot queue for the disk.
         let knock = async { admit::judge(&self, self.handshake(socket, from.clone()).await?).await };
-        let judged = tokio::select! {
-            judged = Box::pin(tokio::time::timeout(HANDSHAKE_TIMEOUT, knock)) => judged.ok(),
-            _ = evicted => None,
-        };
+        let judged = in_time(Box::pin(knock), evicted).await;
         lock(&self.slots).release(slot);
         self.released.notify_one();
         if !matches!(judged, Some(Ok(_))) {
@@ -185,5 +183,44 @@ impl std::fmt::Display for Origin {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}", self.address)?;
         self.via.as_ref().map_or(Ok(()), |via| write!(f, " by the {via}"))
+    }
+}
+
+/// For those who wait for their key, who shake hands, and who wait to.
+fn rooms<S, L>(open_files: u64) -> (Semaphore, Slots<S>, Lobby<L>) {
+    let share = |most: u64, part: u64| most.min(open_files / part) as usize;
+    (Semaphore::new(share(MAX_WAITING, 4)), Slots::new(share(MAX_HANDSHAKES, 8)), Lobby::new(share(MAX_QUEUED, 4)))
+}
+
+async fn in_time<T>(knock: impl Future<Output = T>, evicted: oneshot::Receiver<()>) -> Option<T> {
+    tokio::select! {
+    judged = tokio::time::timeout(HANDSHAKE_TIMEOUT, knock) => judged.ok(),
+    _ = evicted => None,
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit_async, nth, up_to};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn strangers() {
+        let (address, now) = (std::net::IpAddr::from([192, 0, 2, 1]), Time::default());
+        for (open_files, [keys, handshakes, queued]) in [(1 << 20, [4096, 1024, 10_000]), (800, [200, 100, 200])] {
+            let (waiting, mut slots, mut lobby) = rooms(open_files);
+            up_to(keys, nth(|| waiting.try_acquire().map(|it| it.forget()).is_ok()));
+            up_to(handshakes, nth(|| slots.take(address, now, ()).is_some()));
+            up_to(queued, |n| {
+                (0..n).for_each(|_| lobby.join(address, now, ()));
+                std::iter::from_fn(|| lobby.poll(now, None, |_| true)).count() == n
+            });
+        }
+        at_limit_async(20_000, "closed", async |millis| {
+            let (_held, evicted) = oneshot::channel();
+            in_time(tokio::time::sleep(Duration::from_millis(millis as u64)), evicted).await.ok_or("closed")
+        })
+        .await;
     }
 }

@@ -114,10 +114,8 @@ impl<'a> Served<'a> {
                 }
                 journal.durable(seq).await;
             };
-            let may_read = self.receipts.owed() < MAX_OWED
-                && self.pillars.len() < MAX_PILLARS
-                && self.large.len() < MAX_LARGE
-                && self.throttle.has_room();
+            let may_read =
+                has_room(self.receipts.owed(), self.pillars.len(), self.large.len()) && self.throttle.has_room();
             self.link.set_room(self.loan.room());
             let is_cramped = self.link.is_cramped();
             tokio::select! {
@@ -145,9 +143,7 @@ impl<'a> Served<'a> {
                     }
                 }
             }
-            if self.link.queued() > MAX_QUEUED {
-                return Err(LinkError::Congested);
-            }
+            check_unsent(self.link.queued())?;
         }
     }
 
@@ -288,4 +284,27 @@ async fn first_of<T>(queue: &mut VecDeque<BoxFuture<'_, T>>) -> T {
     queue.pop_front();
     queue.shrink_to_fit();
     result
+}
+
+fn has_room(owed: usize, pillars: usize, large: usize) -> bool {
+    owed < MAX_OWED && pillars < MAX_PILLARS && large < MAX_LARGE
+}
+
+fn check_unsent(bytes: usize) -> Result<(), LinkError> {
+    if bytes > MAX_QUEUED { Err(LinkError::Congested) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, up_to};
+
+    use super::*;
+
+    #[test]
+    fn what_one_link_holds() {
+        at_limit(64 << 20, &LinkError::Congested.to_string(), check_unsent);
+        up_to(4096, |n| has_room(n - 1, 0, 0));
+        up_to(16, |n| has_room(0, n - 1, 0));
+        up_to(16, |n| has_room(0, 0, n - 1));
+    }
 }

@@ -56,7 +56,9 @@ impl Agent {
             Ok(true) if self.stopping => {
                 self.refuse(master, &job, "the minion is stopping, or moving to another proxy")
             }
-            Ok(true) if self.is_full_for(&job) => self.refuse(master, &job, "too many others are running"),
+            Ok(true) if is_full_for(&job, self.home.running().len()) => {
+                self.refuse(master, &job, "too many others are running")
+            }
             Ok(true) if job.hold.is_none() && job.calls.iter().all(|call| self.home.is_read_only(&call.fun)) => {
                 self.start_read_only(master, job);
             }
@@ -88,11 +90,6 @@ impl Agent {
         let rules: Vec<_> = pages.iter().flat_map(|page| &page.rules).filter(is_for_here).collect();
         let passes = |call| rules.iter().any(|rule| rule.fit(Kind::Minion, call) == Fit::Fits);
         job.calls.iter().all(|call| call.fun == ALWAYS_ALLOWED || passes(call))
-    }
-
-    fn is_full_for(&self, job: &Job) -> bool {
-        let is_rescue = job.calls.iter().all(|call| call.fun == "test.ping" || call.fun.starts_with("saltutil."));
-        self.home.running().len() >= MAX_RUNNING + if is_rescue { RESCUE } else { 0 }
     }
 
     fn refuse(&mut self, master: usize, job: &Job, why: &str) {
@@ -145,4 +142,27 @@ impl Agent {
 
 fn not_run(why: &str) -> String {
     format!("ERROR: The job was not run: {why}")
+}
+
+fn is_full_for(job: &Job, running: usize) -> bool {
+    let is_rescue = job.calls.iter().all(|call| call.fun == "test.ping" || call.fun.starts_with("saltutil."));
+    running >= MAX_RUNNING + if is_rescue { RESCUE } else { 0 }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::Jid;
+    use sylvite_common::job::Call;
+    use sylvite_common::target::Target;
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn jobs_at_once() {
+        for (fun, most) in [("cmd.run", 512), ("test.ping", 512 + 32), ("saltutil.kill_job", 512 + 32)] {
+            let job = Job::new(Jid::generate(None), Target::Glob("*".into()), vec![Call::new(fun)], "me");
+            up_to(most, |n| !is_full_for(&job, n - 1));
+        }
+    }
 }
