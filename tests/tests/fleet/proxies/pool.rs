@@ -104,7 +104,8 @@ fn a_devices_schedule_goes_with_its_lease() {
     relay.cut();
     let runs = || crate::schedules::runs_of(&events, "who");
     wait_until("a run on the next holder", || runs().iter().any(|it| it["return"] != "px0"));
-    let left = spool();
+    // The return of `refresh_pillar` may be there too. Only the device's own jids have a suffix.
+    let left: Vec<_> = spool().into_iter().filter(|jid| jid.contains('_')).collect();
     relay.heal();
     wait_eq(spool, [""; 0]);
     left.iter().for_each(|jid| wait_eq(|| runs().iter().filter(|it| it["jid"] == *jid).count(), 1));

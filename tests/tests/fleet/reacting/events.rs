@@ -43,13 +43,11 @@ fn no_event_is_lost_or_doubled_by_cut_links_and_restarts() {
     // These are sent with no link, and outlive their minion.
     let sends =
         burst("app/n", 20, 30).replace("string=", &format!("string={{% do salt.cmd.run('{}') %}}", gate.command()));
-    east.run(&format!("salt --async web {sends}")).ok();
+    let jid = east.run(&format!("salt --async web {sends}")).ok().jid();
     gate.wait_for(1);
     lower.cut();
     gate.open();
-    wait_until("the return to be spooled", || {
-        web.root.join("var/cache/salt/minion/sylvite/spool").read_dir().is_ok_and(|mut it| it.next().is_some())
-    });
+    wait_until("the return to be spooled", || web.has(&format!("var/cache/salt/minion/sylvite/spool/{jid}")));
     web.stop("salt-minion");
     web.start("salt-minion");
     lower.heal();
