@@ -1,6 +1,49 @@
-//! What the tests of `docs/limits.md` share. They state each figure as that page does, and not by its constant.
+//! What the tests of several crates share. Those of `docs/limits.md` state each figure as that page does, and not
+//! by its constant.
 
 use std::fmt::Display;
+use std::path::Path;
+
+use crate::capability::{BoxFuture, Capabilities, Command, End, Finished, GrainsEdit, Host, ThisJob};
+use crate::function;
+use crate::{Map, Value};
+
+/// A place that offers nothing.
+pub struct Nowhere;
+
+impl Capabilities for Nowhere {}
+
+/// A host on which nothing runs, and every command is said to take so many seconds.
+pub struct Slow(pub usize, pub Map);
+
+impl Capabilities for Slow {
+    fn host(&self) -> Option<&dyn Host> {
+        Some(self)
+    }
+}
+
+impl Host for Slow {
+    fn opts(&self) -> &Map {
+        &self.1
+    }
+
+    fn cache_dir(&self) -> &Path {
+        Path::new("unused")
+    }
+
+    fn run<'a>(&'a self, command: Command, _: Option<&'a dyn ThisJob>) -> BoxFuture<'a, function::Result<Finished>> {
+        let end = if command.timeout.is_some_and(|it| it.as_secs_f64() < self.0 as f64) {
+            End::TimedOut
+        } else {
+            End::Exited(0)
+        };
+        Box::pin(async move { Ok(Finished { pid: 0, end, stdout: Vec::new(), stderr: Vec::new() }) })
+    }
+
+    fn edit_grains_file(&self, _: GrainsEdit) -> BoxFuture<'_, function::Result<Value>> {
+        Box::pin(async { Err("it has no grains".into()) })
+    }
+}
 
 /// `attempt` must succeed at the limit, and fail one beyond it with an error that holds `why`.
 #[track_caller]

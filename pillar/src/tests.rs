@@ -3,16 +3,13 @@ mod sharing;
 
 use std::sync::Arc;
 
-use sylvite_common::capability::{Capabilities, Environments};
+use sylvite_common::capability::Environments;
 use sylvite_common::config::{PillarConfig, Roots};
+use sylvite_common::testing::Nowhere;
 use sylvite_common::{Map, Value, map, yaml};
 use sylvite_render::GivenGrains;
 
 use crate::PillarTree;
-
-struct Nowhere;
-
-impl Capabilities for Nowhere {}
 
 fn tree(roots: Roots) -> Arc<PillarTree> {
     let files = Arc::new(sylvite_files::Roots::new(roots, Arc::default()));

@@ -1,16 +1,12 @@
 use std::sync::Arc;
 
-use sylvite_common::capability::Capabilities;
 use sylvite_common::event::Event;
 use sylvite_common::glob::Glob;
 use sylvite_common::json::Json;
+use sylvite_common::testing::Nowhere;
 use sylvite_common::{Value, map, yaml};
 
 use crate::Cue;
-
-struct Nowhere;
-
-impl Capabilities for Nowhere {}
 
 /// `x` is in the template's `data`, as YAML. An error is expected by a part of its text, after `!`.
 #[track_caller]

@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 
-use sylvite_common::capability::Capabilities;
 use sylvite_common::function::Result;
-use sylvite_common::testing::at_limit_async;
+use sylvite_common::testing::{Nowhere, at_limit_async};
 
 use crate::Place;
-
-struct Nowhere;
-
-impl Capabilities for Nowhere {}
 
 async fn nest(depth: usize) -> Result<()> {
     let work = move |place: Place| if depth > 1 { place.wait(nest(depth - 1)) } else { Ok(()) };

@@ -5,14 +5,10 @@ use std::sync::{Arc, Mutex};
 use sylvite_common::beacon::{Found, Kind, Order, Pace, Sensor};
 use sylvite_common::capability::{BoxFuture, Capabilities, Events};
 use sylvite_common::function::Result;
-use sylvite_common::testing::at_limit_async;
+use sylvite_common::testing::{Nowhere, at_limit_async};
 use sylvite_common::{Map, Value, map};
 
 use super::{BeaconSet, Setting};
-
-struct Nowhere;
-
-impl Capabilities for Nowhere {}
 
 #[tokio::test]
 async fn their_number() {

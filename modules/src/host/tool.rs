@@ -148,43 +148,10 @@ pub fn which(name: &str) -> Option<String> {
 
 #[cfg(test)]
 pub(crate) mod limits {
-    use sylvite_common::capability::{BoxFuture, Capabilities, Finished, GrainsEdit};
-    use sylvite_common::testing::at_limit_async;
-    use sylvite_common::{Map, Value};
+    use sylvite_common::Map;
+    use sylvite_common::testing::{Slow, at_limit_async};
 
     use super::*;
-
-    /// A host on which nothing runs, and every command is said to take so many seconds.
-    struct Slow(usize, Map);
-
-    impl Capabilities for Slow {
-        fn host(&self) -> Option<&dyn Host> {
-            Some(self)
-        }
-    }
-
-    impl Host for Slow {
-        fn opts(&self) -> &Map {
-            &self.1
-        }
-
-        fn cache_dir(&self) -> &Path {
-            Path::new("unused")
-        }
-
-        fn run<'a>(&'a self, command: Command, _: Option<&'a dyn ThisJob>) -> BoxFuture<'a, Result<Finished>> {
-            let end = if command.timeout.is_some_and(|it| it.as_secs_f64() < self.0 as f64) {
-                End::TimedOut
-            } else {
-                End::Exited(0)
-            };
-            Box::pin(async move { Ok(Finished { pid: 0, end, stdout: Vec::new(), stderr: Vec::new() }) })
-        }
-
-        fn edit_grains_file(&self, _: GrainsEdit) -> BoxFuture<'_, Result<Value>> {
-            Box::pin(async { Err("it has no grains".into()) })
-        }
-    }
 
     pub fn ended(code: i32, stderr: &str) -> Output {
         Output { program: "a".into(), code, stdout: String::new(), stderr: stderr.into() }

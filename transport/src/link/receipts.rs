@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::{Down, Time};
 
-/// How long an acknowledgement that nobody waits for may be held, in the hope of a job to travel with. A job for
-/// a whole fleet has ended by then, so its acknowledgements do not get in the way of its returns.
+/// How long an acknowledgement that nobody waits for may be held, in the hope of a job to travel with. Most jobs
+/// have ended by then, so their acknowledgements do not get in the way of their returns.
 const LAZY: Duration = Duration::from_secs(2);
 
 /// With this many owed, they are sent as soon as can be.

@@ -231,13 +231,9 @@ fn check_count(names: &[String]) -> Result<()> {
 
 #[cfg(test)]
 mod limits {
-    use sylvite_common::testing::{at_limit, at_limit_async};
+    use sylvite_common::testing::{Nowhere, at_limit, at_limit_async};
 
     use super::*;
-
-    struct Nowhere;
-
-    impl Capabilities for Nowhere {}
 
     #[tokio::test]
     async fn templates() {

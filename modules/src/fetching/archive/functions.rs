@@ -193,13 +193,9 @@ impl FromArg for Names {
 
 #[cfg(test)]
 mod tests {
-    use sylvite_common::capability::Capabilities;
+    use sylvite_common::testing::Nowhere;
 
     use super::*;
-
-    struct Nowhere;
-
-    impl Capabilities for Nowhere {}
 
     #[tokio::test]
     async fn a_local_archive_is_listed_only_if_it_has_its_hash() {

@@ -174,13 +174,9 @@ mod limits {
 
 #[cfg(test)]
 mod tests {
-    use sylvite_common::capability::Capabilities;
+    use sylvite_common::testing::Nowhere;
 
     use super::*;
-
-    struct Nowhere;
-
-    impl Capabilities for Nowhere {}
 
     #[tokio::test]
     async fn a_password_needs_its_user() {
