@@ -68,6 +68,10 @@ pub fn returned(outcome: &Outcome) -> Value {
     outcome.value.unpack().exposed()
 }
 
+fn of_minion(outcome: &Outcome) -> Value {
+    outcome.shown().exposed()
+}
+
 fn ran(reply: Reply) -> Result<(Jid, Outcome)> {
     let Reply::Ran { jid, outcome } = reply else { return Err(Problem::unexpected_reply()) };
     Ok((jid, outcome))
@@ -124,7 +128,7 @@ impl Course {
     }
 
     fn tell(&self, shape: Shape) -> Vec<Value> {
-        let value = |it: &Return| if shape == Shape::FullReturns { self.full(it) } else { self.each(it, returned) };
+        let value = |it: &Return| if shape == Shape::FullReturns { self.full(it) } else { self.each(it, of_minion) };
         let silent = self.missing.iter().map(|id| (Value::from(id), false.into()));
         let all = self.returns.iter().map(|it| (Value::from(&it.id), value(it))).chain(silent);
         match (shape, &self.jid) {
@@ -139,7 +143,7 @@ impl Course {
     }
 
     fn full(&self, of: &Return) -> Value {
-        let mut full = map! { "ret" => self.each(of, returned) };
+        let mut full = map! { "ret" => self.each(of, of_minion) };
         if let [Outcome { out: Some(out), .. }] = &of.outcomes[..] {
             full.insert("out".into(), out.into());
         }

@@ -12,6 +12,9 @@ use crate::id::Epoch;
 use crate::target::Target;
 use crate::{Jid, Map, MinionId, Packed, Value};
 
+/// The most items of one return that a daemon unpacks. Each may be one byte on the link, and a hundred in memory.
+const MAX_ITEMS: usize = 4 << 20;
+
 /// What to run, and where. It is the same at every tier.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -101,7 +104,7 @@ impl Job {
 
     /// Salt's `return`: one value, or a map from each function to its value.
     pub fn returned(&self, outcomes: &[Outcome]) -> Value {
-        self.by_function(outcomes, |outcome| outcome.value.unpack())
+        self.by_function(outcomes, |outcome| outcome.read_as_one_of(outcomes.len()).unwrap_or_else(Value::from))
     }
 
     /// One minion's result, as Salt's events and job cache show it.
@@ -198,6 +201,11 @@ impl Call {
         self.args.iter().cloned().chain((!self.kwargs.is_empty()).then(|| self.kwargs.clone().into())).collect()
     }
 
+    /// Whether the function hands its arguments on to other nodes, which may store them.
+    pub fn is_for_the_fleet(&self) -> bool {
+        ["event.", "mine.send", "publish."].iter().any(|start| self.fun.starts_with(start))
+    }
+
     fn masked(&self) -> Self {
         Self {
             fun: self.fun.clone(),
@@ -232,6 +240,21 @@ impl Outcome {
 
     pub fn failure(retcode: i32, message: impl Into<String>) -> Self {
         Self { value: Packed::new(&message.into().into()), retcode, failed: true, out: Some("nested".into()) }
+    }
+
+    /// Its value, for a daemon that has it from a minion.
+    pub fn read(&self) -> Result<Value, String> {
+        self.read_as_one_of(1)
+    }
+
+    /// Its value, or in its place why that is not read.
+    pub fn shown(&self) -> Value {
+        self.read().unwrap_or_else(Value::from)
+    }
+
+    fn read_as_one_of(&self, count: usize) -> Result<Value, String> {
+        let most = MAX_ITEMS / count;
+        self.value.unpack_within(most).map_err(|_| format!("The return is not read: it has more than {most} items."))
     }
 }
 
@@ -364,4 +387,26 @@ pub struct Output {
     /// How many lines before these were left out because a link or the caller was too slow.
     #[serde(default)]
     pub skipped: u64,
+}
+
+#[cfg(test)]
+mod limits {
+    use super::*;
+    use crate::testing::{at_limit, up_to};
+
+    fn nulls(count: usize) -> Outcome {
+        let bytes = [&[0xdd][..], &(count as u32).to_be_bytes(), &vec![0xc0; count]].concat();
+        Outcome { value: Packed::parse(bytes.into()).unwrap(), ..Outcome::success(&Value::Null) }
+    }
+
+    #[test]
+    fn the_items_of_a_return() {
+        at_limit(4_194_304, "more than 4194304 items", |n| nulls(n).read());
+        let calls = (0..64).map(|it| Call::new(&it.to_string())).collect();
+        let job = Job::new(Jid::generate(None), Target::Glob("*".into()), calls, "me");
+        up_to(4_194_304 / 64, |n| {
+            let outcomes = [vec![nulls(n)], vec![nulls(0); 63]].concat();
+            job.returned(&outcomes).get("0").unwrap().as_list().is_some()
+        });
+    }
 }

@@ -83,6 +83,11 @@ impl Packed {
         Reader::new(&self.bytes, true).whole(0).unwrap_or_default()
     }
 
+    /// For a peer's value of any size. It fails if its lists and maps have more than `most` items.
+    pub fn unpack_within(&self, most: usize) -> Result<Value, PackError> {
+        if self.size() <= most || self.items() <= most { Ok(self.unpack()) } else { Err(PackError::TooMany) }
+    }
+
     /// It is not unpacked for this, which could take many times its size.
     pub fn masked(&self) -> Self {
         if !self.has_secret {

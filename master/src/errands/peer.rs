@@ -110,7 +110,7 @@ pub(super) async fn collect(
 }
 
 fn full(outcome: &Outcome) -> Map {
-    let mut full = map! { "ret" => outcome.value.unpack() };
+    let mut full = map! { "ret" => outcome.shown() };
     full.extend(outcome.out.as_ref().map(|out| ("out".into(), out.into())));
     full
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use sylvite_common::job::{Call, Silence};
+use sylvite_common::job::{Call, Outcome, Silence};
 use sylvite_common::target::Target;
 use sylvite_common::{MinionId, Value};
 use sylvite_transport::local::{Progress, Publish};
@@ -71,7 +71,6 @@ async fn follow(
         Ok(mut run) => loop {
             let all: Vec<_> = match run.next().await {
                 Ok(Progress::Returns(all)) => {
-                    let value = |it: &sylvite_common::job::Outcome| (it.value.unpack(), it.retcode == 0 && !it.failed);
                     all.into_iter().map(|it| (it.id, Said::Returned(it.outcomes.iter().map(value).collect()))).collect()
                 }
                 Ok(Progress::Missing { ids, why }) => ids.into_iter().map(|id| (id, silent(&why))).collect(),
@@ -87,6 +86,10 @@ async fn follow(
     for id in left {
         _ = answers.send((id, last.clone())).await;
     }
+}
+
+fn value(outcome: &Outcome) -> (Value, bool) {
+    outcome.read().map_or_else(|why| (why.into(), false), |it| (it, outcome.retcode == 0 && !outcome.failed))
 }
 
 fn silent(why: &Silence) -> Said {

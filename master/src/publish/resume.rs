@@ -179,7 +179,7 @@ impl Resumed {
             let call = Call { args: vec![(&jid).into()], ..Call::new("saltutil.find_job") };
             let request = Publish::new(Target::list_of(&ids), vec![call], master.config().timeout);
             for (id, answer) in Box::pin(gather(master, who.clone(), request)).await.unwrap_or_default() {
-                let found = answer.outcome.ok().filter(|it| !it.failed).map(|it| it.value.unpack().is_truthy());
+                let found = answer.outcome.ok().filter(|it| !it.failed).map(|it| it.shown().is_truthy());
                 if let (Some(is_running), Some((_, until))) = (found, self.awaited.get_mut(&id)) {
                     // A large return may be passed by the answer, so it gets another round.
                     *until = if is_running { Instant::now() + GRACE } else { (*until).min(now + ASK_EVERY) };

@@ -125,7 +125,7 @@ impl Following<'_> {
         self.catch_up().await?;
         for id in asked {
             let answer = answers.get(&id).and_then(|it| it.outcome.as_ref().ok());
-            if answer.is_none_or(|it| it.value.unpack().get("jid").is_none())
+            if answer.is_none_or(|it| it.shown().get("jid").is_none())
                 && let Some(why) = self.doubtful.remove(&id)
             {
                 self.verdicts.insert(id, Verdict::Failed(why));

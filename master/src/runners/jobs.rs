@@ -122,7 +122,7 @@ async fn exit_success(runner: &Runner, jid: Jid, #[default(())] _ext_source: Uns
 async fn active(runner: &Runner, #[default(false)] _display_progress: Unsupported) -> Result<Map> {
     let mut running: BTreeMap<Jid, (Value, Vec<_>)> = BTreeMap::new();
     for (id, outcome) in runner.survey(Target::Glob("*".into()), "saltutil.running", runner.timeout).await? {
-        let Some(Value::List(jobs)) = outcome.map(|it| it.value.unpack()) else { continue };
+        let Some(Value::List(jobs)) = outcome.map(|it| it.shown()) else { continue };
         for job in jobs {
             let Some(jid) = job.get("jid").and_then(|jid| jid.as_str()?.parse().ok()) else { continue };
             let pid = job.get("pid").cloned();

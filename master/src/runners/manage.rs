@@ -67,7 +67,7 @@ async fn down(
 async fn versions(runner: &Runner) -> Result<Map> {
     let mut groups = Map::new();
     for (id, outcome) in runner.survey(Target::Glob("*".into()), "test.version", runner.timeout).await? {
-        let version = outcome.filter(|it| it.retcode == 0).map(|it| it.value.unpack().py_str());
+        let version = outcome.filter(|it| it.retcode == 0).map(|it| it.shown().py_str());
         let label = match version.as_deref().map(|version| numbers(version).cmp(&numbers(SALT_VERSION))) {
             None => "Minion offline",
             Some(Ordering::Less) => "Minion requires update",

@@ -289,7 +289,7 @@ impl Runner {
 
     /// Each minion's return, and `False` for one that gave none.
     async fn returns(&self, target: Target, call: Call, timeout: Option<Duration>) -> Result<Map> {
-        let value = |answer: Answer| answer.outcome.map_or(false.into(), |it| it.value.unpack());
+        let value = |answer: Answer| answer.outcome.map_or(false.into(), |it| it.shown());
         Ok(self.ask(target, call, timeout).await?.into_iter().map(|(id, it)| ((&id).into(), value(it))).collect())
     }
 

@@ -72,7 +72,7 @@ impl Survey {
         let call = Call { fun: self.fun, args: args.0, kwargs: kwargs.0 };
         let mut by_result = BTreeMap::<String, Pool>::new();
         for (id, answer) in runner.ask(target(&self.tgt, &self.tgt_type)?, call, None).await? {
-            let value = answer.outcome.map_or_else(|why| why.message().into(), |it| it.value.unpack());
+            let value = answer.outcome.map_or_else(|why| why.message().into(), |it| it.shown());
             let (result, is_secret) = (value.exposed().py_str(), value.masked() != value);
             let pool = by_result.entry(result.clone()).or_insert(Pool { ids: Vec::new(), result, is_secret });
             pool.is_secret |= is_secret;

@@ -13,8 +13,8 @@ pub(super) struct Run(Map);
 
 impl Run {
     pub fn of(outcomes: &[Outcome]) -> Option<Self> {
-        let [Outcome { value, out: Some(out), .. }] = outcomes else { return None };
-        let states = (out == "highstate").then(|| value.unpack())?.into_map()?;
+        let [outcome @ Outcome { out: Some(out), .. }] = outcomes else { return None };
+        let states = (out == "highstate").then(|| outcome.shown())?.into_map()?;
         let is_state = |(key, it): (&Value, &Value)| names(key).is_some() && it.get("result").is_some();
         states.iter().all(is_state).then_some(Self(states))
     }

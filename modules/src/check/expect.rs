@@ -58,7 +58,7 @@ impl Expect {
 impl Judge {
     /// The error is the reason, and holds no secret.
     pub fn judge(&self, outcome: &Outcome) -> Result<(), String> {
-        let why = self.fault(outcome.retcode, outcome.value.unpack());
+        let why = self.fault(outcome.retcode, outcome.read()?);
         why.map_or(Ok(()), |why| Err(why.trim().replace('\n', " ").chars().take(MAX_REASON).collect()))
     }
 

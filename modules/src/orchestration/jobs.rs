@@ -181,7 +181,7 @@ impl Applying {
         }
         let (mut changed, mut unchanged, mut failed, mut details) = (Map::new(), Vec::new(), Vec::new(), String::new());
         for (id, outcome) in &heard.minions {
-            let value = outcome.as_ref().map_or(false.into(), |it| it.value.unpack());
+            let value = outcome.as_ref().map_or(false.into(), |it| it.shown());
             let states = value.as_map().filter(|_| outcome.as_ref().is_ok_and(|it| it.retcode == 0));
             if states.is_some_and(|all| !all.values().any(|it| it.get("changes").is_some_and(Value::is_truthy))) {
                 unchanged.push(id.into());
@@ -276,7 +276,7 @@ impl State for Run {
         }
         let (mut returns, mut failed, mut reasons) = (Map::new(), Vec::new(), String::new());
         for (id, outcome) in &heard.minions {
-            let value = outcome.as_ref().map_or(false.into(), |it| it.value.unpack());
+            let value = outcome.as_ref().map_or(false.into(), |it| it.shown());
             let mut is_good = value != false.into() && outcome.as_ref().is_ok_and(|it| it.retcode == 0);
             if let Some(judge) = judge.as_ref().filter(|_| is_good) {
                 is_good = stage.call(judge, vec![value.clone()], Map::new())?.value.is_truthy();

@@ -145,11 +145,11 @@ async fn cmd(
 ) -> Result<Map> {
     let order = whom.order(call_of(&fun, &arg.unwrap_or_default(), kwarg), false)?;
     let told = |(id, Answer { jid, outcome }): (MinionId, Answer)| {
-        let Ok(Outcome { value, retcode, out, .. }) = outcome else {
+        let Ok(outcome) = outcome else {
             return expect_minions.then(|| ((&id).into(), map! { "failed" => true }.into()));
         };
-        let mut told = map! { "ret" => value.unpack(), "retcode" => retcode, "jid" => jid.as_ref() };
-        told.extend(out.map(|out| ("out".into(), out.into())));
+        let mut told = map! { "ret" => outcome.shown(), "retcode" => outcome.retcode, "jid" => jid.as_ref() };
+        told.extend(outcome.out.map(|out| ("out".into(), out.into())));
         Some(((&id).into(), told.into()))
     };
     Ok(conductor(place)?.publish(order).await?.into_iter().filter_map(told).collect())
