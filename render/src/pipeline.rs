@@ -69,8 +69,9 @@ impl Renderer {
         names.extend(context.clone());
         let task = Task::Render { path: source.path.into(), text: source.text.into(), context: names };
         let reply = place.get::<dyn Extensions>().and_then(|it| place.wait(it.run(&*place.capabilities, task)));
-        let value = reply.map_err(|why| RenderError::new(source.path, "", 0, why.to_string()))?.value;
+        let mut value = reply.map_err(|why| RenderError::new(source.path, "", 0, why.to_string()))?.value;
         self.note_secrets(&value, false);
+        value.expose_keys();
         Ok(value)
     }
 
@@ -119,7 +120,9 @@ impl Renderer {
                 Value::Secret(text) if text.expose().as_str().is_some() => {
                     let output =
                         self.stage(stage, Rendered { value: text.expose().clone(), ..input }, source, context)?;
-                    Ok(Rendered { value: self.known_secrets().mark(output.value), ..output })
+                    let mut value = self.known_secrets().mark(output.value);
+                    value.expose_keys();
+                    Ok(Rendered { value, ..output })
                 }
                 _ => Err(refusal(format!("the renderer `{name}` needs text, and the one before it gives data"))),
             },

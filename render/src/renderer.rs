@@ -60,7 +60,7 @@ impl Renderer {
 
     /// Calls a function. Where that hands its arguments to the fleet, the secrets in them are marked again.
     pub fn call(&self, call: &Call) -> sylvite_common::function::Result<sylvite_common::function::Reply> {
-        if !["event.", "mine.send", "publish."].iter().any(|start| call.fun.starts_with(start)) {
+        if !call.is_for_the_fleet() {
             return self.place.call(call);
         }
         let (mut secrets, mut call) = (self.known_secrets(), call.clone());

@@ -12,6 +12,9 @@ use crate::Place;
 /// A shorter text would be found all over, and mask what is no secret.
 const MIN_LEN: usize = 4;
 
+/// A secret of up to so many small letters, such as `admin`, is found in the names of options too.
+const MAX_WORD: usize = 12;
+
 /// The texts of secrets. One of several lines is known by each line too, since a diff or an indent parts them.
 #[derive(Default)]
 pub struct Secrets(BTreeSet<String>);
@@ -28,7 +31,7 @@ impl Secrets {
     }
 
     pub fn add_marked(&mut self, data: &Map) {
-        data.values().for_each(|value| self.add_within(value, false));
+        data.keys().chain(data.values()).for_each(|value| self.add_within(value, false));
     }
 
     pub fn add<'a>(&mut self, texts: impl IntoIterator<Item = &'a String>) {
@@ -71,18 +74,24 @@ impl Secrets {
         fields.into()
     }
 
-    /// With each text that holds a secret marked as one, so that its caller sees it and no job cache does. Keys stay
-    /// plain, since they are still to be looked up.
+    /// With each text that holds a secret marked as one, so that its caller sees it and no job cache does.
     pub fn mark(&self, value: Value) -> Value {
         match value {
             _ if self.0.is_empty() => value,
             Value::List(items) => items.into_iter().map(|item| self.mark(item)).collect(),
-            Value::Map(mut map) => {
-                map.values_mut().for_each(|item| *item = self.mark(std::mem::take(item)));
-                Value::Map(map)
+            Value::Map(map) => {
+                map.into_iter().map(|(key, item)| (self.mark_key(key), self.mark(item))).collect::<Map>().into()
             }
             plain if self.is_in(&plain) => Value::secret(plain.py_str()),
             plain => plain,
+        }
+    }
+
+    fn mark_key(&self, key: Value) -> Value {
+        let is_word = |it: &str| it.len() <= MAX_WORD && it.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_'));
+        match key.as_str() {
+            Some(name) if self.0.iter().filter(|it| name.contains(*it)).all(|it| is_word(it)) => key,
+            _ => self.mark(key),
         }
     }
 
@@ -114,7 +123,10 @@ pub(crate) fn each_secret(value: &Value, is_secret: bool, take: &mut dyn FnMut(S
     match value {
         Value::Secret(secret) => each_secret(secret.expose(), true, take),
         Value::List(items) => items.iter().for_each(|item| each_secret(item, is_secret, take)),
-        Value::Map(map) => map.values().for_each(|item| each_secret(item, is_secret, take)),
+        Value::Map(map) => {
+            map.keys().for_each(|key| each_secret(key, false, take));
+            map.values().for_each(|item| each_secret(item, is_secret, take));
+        }
         Value::Str(_) | Value::Int(_) | Value::Float(_) if is_secret => take(value.py_str()),
         _ => {}
     }
@@ -152,6 +164,23 @@ mod tests {
             assert_eq!(secrets.mask(spelt.into()), MASK.into(), "{spelt}");
         }
         assert_eq!(secrets.mark(vec!["a hunter2", "b"].into()), vec![Value::secret("a hunter2"), "b".into()].into());
+    }
+
+    #[test]
+    fn a_secret_in_a_key_is_not_stored_and_is_still_looked_up() {
+        let mut secrets = Secrets::default();
+        secrets.add(&["hunter2".to_owned(), "admin".into()]);
+        let plain = Value::from(map! { "admin_tokens" => map! { "a-hunter2" => "ann" } });
+        let mut marked = secrets.mark(plain.clone());
+        let stored = sylvite_common::Packed::new(&marked).masked().unpack();
+        assert_eq!(stored, map! { "admin_tokens" => map! { MASK => "ann" } }.into());
+        assert_eq!(marked.get("admin_tokens").and_then(|it| it.get("a-hunter2")), Some(&"ann".into()));
+
+        let mut learnt = Secrets::default();
+        learnt.add_within(&marked, false);
+        assert_eq!(learnt.mask("is a-hunter2".into()), "is **********".into());
+        marked.expose_keys();
+        assert_eq!(marked, plain);
     }
 
     #[test]

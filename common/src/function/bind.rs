@@ -15,6 +15,9 @@ impl Args {
     pub(super) fn bind(signature: &Signature, call: &Call) -> Result<Self> {
         let wrong = |why: String| Error::Arguments(format!("{}() {why}", call.fun.rsplit('.').next().unwrap_or("")));
         let (mut positional, mut kwargs) = call.split();
+        if !call.is_for_the_fleet() {
+            positional.iter_mut().chain(kwargs.values_mut()).for_each(Value::expose_keys);
+        }
         refuse_unknown(signature, &kwargs)?;
         if signature.rest.is_none() && positional.len() > signature.positional.len() {
             return Err(wrong(too_many(signature, positional.len())));

@@ -39,7 +39,7 @@ pub enum Value {
     Secret(Secret),
 }
 
-/// Keeps the order of insertion. `map.get("name")` finds a string key.
+/// Keeps the order of insertion. `map.get("name")` finds a string key, also one that is a secret.
 pub type Map = indexmap::IndexMap<Value, Value>;
 
 /// A value that is masked wherever it is stored or logged.
@@ -79,6 +79,20 @@ impl Value {
     /// A copy with every secret in the clear, for the caller who asked for it.
     pub fn exposed(&self) -> Self {
         self.map_secrets(&Self::exposed)
+    }
+
+    /// Unmarks the secrets that are keys, at any depth, for code that reads keys as names.
+    pub fn expose_keys(&mut self) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(Self::expose_keys),
+            Self::Map(map) => {
+                if map.keys().any(|key| matches!(key, Self::Secret(_))) {
+                    **map = map.drain(..).map(|(key, item)| (key.exposed(), item)).collect();
+                }
+                map.values_mut().for_each(Self::expose_keys);
+            }
+            _ => {}
+        }
     }
 
     fn map_secrets(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
@@ -223,7 +237,7 @@ fn hash_alone(item: impl Hash) -> u64 {
 
 impl indexmap::Equivalent<Value> for str {
     fn equivalent(&self, key: &Value) -> bool {
-        key.as_str() == Some(self)
+        if let Value::Secret(secret) = key { self.equivalent(secret.expose()) } else { key.as_str() == Some(self) }
     }
 }
 

@@ -45,6 +45,14 @@ async fn a_map_can_deny_success() {
     minion.check("test.kwarg result=1", 0, "{'result': 1}").await;
 }
 
+#[tokio::test]
+async fn a_function_reads_a_key_that_is_a_secret() {
+    use sylvite_common::{Value, job::Call, map};
+    let args = vec![map! { Value::secret("a") => Value::secret("b") }.into()];
+    let reply = registry().try_call(&Minion::new(""), &Call { args, ..Call::new("test.arg") }).await.unwrap();
+    assert_eq!(reply.value.get("args").unwrap().py_str(), "[{'a': '**********'}]");
+}
+
 #[test]
 fn names_are_unique_and_only_harmless_functions_repeat() {
     let all = registry().list();

@@ -43,6 +43,7 @@ fn evaluate(place: &Place, slot: &str) -> Result<Value, String> {
     let (call, rest) = parse(slot).ok_or("it must have the form __slot__:salt:FUNCTION(ARGUMENTS)")?;
     let (path, more) = rest.split_once('~').map_or((rest, None), |(path, more)| (path, Some(unquoted(more))));
     let mut value = place.call(&call).map_err(|error| error.to_string())?.value;
+    value.expose_keys();
     if let Some(path) = path.trim().strip_prefix('.') {
         value = traverse(&map! { "it" => value }, &format!("it.{path}"), ".").cloned().unwrap_or_default();
     }
