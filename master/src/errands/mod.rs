@@ -156,6 +156,6 @@ impl Events for OwnFleet {
 
     fn fire(&self, tag: String, data: Map) -> BoxFuture<'_, Result<(), String>> {
         let event = self.1.event(tag, data);
-        Box::pin(async { event.check_size().map(|()| _ = self.0.fire(event)) })
+        Box::pin(async { crate::events::from_user(event).map(|event| _ = self.0.fire(event)) })
     }
 }

@@ -5,7 +5,7 @@ mod senders;
 
 use jiff::Timestamp;
 pub(crate) use listener::{Heard, Listener};
-pub(crate) use senders::{from_below, from_minion};
+pub(crate) use senders::{from_below, from_minion, from_user};
 use sylvite_common::entry::Entry;
 pub(crate) use sylvite_common::event::MAX_EVENT;
 use sylvite_common::event::{Event, start_events};

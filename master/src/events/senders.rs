@@ -1,4 +1,4 @@
-//! How far an event from a minion or a region is believed.
+//! How far an event from a user, a minion or a region is believed.
 
 use jiff::Timestamp;
 use sylvite_common::MinionId;
@@ -9,6 +9,17 @@ use sylvite_topology::Census;
 
 /// The syndics between this master and the minion whose event it is, nearest first.
 pub(crate) const PATH: &str = "_path";
+
+/// One that a runner or a template sends. It cannot be one from which the audit trail or the job cache is made.
+pub(crate) fn from_user(event: Event) -> Result<Event, String> {
+    event.check_size()?;
+    match event.tag.split('/').collect::<Vec<_>>()[..] {
+        ["salt", "auth" | "key"] | ["salt", "run" | "wheel", .., "ret"] | ["sylvite", ..] => {
+            Err(format!("only the master itself may use the tag {:.200}", Value::from(&event.tag).py_repr()))
+        }
+        _ => Ok(event),
+    }
+}
 
 /// It cannot pass for the master's own, or for another minion's.
 pub(crate) fn from_minion(id: &MinionId, event: Event) -> Result<Entry, String> {
@@ -43,6 +54,7 @@ pub(crate) fn from_below(census: &Census, syndic: &MinionId, event: Event, minio
 
 #[cfg(test)]
 mod tests {
+    use sylvite_common::job::Call;
     use sylvite_common::{Map, map};
 
     use super::*;
@@ -61,6 +73,22 @@ mod tests {
             syndic/me/x 20260102030405060708 salt/job/1/prog/me/ret/you salt/netapi/hook/x sylvite/rollout/1 \
             salt/state_result/1/you/x salt/state_result/me";
         others.split(' ').chain([""]).for_each(|tag| assert!(sent(tag, Map::new()).is_err(), "{tag}"));
+    }
+
+    #[test]
+    fn a_user_may_send_nothing_that_the_master_keeps_as_a_record() {
+        let bench = crate::limits::Bench::start();
+        let is_sent = |tag: &str| {
+            let call = Call { args: vec![tag.into(), map! { "by" => "me" }.into()], ..Call::new("event.send") };
+            let run = crate::runners::run(&bench.master, crate::master::Asker::user("me"), &call, None);
+            let outcome = bench.runtime.block_on(run).1;
+            assert_eq!(outcome.failed, outcome.value.unpack().py_str().contains("only the master itself"));
+            !outcome.failed
+        };
+        let records = "salt/key salt/auth sylvite/enroll/refused salt/run/1/ret salt/wheel/1/ret";
+        records.split(' ').for_each(|tag| assert!(!is_sent(tag), "{tag}"));
+        let others = "app/done salt/minion/web1/start salt/run/1/progress salt/netapi/hook/x";
+        others.split(' ').for_each(|tag| assert!(is_sent(tag), "{tag}"));
     }
 
     #[test]
