@@ -9,13 +9,11 @@ use sylvite_common::function::Result;
 use sylvite_files::digest;
 
 use super::cannot;
+pub(super) use crate::file::perms::ORDINARY;
 use crate::file::perms::{Perms, umask};
 use crate::file::spot::{Last, Spot};
 use crate::file::text;
 use crate::file::tree::make_folders;
-
-/// What a new file gets, less the umask.
-pub(super) const ORDINARY: u32 = 0o666;
 
 #[derive(Clone, Copy)]
 pub(super) enum Mode {
@@ -41,11 +39,11 @@ pub(super) fn copy(from: &Path, dest: &Path, mode: Mode) -> Result<()> {
 /// It goes through a symlink, and keeps the owner of a file that exists.
 pub(super) fn write(mut content: impl Read, dest: &Path, mode: Mode) -> Result<()> {
     let spot = Spot::at(dest, Last::Target)?;
-    let mode = match mode {
-        Mode::IfNew(mode) => spot.metadata()?.is_none().then(|| mode & !umask()),
-        Mode::Exactly(mode) => Some(mode),
+    let perms = match mode {
+        Mode::IfNew(mode) => Perms::if_new(&spot, mode)?,
+        Mode::Exactly(mode) => Perms { mode: Some(mode), ..Perms::default() },
     };
-    text::write_from(&spot, &mut content, Perms { mode, ..Perms::default() })
+    text::write_from(&spot, &mut content, perms)
 }
 
 /// With those above it.

@@ -8,6 +8,10 @@ use sylvite_common::function::{FromArg, Result};
 use sylvite_common::{Map, Value};
 
 use super::accounts::{Kind, Who};
+use super::spot::Spot;
+
+/// What a new file gets, less the umask.
+pub const ORDINARY: u32 = 0o666;
 
 /// `None` leaves it as it is.
 #[derive(Clone, Copy, Default)]
@@ -30,6 +34,11 @@ pub struct Wanted {
 pub struct Mode(pub u32);
 
 impl Perms {
+    /// A new file gets this mode less the umask, and one that exists keeps its own.
+    pub fn if_new(spot: &Spot, mode: u32) -> Result<Self> {
+        Ok(Self { mode: spot.metadata()?.is_none().then(|| mode & !umask()), ..Self::default() })
+    }
+
     /// With the gaps filled from another file. A program's set-id bits are not passed on to another owner.
     pub fn or(self, other: &Metadata) -> Self {
         let (uid, gid) = (self.uid.unwrap_or(other.uid()), self.gid.unwrap_or(other.gid()));

@@ -1,7 +1,8 @@
 //! A text file that is read whole, changed, and written back.
 
 use std::fs::Metadata;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use rustix::fs::OFlags;
@@ -9,7 +10,7 @@ use sylvite_common::Value;
 use sylvite_common::function::{FromArg, Result};
 
 use super::draft::Draft;
-use super::perms::{Perms, umask};
+use super::perms::{ORDINARY, Perms};
 use super::spot::{Failing, Last, Spot};
 
 pub const MAX_BYTES: u64 = 64 << 20;
@@ -74,6 +75,11 @@ impl Text {
         write(&self.spot, &self.encode(new), Perms::default().or(&self.metadata))
     }
 
+    /// As [`append_lines`], so what has been written since it was read is kept.
+    pub fn append(&self, lines: &str) -> Result<()> {
+        append_lines(&self.spot, lines)
+    }
+
     fn encode(&self, text: &str) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(text.len());
         for character in text.chars() {
@@ -102,8 +108,7 @@ pub fn read(spot: &Spot) -> Result<Vec<u8>> {
 /// A new file gets the usual mode.
 pub fn put(path: &Path, content: &str) -> Result<()> {
     let spot = Spot::at(path, Last::Target)?;
-    let mode = spot.metadata()?.is_none().then(|| 0o666 & !umask());
-    write(&spot, content.as_bytes(), Perms { mode, ..Perms::default() })
+    write(&spot, content.as_bytes(), Perms::if_new(&spot, ORDINARY)?)
 }
 
 /// In place, to a file that exists.
@@ -113,8 +118,30 @@ pub fn append(spot: &Spot, bytes: &[u8]) -> Result<()> {
         .or_cannot("write", &spot.path)
 }
 
+/// In place, as a log needs it, after ending the file's last line. The rest of the file is not read.
+pub fn append_lines(spot: &Spot, lines: &str) -> Result<()> {
+    // It refuses a device or a pipe without opening it.
+    spot.open()?;
+    let add = || -> io::Result<()> {
+        let (mut file, mut last) = (spot.open_with(OFlags::RDWR | OFlags::APPEND)?, *b"\n");
+        let length = file.metadata()?.len();
+        if length > 0 {
+            file.read_at(&mut last, length - 1)?;
+        }
+        let text = [if last == *b"\n" { "" } else { "\n" }, lines].concat();
+        // A full disk must not leave half a line.
+        file.write_all(text.as_bytes()).inspect_err(|_| _ = file.set_len(length))?;
+        if is_kernels(spot) { Ok(()) } else { file.sync_all() }
+    };
+    add().or_cannot("write", &spot.path)
+}
+
+fn is_kernels(spot: &Spot) -> bool {
+    rustix::fs::fstatfs(&spot.folder).is_ok_and(|it| KERNEL_FILE_SYSTEMS.contains(&it.f_type.into()))
+}
+
 pub fn write(spot: &Spot, mut bytes: &[u8], perms: Perms) -> Result<()> {
-    if rustix::fs::fstatfs(&spot.folder).is_ok_and(|it| KERNEL_FILE_SYSTEMS.contains(&it.f_type.into())) {
+    if is_kernels(spot) {
         return spot.open_with(OFlags::WRONLY).and_then(|mut it| it.write_all(bytes)).or_cannot("write", &spot.path);
     }
     write_from(spot, &mut bytes, perms)

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use sylvite_common::function::Result;
 
-use crate::file::perms::{Perms, umask};
+use crate::file::perms::{ORDINARY, Perms, umask};
 use crate::file::spot::{Last, Spot};
 use crate::file::text::{self, Backup, Text};
 use crate::file::tree::make_folders;
@@ -45,7 +45,7 @@ impl ConfigFile {
     }
 
     pub fn save(&self) -> Result<()> {
-        self.save_as(Perms { mode: Some(0o666 & !umask()), ..Perms::default() })
+        self.save_as(Perms { mode: Some(ORDINARY & !umask()), ..Perms::default() })
     }
 
     /// `perms` are for a new file, whose folder must exist.

@@ -9,7 +9,7 @@ use sylvite_render::Place;
 
 use super::{FILE_NAMES, Project, done, file_at};
 use crate::file::draft::Draft;
-use crate::file::perms::{Perms, umask};
+use crate::file::perms::{ORDINARY, Perms, umask};
 use crate::file::spot::{Last, Spot};
 use crate::file::text::Text;
 use crate::file::tree::make_folders;
@@ -110,8 +110,8 @@ fn edit(place: &Place, path: &Path, change: impl FnOnce(&mut Map) -> Result<Stri
 }
 
 fn save(project: &Project, text: &str) -> Result<()> {
-    let perms = Perms { mode: (!project.file.exists()).then(|| 0o666 & !umask()), ..Perms::default() };
-    let draft = Draft::ending_in(".yml", &Spot::at(&project.file, Last::Target)?, &mut text.as_bytes(), perms)?;
+    let spot = Spot::at(&project.file, Last::Target)?;
+    let draft = Draft::ending_in(".yml", &spot, &mut text.as_bytes(), Perms::if_new(&spot, ORDINARY)?)?;
     project.check(draft.path())?;
     draft.commit()
 }

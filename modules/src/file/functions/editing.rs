@@ -12,7 +12,8 @@ use crate::file::edit::comment::Comment;
 use crate::file::edit::line::Line;
 use crate::file::edit::replace::Replace;
 use crate::file::path::FilePath;
-use crate::file::text::{Backup, Text, put, terminated};
+use crate::file::spot::{Last, Spot};
+use crate::file::text::{Backup, Text, append_lines, put};
 use crate::host::blocking;
 
 pub const FUNCTIONS: &[Function] = functions![write, append, prepend, replace, line, blockreplace, comment_line];
@@ -39,8 +40,7 @@ async fn append(
 ) -> Result<String> {
     let (count, added) = joined(lines, args);
     blocking(move || {
-        let file = found(&path)?;
-        file.save(&(terminated(&file.content, "\n") + &added), &Backup(None))?;
+        append_lines(&Spot::find(&path, Last::Target)?.ok_or_else(|| not_found(&path))?.0, &added)?;
         Ok(format!("Wrote {count} lines to \"{path}\""))
     })
     .await
@@ -71,7 +71,11 @@ fn joined(lines: Rest<Words>, args: Option<Vec<Words>>) -> (usize, String) {
 }
 
 fn found(path: &FilePath) -> Result<Text> {
-    Text::read(path)?.ok_or_else(|| Error::Invocation(format!("File not found: {path}")))
+    Text::read(path)?.ok_or_else(|| not_found(path))
+}
+
+fn not_found(path: &FilePath) -> Error {
+    Error::Invocation(format!("File not found: {path}"))
 }
 
 /// Returns the diff, or only whether there is one.

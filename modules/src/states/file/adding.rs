@@ -12,7 +12,7 @@ use crate::file::path::FilePath;
 use crate::file::pattern::{Flags, Pattern};
 use crate::file::proof::{Proof, Purpose};
 use crate::file::source::{Found, Sources, Template, variables};
-use crate::file::text::{Backup, Text, Utf8, terminated};
+use crate::file::text::{Backup, Text, Utf8};
 
 /// Text from files.
 #[derive(FromArgs)]
@@ -111,8 +111,8 @@ impl Whole for Append {
         self.0.plan(stage, self.1, move |name, file, texts| {
             let (old, added) = (file.content.lines().collect::<Vec<_>>(), lacking(&file.content, &texts, is_present)?);
             let diff = diff::of_lines(&old, &[&old[..], &added].concat()).join("\n");
-            let new = terminated(&file.content, "\n") + &ended(&added);
-            add(&name, file, new, diff, ("Appended", added.len()))
+            let lines = ended(&added);
+            add(&name, move || file.append(&lines), diff, ("Appended", added.len()))
         })
     }
 }
@@ -132,18 +132,23 @@ impl Whole for Prepend {
             }
             let new = ended(&added) + &file.content;
             let diff = file.diff(&new);
-            add(&name, file, new, diff, ("Prepended", added.len()))
+            add(&name, move || file.save(&new, &Backup(None)), diff, ("Prepended", added.len()))
         })
     }
 }
 
-fn add(name: &FilePath, file: Text, new: String, diff: String, (verb, count): (&'static str, usize)) -> Result<Plan> {
+fn add(
+    name: &FilePath,
+    write: impl FnOnce() -> Result<()> + 'static,
+    diff: String,
+    (verb, count): (&'static str, usize),
+) -> Result<Plan> {
     if count == 0 {
         return Ok(Planned::right(format!("File {name} is in correct state")));
     }
     let changes = map! { "diff" => diff };
     change(format!("File {name} is set to be updated"), changes.clone(), move |_| {
-        file.save(&new, &Backup(None)).map(|()| Report::done(format!("{verb} {count} lines"), changes))
+        write().map(|()| Report::done(format!("{verb} {count} lines"), changes))
     })
 }
 
@@ -177,4 +182,30 @@ fn holds_words(content: &str, text: &str) -> Result<bool> {
 fn holds_exactly(content: &str, text: &str) -> Result<bool> {
     let pattern = Pattern::new(text, Flags::MULTILINE.and(Flags::ASCII));
     Ok(content.contains(text) || pattern.map_or(Ok(false), |pattern| pattern.is_in(content))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{self, File};
+    use std::io::Write;
+
+    use super::*;
+    use crate::tests::{Minion, limits::Bare};
+
+    #[tokio::test]
+    async fn a_log_keeps_its_writer_and_its_other_names() {
+        let minion = Minion::new("");
+        let (log, other) = (minion.path("log"), minion.path("other"));
+        let mut writer = File::options().create(true).append(true).open(&log).unwrap();
+        fs::hard_link(&log, &other).unwrap();
+        minion.check(&format!("file.append {log:?} a"), 0, "Wrote 1 lines...").await;
+        writer.write_all(b"b").unwrap();
+        let (place, low) =
+            (sylvite_render::Place::new(std::sync::Arc::new(Bare)), map! { "name" => log.to_str(), "text" => "c" });
+        let apply = |place| sylvite_state::run_alone(&place, crate::states::of(&Bare), "file.append", low, false);
+        assert_eq!(place.run(apply).await.unwrap().comment, "Appended 1 lines");
+        writer.write_all(b"\0").unwrap();
+        minion.check(&format!("file.append {log:?} d"), 0, "Wrote 1 lines...").await;
+        assert_eq!(fs::read(other).unwrap(), b"a\nb\nc\n\0\nd\n");
+    }
 }
