@@ -1,12 +1,13 @@
 //! Ruby's packages.
 
 use sylvite_common::function::{Error, Result};
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, map, yaml};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Planned, Report, Stage, State, StateFunction, states};
+use tempfile::TempPath;
 
 use crate::file::pattern::escape;
-use crate::host::{Tool, operand};
+use crate::host::{Tool, lend, operand};
 use crate::states::whole::arguments;
 
 pub const STATES: &[StateFunction] = states![Installed, Removed];
@@ -47,7 +48,7 @@ struct Own {
     #[default(false)]
     pre_releases: bool,
     proxy: Option<String>,
-    /// The URL of the repository.
+    /// The URL of the repository. With a login in it, the `install` line of a gemrc is passed over.
     source: Option<String>,
 }
 
@@ -85,9 +86,19 @@ impl State for Installed {
             .option("--version", own.version)
             .flag("--pre", own.pre_releases);
         let tool = own.proxy.iter().fold(tool, |tool, url| tool.env("http_proxy", url).env("https_proxy", url));
-        tool.option("--source", own.source).run(stage.place)?;
+        let (tool, _config) = sourcing(tool, own.source, gem.user.as_deref())?;
+        tool.run(stage.place)?;
         Ok(Report::done("Gem was successfully installed", map! { gem.name => "Installed" }))
     }
+}
+
+/// All users can read a command line, so a URL with a login goes in a file, which must outlast the run.
+fn sourcing(tool: Tool, source: Option<String>, user: Option<&str>) -> Result<(Tool, Option<TempPath>)> {
+    let Some(url) = source.as_ref().filter(|it| it.contains('@')) else {
+        return Ok((tool.option("--source", source), None));
+    };
+    let config = lend(yaml::dump(&map! { "install" => vec!["--source", url] }.into()).as_bytes(), user)?;
+    Ok((tool.env("GEMRC", config.to_string_lossy()), Some(config)))
 }
 
 struct Removed;
@@ -114,5 +125,23 @@ impl State for Removed {
             return Err(format!("Could not remove gem: {}", said.trim()).into());
         }
         Ok(Report::done("Gem was successfully removed.", map! { gem.name => "Removed" }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use sylvite_render::Place;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_password_is_not_on_the_command_line() {
+        let shell = Tool::new("/bin/sh").args(["-c", r#"echo "words: [$*]"; cat "$GEMRC""#, "gem"]);
+        let (tool, _config) = sourcing(shell, Some("https://ann:sesame@gems.example".into()), None).unwrap();
+        let said = Place::new(Arc::new(crate::tests::Minion::new(""))).run(|place| tool.run(&place)).await.unwrap();
+        let expected = "{words: [], install: [--source, 'https://ann:sesame@gems.example']}";
+        assert_eq!(yaml::load(&said.unwrap()).unwrap(), yaml::load(expected).unwrap());
     }
 }

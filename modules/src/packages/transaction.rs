@@ -5,7 +5,6 @@ use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use sylvite_common::capability::ThisJob;
 use sylvite_common::capability::sequel_folder;
 use sylvite_common::function::{Error, Result};
 use sylvite_common::job::Call;
@@ -62,11 +61,11 @@ fn while_locked(
         let says = |words: &str| output.stderr.contains(words) || output.stdout.contains(words);
         if output.code == 0 || !LOCKED.into_iter().any(says) || says("E: Sub-process") {
             return Ok(output);
-        } else if waited() > LOCK_LIMIT || place.get::<dyn ThisJob>().is_ok_and(ThisJob::is_ended) {
-            return Err(format!("Gave up after {} s: {}", waited().as_secs(), output.message()).into());
         }
         tracing::info!("waiting for the lock of the package manager");
-        std::thread::sleep(pause);
+        if waited() > LOCK_LIMIT || !place.sleep(pause) {
+            return Err(format!("Gave up after {} s: {}", waited().as_secs(), output.message()).into());
+        }
         pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
