@@ -90,11 +90,11 @@ impl Recipe {
                 scope.push((&fetch.name, to_data(&(kind.parse)(profile, &fetch.request, reply)?)));
             }
         }
-        let (mut found, mut budget) = (Vec::new(), MAX_ROWS);
+        let (mut found, mut walked) = (Vec::new(), 0);
         for rows in &self.rows {
             let failed =
                 |why| DeviceError::invalid(format!("the profile {} cannot read the reply: {why}", profile.name));
-            rows.walk(0, &mut scope, &mut budget, &mut found).map_err(failed)?;
+            rows.walk(0, &mut scope, &mut walked, &mut found).map_err(failed)?;
         }
         Ok(found)
     }
@@ -122,16 +122,19 @@ impl Rows {
         &'a self,
         level: usize,
         scope: &mut Vec<(&'a str, Data)>,
-        budget: &mut usize,
+        walked: &mut usize,
         found: &mut Vec<Map>,
     ) -> Result<(), String> {
-        *budget = budget.checked_sub(1).ok_or_else(|| format!("it has more than {MAX_ROWS} rows"))?;
+        *walked += 1;
+        if *walked > MAX_ROWS {
+            return Err(format!("it has more than {MAX_ROWS} rows"));
+        }
         let names = Data::from_pairs(scope.iter().cloned());
         let eval = |name: &str, it: &Expression| it.eval(&names).map_err(|why| format!("{name}: {why}"));
         if let Some((name, source)) = self.each.get(level) {
             for item in many(&eval(name, source)?) {
                 scope.push((name, item));
-                self.walk(level + 1, scope, budget, found)?;
+                self.walk(level + 1, scope, walked, found)?;
                 scope.pop();
             }
         } else if self.only_where.as_ref().map_or(Ok(true), |it| eval("where", it).map(|it| it.is_true()))? {
@@ -139,5 +142,18 @@ impl Rows {
             found.push(self.fields.iter().map(field).collect::<Result<_, String>>()?);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use super::*;
+
+    #[test]
+    fn the_rows_of_one_call() {
+        let rows = Rows { each: Vec::new(), only_where: None, fields: Vec::new() };
+        sylvite_common::testing::at_limit(2_000_000, "more than 2000000 rows", |n| {
+            rows.walk(0, &mut Vec::new(), &mut (n - 1), &mut Vec::new())
+        });
     }
 }

@@ -26,10 +26,10 @@ impl Template {
     pub fn run(&self, text: &str) -> Result<Vec<Map>, Error> {
         let cells = self.columns.iter().map(Column::empty).collect();
         let mut machine = Machine { columns: &self.columns, cells, rows: Vec::new(), bytes: 0 };
-        let (mut state, deadline) = ("Start", Instant::now() + MAX_TIME);
+        let (mut state, began) = ("Start", Instant::now());
         for line in lines(text) {
             let Some(rules) = self.states.get(state).filter(|_| !matches!(state, "End" | "EOF")) else { break };
-            state = machine.read(rules, line, deadline)?.unwrap_or(state);
+            state = machine.read(rules, line, || began.elapsed())?.unwrap_or(state);
         }
         if state != "End" && !self.states.contains_key("EOF") {
             machine.save();
@@ -41,10 +41,15 @@ impl Template {
 
 impl Machine<'_> {
     /// Returns the new state, if there is one.
-    fn read<'r>(&mut self, rules: &'r [Rule], line: &str, deadline: Instant) -> Result<Option<&'r str>, Error> {
+    fn read<'r>(
+        &mut self,
+        rules: &'r [Rule],
+        line: &str,
+        spent: impl Fn() -> Duration,
+    ) -> Result<Option<&'r str>, Error> {
         for rule in rules {
             let failed = |why| Error { line: rule.line, why };
-            if Instant::now() > deadline || self.bytes > MAX_ROW_BYTES {
+            if spent() > MAX_TIME || self.bytes > MAX_ROW_BYTES {
                 return Err(failed(format!("parsing takes more than {MAX_TIME:?} or {} MiB", MAX_ROW_BYTES >> 20)));
             }
             let shown = || line.chars().take(200).collect::<String>();
@@ -146,11 +151,13 @@ mod limits {
     use super::*;
 
     #[test]
-    fn the_rows_of_one_text() {
+    fn the_work_on_one_text() {
         let template = Template::parse("Value A (a)\n\nStart\n  ^b\n").unwrap();
-        at_limit(256 << 20, "256 MiB", |bytes| {
+        let read = |bytes, millis: usize| {
             let mut machine = Machine { columns: &template.columns, cells: Vec::new(), rows: Vec::new(), bytes };
-            machine.read(&template.states["Start"], "a", Instant::now() + Duration::from_secs(3600)).map(drop)
-        });
+            machine.read(&template.states["Start"], "a", || Duration::from_millis(millis as u64)).map(drop)
+        };
+        at_limit(256 << 20, "256 MiB", |bytes| read(bytes, 0));
+        at_limit(20_000, "more than 20s", |millis| read(0, millis));
     }
 }

@@ -50,14 +50,9 @@ impl Gitfs {
 
     /// Fetches every remote. One that fails is logged, and goes on serving what it had.
     pub async fn update(&self) -> Result<(), String> {
-        let (turns, mut fetches) = (Arc::new(Semaphore::new(MAX_FETCHING)), JoinSet::new());
-        for (repository, turns) in self.repositories.iter().map(|it| (it.clone(), turns.clone())) {
-            fetches.spawn(async move {
-                let _turn = turns.acquire().await;
-                repository.fetch().await.inspect_err(|why| tracing::error!("{why}"))
-            });
-        }
-        let failures: Vec<_> = fetches.join_all().await.into_iter().filter_map(Result::err).collect();
+        let fetch = |it: Arc<Repository>| async move { it.fetch().await.inspect_err(|why| tracing::error!("{why}")) };
+        let fetched = in_turns(self.repositories.iter().cloned().map(fetch).collect()).await;
+        let failures: Vec<_> = fetched.into_iter().filter_map(Result::err).collect();
         if failures.is_empty() { Ok(()) } else { Err(failures.join("\n")) }
     }
 
@@ -163,5 +158,30 @@ impl Files for Gitfs {
 
     fn options(&self) -> BoxFuture<'_, Result<Arc<Map>, String>> {
         Box::pin(async { Ok(Arc::default()) })
+    }
+}
+
+async fn in_turns<T: Send + 'static>(fetches: Vec<impl Future<Output = T> + Send + 'static>) -> Vec<T> {
+    let (turns, mut running) = (Arc::new(Semaphore::new(MAX_FETCHING)), JoinSet::new());
+    for (fetch, turns) in fetches.into_iter().zip(std::iter::repeat(turns)) {
+        running.spawn(async move {
+            let _turn = turns.acquire().await;
+            fetch.await
+        });
+    }
+    running.join_all().await
+}
+
+#[cfg(test)]
+mod limits {
+    use tokio::time::{Duration, Instant, sleep};
+
+    #[tokio::test(start_paused = true)]
+    async fn fetches_at_once() {
+        for (count, seconds) in [(8, 1), (9, 2)] {
+            let start = Instant::now();
+            super::in_turns((0..count).map(|_| async { sleep(Duration::from_secs(1)).await }).collect()).await;
+            assert_eq!(start.elapsed().as_secs(), seconds);
+        }
     }
 }

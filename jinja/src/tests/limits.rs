@@ -31,6 +31,17 @@ fn depths() {
 }
 
 #[test]
+fn tags_and_expressions_through_all_calls() {
+    let within = |tags: usize, inner: String| "{% if 1 %}".repeat(tags) + &inner + &"{% endif %}".repeat(tags);
+    let define = |at: usize, body: String| format!("{{% macro m{at}() %}}{body}{{% endmacro %}}");
+    // Printing and what is printed are two, so each of these macros takes a hundred.
+    let chain: String = (0..49).map(|at| define(at, within(98, format!("{{{{ m{}() }}}}", at + 1)))).collect();
+    at_limit(5000, "run more than 5000 deep", |n| {
+        run(format!("{chain}{}{{{{ m0() }}}}", define(49, within(n - 4904, "{{ 1 }}".into()))))
+    });
+}
+
+#[test]
 fn work() {
     at_limit(50_000_000, "more than 50000000 steps", |n| {
         reset();

@@ -121,12 +121,15 @@ impl Request<'_> {
         checked(self.exchange()?)
     }
 
-    fn exchange(self) -> Result<(StatusCode, Vec<u8>)> {
-        let Engine { place, socket, client } = self.engine;
-        let request =
-            client.request(self.method, self.url).timeout(self.timeout).header("Content-Type", "application/json");
+    fn built(self) -> RequestBuilder {
+        let request = self.engine.client.request(self.method, self.url).timeout(self.timeout);
+        let request = request.header("Content-Type", "application/json");
         let request = self.login.into_iter().fold(request, |request, login| request.header("X-Registry-Auth", login));
-        let request = self.body.map(|body| json(&body)).into_iter().fold(request, RequestBuilder::body);
+        self.body.map(|body| json(&body)).into_iter().fold(request, RequestBuilder::body)
+    }
+
+    fn exchange(self) -> Result<(StatusCode, Vec<u8>)> {
+        let (Engine { place, socket, .. }, request) = (self.engine, self.built());
         let answer = Answer::to(place, request).and_then(|mut answer| Ok((answer.response.status(), answer.bytes()?)));
         answer.map_err(|why| format!("Cannot talk to Docker or Podman at {}: {why}", socket.display()).into())
     }
@@ -189,6 +192,20 @@ mod limits {
 
     use super::*;
     use crate::tests::limits::Bare;
+
+    #[tokio::test(start_paused = true)]
+    async fn an_engine_that_says_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let (socket, place) = (dir.path().join("engine"), Place::new(std::sync::Arc::new(Bare)));
+        let _listener = UnixListener::bind(&socket).unwrap();
+        let engine = Engine { place, client: client::builder().unix_socket(&*socket).build().unwrap(), socket };
+        let ask = || engine.get(&["info"]).unwrap();
+        for (request, seconds) in [(ask(), 120), (ask().timeout(LONG), 3600)] {
+            let start = tokio::time::Instant::now();
+            assert!(request.built().send().await.unwrap_err().is_timeout());
+            assert_eq!(start.elapsed().as_secs(), seconds);
+        }
+    }
 
     /// `http.query` holds a body by the same function.
     #[tokio::test]

@@ -135,6 +135,16 @@ mod limits {
     }
 
     #[test]
+    fn the_depth_of_what_python_sends() {
+        sylvite_common::testing::at_limit(90, "more than 90 levels deep", |n| {
+            let (wire, value) =
+                (include_str!("../../../python/sylvite_worker/wire.py"), "[".repeat(n) + "1" + &"]".repeat(n));
+            let ran = Command::new("python3").args(["-c", &format!("{wire}\ntagged({value})")]).output().unwrap();
+            ran.status.success().then_some(()).ok_or(String::from_utf8_lossy(&ran.stderr).into_owned())
+        });
+    }
+
+    #[test]
     fn a_line_that_is_printed() {
         let last_piece = |len: usize| {
             let (output, mut written) = io::pipe().unwrap();

@@ -92,3 +92,19 @@ fn parse(output: &[u8]) -> Option<Variables> {
     // These describe the probe's own shell.
     Some(pairs.filter(|(name, _)| !["_", "PWD", "OLDPWD", "SHLVL"].iter().any(|it| name == it)).collect())
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::capability::{End, Host};
+    use sylvite_common::testing::Slow;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn reading_a_login() {
+        for (seconds, is_ended) in [(10, false), (11, true)] {
+            let finished = Slow(seconds, Default::default()).run(probe(&Command::default(), "ann"), None).await;
+            assert_eq!(matches!(finished.unwrap().end, End::TimedOut), is_ended);
+        }
+    }
+}

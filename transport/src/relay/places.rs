@@ -56,3 +56,17 @@ impl Drop for Place<'_> {
         taken.all -= 1;
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{at_limit, nth};
+
+    use super::*;
+
+    #[test]
+    fn links_of_one_address_and_of_all() {
+        let (places, [one, other]) = (Places::new(5, 3), [1, 2].map(|it| IpAddr::from([192, 0, 2, it])));
+        at_limit(3, "relay_max_links_per_address of 3", nth(|| places.take(one).map(std::mem::forget)));
+        at_limit(5 - 3, "relay_max_links of 5", nth(|| places.take(other).map(std::mem::forget)));
+    }
+}

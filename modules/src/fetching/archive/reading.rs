@@ -221,6 +221,22 @@ mod limits {
 
     use super::*;
 
+    /// A dictionary can have 768 MiB, and next 1 GiB, which leaves no room for the rest.
+    #[test]
+    fn memory_for_xz() {
+        let summed = |bytes: &[u8]| {
+            let mut crc = flate2::Crc::new();
+            crc.update(bytes);
+            [bytes, &crc.sum().to_le_bytes()].concat()
+        };
+        at_limit(35, "memory", |size| {
+            let (stream, block) = (summed(&[0, 0]), summed(&[2, 0, 0x21, 1, size as u8, 0, 0, 0]));
+            let file = tempfile::NamedTempFile::new()?;
+            std::fs::write(&file, [&b"\xfd7zXZ\0"[..], &stream, &block, b"\x01\0\x01ab"].concat())?;
+            decompressed(BufReader::new(file.reopen()?))?.read_exact(&mut [0])
+        });
+    }
+
     #[test]
     fn members() {
         let (mut tally, (name, path, perms, modified, size)) = (Tally::default(), Default::default());

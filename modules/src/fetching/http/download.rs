@@ -141,3 +141,35 @@ impl From<Missed> for Error {
         error
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use std::sync::Arc;
+
+    use sylvite_common::map;
+    use sylvite_common::testing::{Slow, at_limit_async};
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_download() {
+        let dir = tempfile::tempdir().unwrap();
+        let listener = tokio::net::UnixListener::bind(dir.path().join("server")).unwrap();
+        at_limit_async(1000, "larger than 1000 bytes", async |n| {
+            let serve = async {
+                let mut socket = BufReader::new(listener.accept().await.unwrap().0);
+                while socket.read_line(&mut String::new()).await.unwrap() > 2 {}
+                _ = socket.write_all(format!("HTTP/1.0 200 OK\r\n\r\n{}", "x".repeat(n)).as_bytes()).await;
+            };
+            let (client, path) =
+                (client::builder().unix_socket(dir.path().join("server")).build().unwrap(), dir.path().join("copy"));
+            let fetch = move |place: Place| {
+                let mut answer = Answer::to(&place, client.get("http://server/a")).unwrap();
+                Terms::default().receive(&place, &mut answer, &path, "a").map_err(Error::from)
+            };
+            tokio::join!(Place::new(Arc::new(Slow(0, map! { "http_max_body" => 1000 }))).run(fetch), serve).0?
+        })
+        .await;
+    }
+}
