@@ -92,10 +92,9 @@ fn requests() -> Vec<(&'static str, &'static str, &'static str, String)> {
 }
 
 /// The status of each answer, and the body of each success. Salt tells of a failure in a page of HTML.
-fn answers(fleet: &Fleet, name: &str) -> Vec<Value> {
-    let top = fleet.master(name, &Api::master_options(USERS));
-    fleet.minion(&format!("{name}-m1"), &top, "id: m1");
-    let api = Api::start(&top, json!({}));
+fn answers(fleet: &Fleet, top: &Node, minion: &str) -> Vec<Value> {
+    fleet.minion(minion, top, "id: m1");
+    let api = Api::start(top, json!({}));
     top.wait_for_minions(&["m1"]);
     let (admin, guest) = (api.log_in("admin"), api.log_in("guest"));
     let first = r#"{"client": "local", "tgt": "m1", "fun": "test.echo", "arg": ["a"], "full_return": true}"#;
@@ -111,6 +110,17 @@ fn answers(fleet: &Fleet, name: &str) -> Vec<Value> {
         json!([answer.status, (answer.status < 300).then(|| steady(body))])
     };
     requests().into_iter().map(answer).collect()
+}
+
+/// Salt's sweep of old tokens also removes one that is being written, and that login fails. So this master sweeps
+/// once, and has done so.
+fn swept_master(salt: &Fleet) -> std::rc::Rc<Node> {
+    let (top, stale) = (salt.node("salt"), "var/cache/salt/master/tokens/stale");
+    salt.configure_master(&top, None, &format!("{}loop_interval: 3600", Api::master_options(USERS)));
+    top.write(stale, "");
+    salt.start(&top, "salt-master", "master");
+    wait_until("Salt to sweep its tokens", || !top.has(stale));
+    top
 }
 
 fn steady(value: Value) -> Value {
@@ -135,7 +145,9 @@ fn steady(value: Value) -> Value {
 #[ignore = "needs Salt"]
 fn answers_are_those_of_salts_api() {
     let fleet = Fleet::sylvite();
-    let (ours, salts) = (answers(&fleet, "sylvite"), answers(&fleet.with(&Commands::salt()), "salt"));
+    let ours = answers(&fleet, &fleet.master("sylvite", &Api::master_options(USERS)), "sylvite-m1");
+    let salt = fleet.with(&Commands::salt());
+    let salts = answers(&salt, &swept_master(&salt), "salt-m1");
     let all = requests().into_iter().zip(salts.iter().zip(&ours)).filter(|(_, (salt, ours))| salt != ours);
     let told: Vec<_> =
         all.map(|(request, (salt, ours))| format!("{request:?}\n     Salt: {salt}\n  Sylvite: {ours}")).collect();
