@@ -27,6 +27,11 @@ impl Framer {
         (self.is_chunked, self.limit) = (is_chunked, limit);
     }
 
+    /// True if both sides speak NETCONF 1.1.
+    pub fn is_chunked(&self) -> bool {
+        self.is_chunked
+    }
+
     pub fn frame(&self, message: &str) -> Vec<u8> {
         if self.is_chunked {
             return format!("\n#{}\n{message}\n##\n", message.len()).into_bytes();

@@ -27,6 +27,17 @@ pub(crate) fn subtree(selection: Vec<Element>) -> Element {
     Element::new("filter").with_attribute("type", "subtree").with(selection)
 }
 
+/// Keeps a filter's elements that have no namespace from taking the operation's, in which a device has no data. With
+/// none they match in all (RFC 6241, section 6.2.1).
+pub(crate) fn mark_wildcards(operation: &mut Element) {
+    if matches!(&*operation.name, "get" | "get-config" | "create-subscription") {
+        let selection = operation.children.iter_mut().filter(|it| it.name == "filter").flat_map(|it| &mut it.children);
+        selection
+            .filter(|it| it.namespace.is_empty())
+            .for_each(|it| it.attributes.push(("xmlns".into(), String::new())));
+    }
+}
+
 /// `options` are pairs such as `test-option` and `test-only`, in the order of the schema.
 pub(crate) fn edit_config(target: &str, options: &[(&str, Option<&str>)], config: Vec<Element>) -> Element {
     let options = options.iter().filter_map(|(name, value)| Some(Element::leaf(name, (*value)?)));

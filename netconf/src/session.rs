@@ -105,8 +105,12 @@ impl Session {
         reply.attribute("message-id").is_some_and(|id| id.parse() == Ok(self.last_id))
     }
 
-    async fn send(&mut self, operation: Element) -> Result<()> {
+    async fn send(&mut self, mut operation: Element) -> Result<()> {
         self.last_id += 1;
+        // NETCONF 1.0 has no wildcard.
+        if self.framer.is_chunked() {
+            rpc::mark_wildcards(&mut operation);
+        }
         let only_reads = rpc::only_reads(&operation);
         let request = Element::new("rpc").in_namespace(rpc::BASE).with_attribute("message-id", self.last_id);
         let text = sized(operation.size(), || sendable(request.with([operation]).to_xml())).await?;

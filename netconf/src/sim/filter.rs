@@ -7,7 +7,7 @@ pub(super) fn select(tree: &[Element], filters: &[Element]) -> Vec<Element> {
     tree.iter().filter_map(narrowed).collect()
 }
 
-/// A filter that was written with no namespace arrives in NETCONF's own, and matches any.
+/// A filter with no namespace matches any. Over NETCONF 1.0 it arrives in NETCONF's own.
 fn names(filter: &Element, node: &Element) -> bool {
     filter.is_like(node) || (filter.name == node.name && &*filter.namespace == crate::rpc::BASE)
 }

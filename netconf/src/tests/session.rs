@@ -29,6 +29,18 @@ async fn our_hello_ends_in_a_mark_and_what_follows_is_chunked() {
 }
 
 #[tokio::test]
+async fn a_filter_with_no_namespace_is_sent_with_none() {
+    let (near, mut far) = tokio::io::duplex(4096);
+    let hello = HELLO.replace("base:1.0", "base:1.1");
+    far.write_all(format!("{hello}]]>]]>\n#27\n<rpc-reply message-id='1'/>\n##\n").as_bytes()).await.unwrap();
+    let get = crate::rpc::operation("<get><filter><a><b/></a><c xmlns=''/><d xmlns='urn:d'/></filter></get>").unwrap();
+    Session::open(Box::new(near), Fence::default()).await.unwrap().call(get).await.unwrap();
+    let mut sent = String::new();
+    far.read_to_string(&mut sent).await.unwrap();
+    assert!(sent.contains(r#"<filter><a xmlns=""><b/></a><c xmlns=""/><d xmlns="urn:d"/></filter>"#), "{sent}");
+}
+
+#[tokio::test]
 async fn a_bad_hello_is_named() {
     for (hello, expected) in [("<rpc-reply/>", "expected a hello"), (&HELLO.replace("base:1.0", "base:2.0"), "neither")]
     {
