@@ -126,6 +126,19 @@ fn body_text(body: &Value) -> Result<String> {
 
 /// A command line loses the quotes that belong to a tag.
 fn etag(text: String) -> Result<HeaderValue> {
-    let quoted = if text.contains('"') || text == "*" { text } else { format!("\"{text}\"") };
+    let (weak, tag) = text.strip_prefix("W/").map_or(("", &*text), |tag| ("W/", tag));
+    let quoted = if text.contains('"') || text == "*" { text } else { format!("{weak}\"{tag}\"") };
     quoted.try_into().map_err(|_| DeviceError::invalid("`if_match` holds what a header cannot"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_etag_gets_its_quotes_back() {
+        for (given, sent) in [("a", r#""a""#), ("W/a", r#"W/"a""#), (r#"W/"a""#, r#"W/"a""#), ("*", "*")] {
+            assert_eq!(etag(given.into()).unwrap(), sent);
+        }
+    }
 }
