@@ -125,16 +125,34 @@ pub fn lost(call: &Call, error: reqwest::Error) -> DeviceError {
     let (was_sent, error) = (!error.is_connect(), error.without_url());
     let cause =
         std::iter::successors(Some(&error as &dyn Error), |it| (*it).source()).last().unwrap_or(&error).to_string();
-    let hint = match () {
+    DeviceError::broken(format!("{call}: {cause}{}", hint(&cause, was_sent && !call.method.is_safe())))
+}
+
+fn hint(cause: &str, is_sent_change: bool) -> &'static str {
+    match () {
+        // rustls cannot take the key from such a certificate, so `ca_file` does not help.
+        () if cause.contains("UnsupportedCertVersion") => "; give the device a certificate of X.509 version 3",
         () if cause.contains("invalid peer certificate") => "; put its CA, or its own certificate, in `ca_file`",
-        () if was_sent && !call.method.is_safe() => "; it may have taken effect",
+        () if is_sent_change => "; it may have taken effect",
         () => "",
-    };
-    DeviceError::broken(format!("{call}: {cause}{hint}"))
+    }
 }
 
 fn pause(asked: Option<Duration>, usual: Option<Duration>) -> Option<Duration> {
     asked.or(usual).map(|wait| wait.min(LONGEST_WAIT))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_certificate_of_version_1_is_not_blamed_on_ca_file() {
+        // Its signed part starts with the serial number, where later ones have their version.
+        let old = rustls::pki_types::CertificateDer::from_slice(b"\x30\x0a\x30\x03\x02\x01\x01\x30\x00\x03\x01\x00");
+        let cause = rustls::server::ParsedCertificate::try_from(&old).err().unwrap().to_string();
+        assert!(hint(&cause, false).contains("version 3"), "{cause}");
+    }
 }
 
 #[cfg(test)]
