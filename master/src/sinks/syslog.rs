@@ -10,7 +10,8 @@ use super::Line;
 
 /// What rsyslog takes by default.
 const MAX_DATAGRAM: usize = 7900;
-const MAX_FRAME: usize = 1 << 20;
+/// With its header, below the 200,000 bytes at which rsyslog stops reading lengths and garbles all that follows.
+const MAX_FRAME: usize = 199_000;
 const INFO: u8 = 6;
 
 pub(crate) struct Syslog {
@@ -76,5 +77,25 @@ impl Syslog {
     fn message(&self, line: &impl Line, most: usize) -> String {
         let time = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S.%6fZ");
         format!("<{}>1 {time} {} sylvite - - - {}", self.priority, self.host, line.text(most))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Longest;
+
+    impl Line for Longest {
+        fn text(&self, most: usize) -> String {
+            "x".repeat(most)
+        }
+    }
+
+    #[test]
+    fn the_longest_messages_are_within_the_defaults_of_rsyslog() {
+        let syslog = Syslog { host: "h".repeat(64), ..Syslog::new(SyslogServer::Tcp(String::new()), 23) };
+        assert!(syslog.message(&Longest, MAX_FRAME).len() <= 200_000);
+        assert!(syslog.message(&Longest, MAX_DATAGRAM).len() <= 8096);
     }
 }
