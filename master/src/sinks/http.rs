@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, StatusCode};
 use sylvite_common::Value;
 use sylvite_modules::http;
@@ -46,10 +47,30 @@ impl Endpoint {
                 self.client.insert(builder.redirect(reqwest::redirect::Policy::none()).build().map_err(http::cause)?)
             }
         };
-        let mut request = client.post(&self.url).header("Content-Type", "application/x-ndjson");
-        for (name, value) in &self.headers {
-            request = request.header(name, value.exposed().py_str());
-        }
+        let request = client.post(&self.url).headers(headers(&self.headers)?);
         Ok(request.body(body).send().await.map_err(http::cause)?.status())
+    }
+}
+
+/// Each name once: a server may refuse a request that has two of `Content-Type` or `Authorization`.
+fn headers(given: &[(String, Value)]) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/x-ndjson"))]);
+    for (name, value) in given {
+        let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.exposed().py_str()).ok());
+        let (name, value) = header.ok_or_else(|| format!("the header {name:?} holds what HTTP forbids"))?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_given_content_type_replaces_the_usual_one() {
+        assert_eq!(headers(&[]).unwrap()[CONTENT_TYPE], "application/x-ndjson");
+        let given = headers(&[("Content-Type".into(), "application/json".into())]).unwrap();
+        assert_eq!(Vec::from_iter(given.get_all(CONTENT_TYPE)), ["application/json"]);
     }
 }
