@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use reqwest::{Method, RequestBuilder, Url};
 use sylvite_common::function::{FromArg, Function, Result, Unsupported};
 use sylvite_common::{Map, Value, functions, map, yaml};
@@ -146,13 +148,11 @@ impl Query {
         let url = with_query(client::parse(url)?, self.params.iter().flatten());
         let trust = Trust { verify_ssl: self.verify_ssl, ca_bundle: self.ca_bundle.clone(), cert: self.cert.clone() };
         let (mut headers, body) = (self.given_headers()?, self.body(&url)?);
-        if method == Method::POST {
-            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/x-www-form-urlencoded"));
-        }
-        let mut request = client::request(place, method, url, &trust)?.headers(headers);
+        describe_body(&mut headers, &method, body.as_deref().unwrap_or_default());
         if let Some(user) = &self.username {
-            request = request.basic_auth(user, self.password.as_ref());
+            log_in(&mut headers, user, self.password.as_deref().unwrap_or_default())?;
         }
+        let request = client::request(place, method, url, &trust)?.headers(headers);
         Ok(body.into_iter().fold(request, RequestBuilder::body))
     }
 
@@ -228,6 +228,25 @@ impl Patience {
     }
 }
 
+fn describe_body(headers: &mut HeaderMap, method: &Method, body: &[u8]) {
+    if method == Method::POST {
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/x-www-form-urlencoded"));
+    }
+    // `hyper` gives no length for an empty body, and some servers answer that with 411.
+    if body.is_empty() && [Method::POST, Method::PUT, Method::PATCH].contains(method) {
+        headers.entry(CONTENT_LENGTH).or_insert(HeaderValue::from_static("0"));
+    }
+}
+
+/// `reqwest`'s own way would add a second header to a given one, or to that of a login in the URL.
+fn log_in(headers: &mut HeaderMap, user: &str, password: &str) -> Result<()> {
+    let login = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
+    let mut login = HeaderValue::try_from(login).map_err(|why| why.to_string())?;
+    login.set_sensitive(true);
+    headers.insert(AUTHORIZATION, login);
+    Ok(())
+}
+
 fn read(path: &str) -> Result<Vec<u8>> {
     text::read(&Spot::at(path.as_ref(), Last::Target)?)
 }
@@ -284,6 +303,24 @@ mod tests {
         fn is_ended(&self) -> bool {
             self.0.swap(true, Ordering::Relaxed)
         }
+    }
+
+    #[test]
+    fn an_empty_body_has_a_length_where_the_method_takes_one() {
+        for (method, body, has_zero) in
+            [(Method::POST, "", true), (Method::PUT, "", true), (Method::POST, "a", false), (Method::GET, "", false)]
+        {
+            let mut headers = HeaderMap::new();
+            describe_body(&mut headers, &method, body.as_bytes());
+            assert_eq!(headers.get(CONTENT_LENGTH).is_some_and(|it| it == "0"), has_zero, "{method} {body}");
+        }
+    }
+
+    #[test]
+    fn a_username_replaces_another_login() {
+        let mut headers = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static("Bearer a"))]);
+        log_in(&mut headers, "a", "b").unwrap();
+        assert_eq!(Vec::from_iter(headers.get_all(AUTHORIZATION)), ["Basic YTpi"]);
     }
 
     #[tokio::test]
