@@ -49,13 +49,7 @@ type Params<'a> = &'a [(&'a (dyn ToSql + Sync), Type)];
 
 impl Server {
     pub fn new(store: &StoreConfig) -> Result<Self> {
-        // The parser's own words could show a password.
-        let wrong = |_| {
-            StoreError::Postgres(
-                "`store` is neither a postgresql:// URL nor a list of `key=value` that libpq knows".into(),
-            )
-        };
-        let mut config: Config = store.connection.0.parse().map_err(wrong)?;
+        let mut config = parse(&store.connection.0)?;
         if let Some(file) = &store.password_file {
             config.password(read_text(file).map_err(FileError::on("read", file))?.trim_end());
         }
@@ -70,7 +64,7 @@ impl Server {
             config.ssl_mode(if is_near && store.ca_file.is_none() { SslMode::Disable } else { SslMode::Require });
         }
         if config.get_connect_timeout().is_none() {
-            config.connect_timeout(store.lease / 2);
+            config.connect_timeout(share_of_each_host(&config, store.lease / 2));
         }
         config.application_name("sylvite").target_session_attrs(TargetSessionAttrs::ReadWrite);
         config.keepalives_idle(Duration::from_secs(10)).tcp_user_timeout(Duration::from_secs(30));
@@ -83,6 +77,20 @@ impl Server {
         open.0.batch_execute(PREPARE).await?;
         Ok(open)
     }
+}
+
+fn parse(text: &str) -> Result<Config> {
+    // The parser knows neither mode, and here `require` checks all that they do.
+    let text = text.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
+    // Its own words could show a password.
+    let why = "`store` is neither a postgresql:// URL nor a list of `key=value`, or it has an option of libpq that is \
+        not supported; use `store_ca_file` for `sslrootcert`, and `store_password_file` for `passfile`";
+    text.parse().map_err(|_| StoreError::Postgres(why.into()))
+}
+
+/// Every try starts with the first host, so one that has vanished must leave time for those after it.
+fn share_of_each_host(config: &Config, patience: Duration) -> Duration {
+    patience / config.get_hosts().len().max(config.get_hostaddrs().len()).max(1) as u32
 }
 
 fn tls(store: &StoreConfig, mode: SslMode) -> Result<rustls::ClientConfig> {
@@ -163,5 +171,25 @@ impl Session {
 impl Drop for Open {
     fn drop(&mut self) {
         self.1.abort();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_modes_that_verify_require_tls() {
+        for text in ["postgresql://db/a?sslmode=verify-full", "host=db sslmode=verify-ca"] {
+            assert_eq!(parse(text).unwrap().get_ssl_mode(), SslMode::Require);
+        }
+        assert!(parse("host=db sslrootcert=/a").unwrap_err().to_string().contains("`store_ca_file`"));
+    }
+
+    #[test]
+    fn hosts_share_the_time_to_connect() {
+        for (text, seconds) in [("", 6), ("host=a", 6), ("postgresql://a,b,c/d", 2), ("hostaddr=::1,127.0.0.1", 3)] {
+            assert_eq!(share_of_each_host(&parse(text).unwrap(), Duration::from_secs(6)).as_secs(), seconds);
+        }
     }
 }
