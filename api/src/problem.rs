@@ -48,7 +48,9 @@ impl Problem {
         let mut response = format.respond(self.status, &told.into());
         response.headers_mut().extend(self.retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
         if self.status == StatusCode::UNAUTHORIZED {
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Session, Bearer"));
+            // RFC 6750 allows no `Bearer` without a parameter.
+            let ways = HeaderValue::from_static(r#"Session, Bearer realm="sylvite""#);
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, ways);
         }
         response
     }
@@ -69,5 +71,16 @@ impl From<LocalError> for Problem {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "the master is not available")
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_challenge_for_a_bearer_token_has_a_parameter() {
+        let response = Problem::unauthorized("").into_response(Format::Json);
+        assert!(response.headers()[header::WWW_AUTHENTICATE].to_str().unwrap().contains("Bearer realm="));
     }
 }
