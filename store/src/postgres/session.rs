@@ -8,8 +8,8 @@ use rustls::pki_types::pem::PemObject;
 use sylvite_common::config::StoreConfig;
 use sylvite_common::files::{FileError, read_text};
 use tokio::runtime::{Builder, Runtime};
-use tokio::task::AbortHandle;
-use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio_postgres::config::{Host, LoadBalanceHosts, SslMode, TargetSessionAttrs};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -26,7 +26,9 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).thread_name("postgres").enable_all().build());
 
 pub(super) struct Server {
-    config: Config,
+    hosts: Vec<Config>,
+    /// How long a host has to itself before the next is tried too.
+    share: Duration,
     tls: MakeRustlsConnect,
 }
 
@@ -63,20 +65,95 @@ impl Server {
                 config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(|it| it.is_loopback());
             config.ssl_mode(if is_near && store.ca_file.is_none() { SslMode::Disable } else { SslMode::Require });
         }
+        let share = share_of_each_host(&config, store.lease / 2);
         if config.get_connect_timeout().is_none() {
-            config.connect_timeout(share_of_each_host(&config, store.lease / 2));
+            config.connect_timeout(share);
         }
         config.application_name("sylvite").target_session_attrs(TargetSessionAttrs::ReadWrite);
         config.keepalives_idle(Duration::from_secs(10)).tcp_user_timeout(Duration::from_secs(30));
-        Ok(Self { tls: MakeRustlsConnect::new(tls(store, config.get_ssl_mode())?), config })
+        Ok(Self { tls: MakeRustlsConnect::new(tls(store, config.get_ssl_mode())?), hosts: each_host(config), share })
     }
 
     async fn connect(&self) -> Result<Open> {
-        let (client, connection) = self.config.connect(self.tls.clone()).await?;
-        let open = Open(client, tokio::spawn(connection).abort_handle());
-        open.0.batch_execute(PREPARE).await?;
-        Ok(open)
+        let mut hosts = self.hosts.clone();
+        if hosts.iter().any(|it| it.get_load_balance_hosts() == LoadBalanceHosts::Random) {
+            fastrand::shuffle(&mut hosts);
+        }
+        first_to_succeed(hosts.into_iter().map(|host| connect_to(host, self.tls.clone())), self.share).await
     }
+}
+
+async fn connect_to(host: Config, tls: MakeRustlsConnect) -> Result<Open> {
+    let (client, connection) = host.connect(tls).await?;
+    let open = Open(client, tokio::spawn(connection).abort_handle());
+    open.0.batch_execute(PREPARE).await?;
+    Ok(open)
+}
+
+/// A try that outlasts its share goes on beside the next, since a host that is only slow may be the one that writes.
+async fn first_to_succeed<T: Send + 'static>(
+    tries: impl IntoIterator<Item = impl Future<Output = Result<T>> + Send + 'static>,
+    share: Duration,
+) -> Result<T> {
+    let (mut tries, mut running) = (tries.into_iter(), JoinSet::new());
+    let mut failure = StoreError::Postgres("`store` names no host".into());
+    loop {
+        let ended = if let Some(next) = tries.next() {
+            running.spawn(next);
+            let Ok(ended) = tokio::time::timeout(share, running.join_next()).await else { continue };
+            ended
+        } else {
+            running.join_next().await
+        };
+        let Some(ended) = ended else { return Err(failure) };
+        match ended.map_err(std::io::Error::other)? {
+            Ok(it) => return Ok(it),
+            Err(why) => failure = why,
+        }
+    }
+}
+
+/// The library times only the TCP connection, and would wait for ever on a host that accepts it and then freezes.
+fn each_host(all: Config) -> Vec<Config> {
+    let (hosts, addresses, ports) = (all.get_hosts(), all.get_hostaddrs(), all.get_ports());
+    let count = hosts.len().max(addresses.len());
+    let do_lists_match =
+        [hosts.len(), addresses.len()].iter().all(|it| [0, count].contains(it)) && [0, 1, count].contains(&ports.len());
+    // The library says what is wrong with lists that do not match.
+    if count < 2 || !do_lists_match {
+        return vec![all];
+    }
+    let only = |at: usize| {
+        let mut one = without_hosts(&all);
+        match hosts.get(at) {
+            Some(Host::Tcp(name)) => _ = one.host(name),
+            Some(Host::Unix(path)) => _ = one.host_path(path),
+            None => {}
+        }
+        _ = addresses.get(at).map(|it| one.hostaddr(*it));
+        _ = ports.get(at).or(ports.first()).map(|it| one.port(*it));
+        one
+    };
+    (0..count).map(only).collect()
+}
+
+/// A host cannot be taken out of a `Config`, so all else is copied.
+fn without_hosts(all: &Config) -> Config {
+    let mut rest = Config::new();
+    _ = all.get_user().map(|it| rest.user(it));
+    _ = all.get_password().map(|it| rest.password(it));
+    _ = all.get_dbname().map(|it| rest.dbname(it));
+    _ = all.get_options().map(|it| rest.options(it));
+    _ = all.get_application_name().map(|it| rest.application_name(it));
+    _ = all.get_connect_timeout().map(|it| rest.connect_timeout(*it));
+    _ = all.get_tcp_user_timeout().map(|it| rest.tcp_user_timeout(*it));
+    _ = all.get_keepalives_interval().map(|it| rest.keepalives_interval(it));
+    _ = all.get_keepalives_retries().map(|it| rest.keepalives_retries(it));
+    rest.keepalives(all.get_keepalives()).keepalives_idle(all.get_keepalives_idle());
+    rest.ssl_mode(all.get_ssl_mode()).ssl_negotiation(all.get_ssl_negotiation());
+    rest.channel_binding(all.get_channel_binding()).target_session_attrs(all.get_target_session_attrs());
+    rest.load_balance_hosts(all.get_load_balance_hosts());
+    rest
 }
 
 fn parse(text: &str) -> Result<Config> {
@@ -190,6 +267,50 @@ mod tests {
     fn hosts_share_the_time_to_connect() {
         for (text, seconds) in [("", 6), ("host=a", 6), ("postgresql://a,b,c/d", 2), ("hostaddr=::1,127.0.0.1", 3)] {
             assert_eq!(share_of_each_host(&parse(text).unwrap(), Duration::from_secs(6)).as_secs(), seconds);
+        }
+    }
+
+    #[test]
+    fn each_host_keeps_every_setting() {
+        let rest = "user=u password=p dbname=d options=o application_name=n sslmode=require sslnegotiation=direct \
+            connect_timeout=1 tcp_user_timeout=2 keepalives=0 keepalives_idle=3 keepalives_interval=4 \
+            keepalives_retries=5 target_session_attrs=read-write channel_binding=require load_balance_hosts=random";
+        let config = |hosts: &str| parse(&format!("{hosts} {rest}")).unwrap();
+        for (all, each) in [
+            ("host=a,/b port=1,2", &["host=a port=1", "host=/b port=2"][..]),
+            ("host=a,b hostaddr=::1,::2 port=1", &["host=a hostaddr=::1 port=1", "host=b hostaddr=::2 port=1"]),
+            ("hostaddr=::1,::2", &["hostaddr=::1", "hostaddr=::2"]),
+            ("host=a,b hostaddr=::1", &["host=a,b hostaddr=::1"]),
+            ("host=a,b port=1,2,3", &["host=a,b port=1,2,3"]),
+        ] {
+            assert_eq!(each_host(config(all)), each.iter().copied().map(config).collect::<Vec<_>>(), "{all}");
+        }
+    }
+
+    async fn host(name: &'static str, gate: Arc<tokio::sync::Notify>) -> Result<&'static str> {
+        match name {
+            "frozen" => std::future::pending().await,
+            "slow" => gate.notified().await,
+            "standby" => {
+                gate.notify_one();
+                return Err(StoreError::Unreachable(name.into()));
+            }
+            _ => {}
+        }
+        Ok(name)
+    }
+
+    #[tokio::test]
+    async fn neither_a_frozen_host_nor_a_slow_one_costs_the_connection() {
+        for (names, share, expected) in [
+            (["frozen", "b"], Duration::ZERO, Some("b")),
+            (["slow", "standby"], Duration::ZERO, Some("slow")),
+            (["a", "b"], Duration::MAX, Some("a")),
+            (["standby", "b"], Duration::MAX, Some("b")),
+            (["standby", "standby"], Duration::MAX, None),
+        ] {
+            let gate = Arc::default();
+            assert_eq!(first_to_succeed(names.map(|it| host(it, Arc::clone(&gate))), share).await.ok(), expected);
         }
     }
 }
