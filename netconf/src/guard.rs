@@ -210,13 +210,20 @@ impl Netconf {
         }
     }
 
-    /// Without empty containers at the top, which netconfd shows in one store and not in another.
+    /// What can be compared with another store.
     pub async fn read_store(&mut self, store: &str) -> Result<Vec<Element>> {
+        Ok(self.read_with_hidden(store).await?.0)
+    }
+
+    /// netconfd shows an empty container at the top in one store and not in another, so those are set apart. A restore
+    /// needs them, since one may mean something by its presence.
+    pub async fn read_with_hidden(&mut self, store: &str) -> Result<(Vec<Element>, Vec<Element>)> {
         let data = self.session.call(rpc::get_config(store, None)).await?.into_body();
         if data.name != "data" {
             return Err(DeviceError::refused("the device's reply to get-config holds no <data>"));
         }
-        Ok(data.children.into_iter().filter(|it| !it.is_leaf() || !it.text.is_empty()).collect())
+        let is_yuma = self.session.hello.is_yuma();
+        Ok(data.children.into_iter().partition(|it| !is_yuma || !it.is_leaf() || !it.text.is_empty()))
     }
 }
 

@@ -194,7 +194,8 @@ impl Netconf {
             // It stays locked until the result has been read, so that nobody else's commit is taken for part of ours.
             self.lock(CANDIDATE, true).await?;
         }
-        let (before, wanted) = (self.read_text(RUNNING).await?, self.read_text(CANDIDATE).await?);
+        let (before, hidden) = self.read_with_hidden(RUNNING).await?;
+        let (before, wanted) = (render(before).await?, self.read_text(CANDIDATE).await?);
         self.guarded(Element::new("commit")).await?;
         if before == wanted {
             return Ok(());
@@ -203,7 +204,7 @@ impl Netconf {
         if after == before {
             return Err(DeviceError::refused("the device accepted the commit, but its running config did not change"));
         }
-        self.lasting.last_commit.record(before, &after);
+        self.lasting.last_commit.record(before + &xml::pretty(&hidden), &after);
         Ok(())
     }
 }

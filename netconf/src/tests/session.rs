@@ -1,5 +1,5 @@
 use sylvite_common::Value;
-use sylvite_device::{Configure, Connection, DeviceError, Fence, Result};
+use sylvite_device::{Configure, Connection, Datastore, DeviceError, Fence, Result};
 use tokio::io::AsyncWriteExt;
 
 use super::*;
@@ -152,4 +152,23 @@ async fn a_control_character_is_never_sent() {
     let (mut netconf, heard) = device(replies(&["<ok/>"])).await;
     assert!(matches!(netconf.guarded(Element::leaf("get-x", "\0")).await, Err(DeviceError::Invalid(_))));
     assert!(names(&heard).is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_keeps_an_empty_container_at_the_top() {
+    let [ok, old, new] = ["<ok/>", "<data><a>1</a><on/></data>", "<data><a>2</a><on/></data>"];
+    let with_candidate = [ok, ok, old, new, ok, new, ok, ok, ok, new, ok, new, old, ok, old, ok, ok];
+    let without = [ok, old, ok, new, ok, ok, new, new, ok, old, ok];
+    let yuma = HELLO.replace("</capabilities>", "<capability>http://yuma123.org/ns/x</capability></capabilities>");
+    for (hello, first, shown) in [(HELLO, &[old][..], "<a>1</a>\n<on/>\n"), (&yuma, &[ok, old], "<a>1</a>\n")] {
+        for (store, rest) in [("candidate", &with_candidate[..]), ("writable-running", &without)] {
+            let (hello, answers) = (hello.replace("candidate", store), replies(&[first, rest].concat()));
+            let (mut netconf, heard) = scripted(&hello, answers, Lasting::default(), Fence::default()).await.unwrap();
+            assert_eq!(netconf.read(Datastore::Running).await.unwrap(), shown);
+            netconf.load("<a>2</a>", false).await.unwrap();
+            netconf.commit().await.unwrap();
+            netconf.rollback().await.unwrap();
+            assert!(heard.lock().unwrap().concat().contains("<source><config><a>1</a><on/></config>"), "{hello}");
+        }
+    }
 }
