@@ -55,7 +55,7 @@ impl Reply {
 
     /// The element that holds what was asked for: `data` if there is one.
     pub fn into_body(mut self) -> Element {
-        match self.root.children.iter().position(|it| it.name == "data" && it.text.is_empty()) {
+        match self.root.children.iter().position(|it| it.name == "data" && it.text.trim().is_empty()) {
             Some(index) => self.root.children.swap_remove(index),
             None => self.root,
         }

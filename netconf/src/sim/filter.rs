@@ -13,7 +13,7 @@ fn names(filter: &Element, node: &Element) -> bool {
 }
 
 fn narrow(node: &Element, filter: &Element) -> Option<Element> {
-    let is_match = |it: &&Element| !it.text.is_empty();
+    let is_match = |it: &&Element| !it.text.trim().is_empty();
     let holds =
         |wanted: &Element| node.children.iter().any(|it| names(wanted, it) && it.text.trim() == wanted.text.trim());
     if !filter.children.iter().filter(is_match).all(holds) {

@@ -1,5 +1,6 @@
 use sylvite_common::{Value, map, yaml};
 
+use crate::reply::Reply;
 use crate::xml::{parse, pretty};
 use crate::{profile, rpc};
 
@@ -49,4 +50,12 @@ fn data_has_lists_where_names_repeat() {
     let root = parse("<r><a>\n1&amp;&#50;\n</a><a>2</a><b k='v'><c/><d s='5'>x</d></b></r>").unwrap();
     let expected = yaml::load("{a: ['1&2', '2'], b: {c: '', d: x, d@s: '5', '@k': v}}").unwrap();
     assert_eq!(Value::from(root.children_as_data()), expected);
+}
+
+#[test]
+fn a_blank_value_is_kept_and_layout_is_not() {
+    let root = parse("<r> <a> </a> <b>&#9;</b> <c>\r\n  </c> </r>").unwrap();
+    assert_eq!(root.to_xml(), "<r><a> </a><b>\t</b><c/></r>");
+    let reply = Reply::new(String::new(), parse("<rpc-reply><data> </data></rpc-reply>").unwrap());
+    assert_eq!(reply.into_body().name, "data");
 }

@@ -123,7 +123,8 @@ impl Tree {
 
     fn end(&mut self) -> Result<()> {
         let (mut element, declared) = self.open.pop().ok_or("an element is closed that was not opened")?;
-        if element.text.trim().is_empty() {
+        // Only a schema could tell a blank value from an empty container, but one that is laid out has a line break.
+        if element.text.trim().is_empty() && (!element.is_leaf() || element.text.contains('\n')) {
             element.text = String::new();
         }
         let used = self.declarations_for(&element);
