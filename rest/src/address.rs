@@ -69,10 +69,43 @@ fn escape(text: &str) -> String {
 
 /// The target of `rel="next"` in a `Link` header.
 pub fn next_in(header: &str) -> Option<&str> {
-    let is_next = |parameter: &str| {
-        let relations = parameter.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
-        relations.is_some_and(|(_, all)| all.split([' ', '"']).any(|it| it.eq_ignore_ascii_case("next")))
-    };
-    let mut links = header.split('<').filter_map(|link| link.split_once('>'));
-    links.find(|(_, parameters)| parameters.split([';', ',']).any(is_next)).map(|(target, _)| target)
+    let mut rest = header;
+    loop {
+        let (target, after) = rest.split_once('<')?.1.split_once('>')?;
+        let (parameters, others) = after.split_at(after.find(unquoted(&['<'])).unwrap_or(after.len()));
+        let mut parameters = parameters.split(unquoted(&[';', ','])).filter_map(|it| it.split_once('='));
+        let relations = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("rel"));
+        if relations.is_some_and(|(_, all)| all.split([' ', '\t', '"']).any(|it| it.eq_ignore_ascii_case("next"))) {
+            return Some(target);
+        }
+        rest = others;
+    }
+}
+
+/// Matches those marks outside quoted strings. It must be shown each character once, from the left.
+fn unquoted(marks: &[char]) -> impl FnMut(char) -> bool {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    move |it| {
+        is_quoted ^= it == '"' && !is_escaped;
+        is_escaped = is_quoted && it == '\\' && !is_escaped;
+        !is_quoted && marks.contains(&it)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_parameter_of_a_link_is_only_text() {
+        for (header, expected) in [
+            (r#"</a>; title="1 < 2"; rel=next"#, Some("/a")),
+            (r#"</a>; title="x; rel=next"; rel=prev, </b,c>; REL = "last next""#, Some("/b,c")),
+            (r#"</a>; title="\", </b>; rel=next""#, None),
+            (r#"</a>; title="\\"; rel=next"#, Some("/a")),
+            ("</a>; rel=prev; rel=next", None),
+        ] {
+            assert_eq!(next_in(header), expected, "{header}");
+        }
+    }
 }
