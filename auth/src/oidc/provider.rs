@@ -1,8 +1,8 @@
 //! Fetching the provider's keys.
 
 use jsonwebtoken::jwk::Jwk;
-use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
-use reqwest::{Client, Url, redirect};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, DecodingKeyKind, Header};
+use reqwest::{Client, ClientBuilder, Url, redirect};
 use serde_json::Value;
 use sylvite_common::config::{OidcConfig, OidcKeys, is_safe_from_the_network};
 
@@ -63,10 +63,9 @@ async fn discover(config: &OidcConfig) -> Result<String, Refusal> {
 }
 
 async fn get(config: &OidcConfig, url: &str) -> Result<Vec<u8>, Refusal> {
-    let builder = Client::builder().tls_backend_preconfigured(tls_config(config.ca_bundle.as_deref()).await?);
+    let builder = client().tls_backend_preconfigured(tls_config(config.ca_bundle.as_deref()).await?);
     let fetch = async {
-        let client = builder.redirect(redirect::Policy::none()).no_proxy();
-        let (mut response, mut bytes) = (client.build()?.get(url).send().await?, Vec::new());
+        let (mut response, mut bytes) = (builder.build()?.get(url).send().await?, Vec::new());
         if !response.status().is_success() {
             return Err(format!("it answered {}", response.status()).into());
         }
@@ -79,6 +78,12 @@ async fn get(config: &OidcConfig, url: &str) -> Result<Vec<u8>, Refusal> {
         Ok(bytes)
     };
     fetch.await.map_err(|why: Fault| unavailable(format_args!("{url}: {}", cause(&*why))))
+}
+
+/// Firewalls in front of providers refuse a request that names no agent.
+fn client() -> ClientBuilder {
+    let agent = format!("Sylvite/{}", sylvite_common::VERSION);
+    Client::builder().user_agent(agent).redirect(redirect::Policy::none()).no_proxy()
 }
 
 fn json(bytes: &[u8], source: &str) -> Result<Value, Refusal> {
@@ -100,12 +105,36 @@ impl Key {
         let can_verify = written["key_ops"].as_array().is_none_or(|all| all.iter().any(|it| it == "verify"));
         let public = DecodingKey::from_jwk(&serde_json::from_value::<Jwk>(written.clone()).ok()?).ok()?;
         let serves = can_verify && text("use").is_none_or(|it| it == "sig") && public.family() != AlgorithmFamily::Hmac;
-        serves.then(|| Self { id: text("kid"), algorithm: text("alg"), public })
+        serves.then(|| Self { id: text("kid"), algorithm: text("alg"), public: without_padding(public) })
     }
 
     pub fn fits(&self, header: &Header) -> bool {
         (header.kid.is_none() || self.id.is_none() || header.kid == self.id)
             && self.public.family().algorithms().contains(&header.alg)
             && self.algorithm.as_ref().is_none_or(|name| name.parse().ok() == Some(header.alg))
+    }
+}
+
+/// Some providers write a modulus as a signed number, with a zero byte in front, which the verifier refuses.
+fn without_padding(key: DecodingKey) -> DecodingKey {
+    let DecodingKeyKind::RsaModulusExponent { n, e } = key.kind() else { return key };
+    let [n, e] = [n, e].map(|number| &number[number.iter().take_while(|it| **it == 0).count()..]);
+    DecodingKey::from_rsa_raw_components(n, e)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_zeros_in_front_of_a_modulus_are_dropped() {
+        let key = Key::read(&serde_json::json!({"kty": "RSA", "n": "AIAA", "e": "AAEAAQ"})).unwrap();
+        let DecodingKeyKind::RsaModulusExponent { n, e } = key.public.kind() else { panic!() };
+        assert_eq!((&n[..], &e[..]), (&[0x80, 0][..], &[1, 0, 1][..]));
+    }
+
+    #[test]
+    fn the_provider_is_told_the_agent() {
+        assert!(format!("{:?}", client()).contains(r#""user-agent": "Sylvite/"#));
     }
 }

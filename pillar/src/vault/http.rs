@@ -93,12 +93,22 @@ fn client(authorities: Option<&str>) -> Result<Client, Fault> {
     let tls = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls = tls.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth();
     let builder = Client::builder().tls_backend_preconfigured(tls).redirect(redirect::Policy::none());
-    Ok(builder.no_proxy().timeout(TIMEOUT).build()?)
+    Ok(builder.user_agent(format!("Sylvite/{}", sylvite_common::VERSION)).no_proxy().timeout(TIMEOUT).build()?)
 }
 
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Vault at {}", self.url.origin().ascii_serialization())?;
         self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vault_is_told_the_agent() {
+        assert!(format!("{:?}", client(None).unwrap()).contains(r#""user-agent": "Sylvite/"#));
     }
 }
