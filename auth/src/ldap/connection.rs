@@ -20,8 +20,9 @@ const MAX_ENTRIES: usize = 200_000;
 // Result codes, from RFC 4511.
 const SUCCESS: u32 = 0;
 const NO_SUCH_OBJECT: u32 = 32;
-/// Those that speak of the server, not of the user: errors of its own, a need for TLS, and being busy or down.
-const FAULTS: [u32; 8] = [1, 2, 3, 8, 13, 51, 52, 80];
+/// Those that speak of the server, not of the user: errors and limits of its own, a need for TLS or for another kind
+/// of bind, a referral, and being busy or down.
+const FAULTS: [u32; 11] = [1, 2, 3, 7, 8, 10, 11, 13, 51, 52, 80];
 
 pub struct Servers {
     pub config: LdapConfig,
@@ -91,8 +92,7 @@ impl Connection {
         }
         match self.bind(dn, password).await? {
             LdapResult { rc: SUCCESS, .. } => Ok(()),
-            result if FAULTS.contains(&result.rc) => Err(unavailable(format_args!("{}: {}", self.uri, told(&result)))),
-            result => Err(wrong(format_args!("the directory refused the password: {}", told(&result)))),
+            result => Err(refused_bind(&self.uri, &result)),
         }
     }
 
@@ -148,6 +148,13 @@ impl Drop for Connection {
     }
 }
 
+fn refused_bind(uri: &str, result: &LdapResult) -> Refusal {
+    if FAULTS.contains(&result.rc) {
+        return unavailable(format_args!("{uri}: {}", told(result)));
+    }
+    wrong(format_args!("the directory refused the password: {}", told(result)))
+}
+
 fn failed(uri: &str, why: &LdapError) -> Refusal {
     match why {
         LdapError::ResultRecv { .. } | LdapError::OpSend { .. } => {
@@ -165,6 +172,19 @@ fn told(result: &LdapResult) -> String {
 
 fn check_room(found: usize) -> Result<(), String> {
     if found < MAX_ENTRIES { Ok(()) } else { Err(format!("more than {MAX_ENTRIES} entries match")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_servers_trouble_is_not_a_wrong_password() {
+        for (rc, is_wrong) in [(7, false), (10, false), (11, false), (32, true), (49, true)] {
+            let result = LdapResult { rc, matched: String::new(), text: String::new(), refs: vec![], ctrls: vec![] };
+            assert_eq!(matches!(refused_bind("ldap://a", &result), Refusal::Wrong(_)), is_wrong, "{rc}");
+        }
+    }
 }
 
 #[cfg(test)]
