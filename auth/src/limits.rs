@@ -13,7 +13,7 @@ use crate::gate::Gate;
 use crate::{Logins, Refusal};
 
 /// Its files are `passwords` and `keys`.
-fn logins() -> (Logins, tempfile::TempDir) {
+pub(crate) fn logins() -> (Logins, tempfile::TempDir) {
     let dir = tempfile::tempdir().unwrap();
     let options = "
 external_auth: {file: {^filename: $/passwords, ^filetype: htpasswd, me: ['a.*']}, oidc: {me: ['a.*']}}

@@ -68,6 +68,10 @@ impl Oidc {
     }
 
     fn account(&self, claims: &Value) -> Result<Account, Refusal> {
+        // The library also takes a list that has the issuer in it.
+        if claims["iss"] != self.config.issuer {
+            return Err(wrong("the token is from another issuer"));
+        }
         // The library's leeway would also stretch the end.
         let end = claims["exp"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let end = end.and_then(|end| SystemTime::UNIX_EPOCH.checked_add(end)).filter(|end| *end > SystemTime::now());
@@ -101,5 +105,21 @@ fn explain(error: &Error) -> Refusal {
         ErrorKind::InvalidAudience => wrong("the token is for another audience"),
         ErrorKind::MissingRequiredClaim(claim) => wrong(format_args!("the token has no `{claim}`")),
         _ => wrong("the token is malformed"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::limits::logins;
+
+    #[test]
+    fn a_token_has_one_issuer() {
+        let oidc = logins().0.oidc.unwrap();
+        let from = |issuer: Value| oidc.account(&json!({"iss": issuer, "sub": "me", "exp": u32::MAX}));
+        assert!(from(json!("https://a.example")).is_ok());
+        assert!(from(json!(["https://a.example", "https://b.example"])).is_err());
     }
 }
