@@ -1,5 +1,7 @@
 //! Firmware over the wire: the lines that enter a loader, XMODEM or YMODEM, and the lines that follow.
 
+#[cfg(test)]
+mod fuzz;
 mod modem;
 mod port;
 
@@ -78,8 +80,15 @@ impl Loader {
         {
             sent = sent.map_err(|error| error.map_text(&|text| format!("{text}; `recover` failed too: {why}")));
         }
-        port.finish(self.patience()).await;
+        self.leave(port, &sent).await;
         sent
+    }
+
+    /// Words that the device has answered need no time to reach it.
+    async fn leave(&self, port: Port<'_>, sent: &Result<Delivery>) {
+        if !(matches!(sent, Ok(Delivery::Taken)) && self.after.last().is_some_and(|it| it.expect.is_some())) {
+            port.finish(self.patience()).await;
+        }
     }
 
     async fn load(&self, port: &mut Port<'_>, image: &Image, args: &Map) -> Result<Delivery> {
@@ -141,5 +150,26 @@ impl Loader {
 
     fn patience(&self) -> Duration {
         self.reply_timeout.map_or(REPLY_TIMEOUT, |it| it.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_unanswered_words_are_waited_for() {
+        let (taken, failed) = (|| Ok(Delivery::Taken), Err(DeviceError::refused("no")));
+        for (after, sent, millis) in [
+            ("[{send: save, expect: ok}]", taken(), 0),
+            ("[{send: save, expect: ok}]", failed, 250),
+            ("[{send: save, expect: ok}, {send: boot}]", taken(), 250),
+            ("[]", taken(), 250),
+        ] {
+            let written = sylvite_common::yaml::load(&format!("{{method: xmodem, after: {after}}}")).unwrap();
+            let ((mut wire, _far), start) = (crate::wire::limits::after(&[]).await, Instant::now());
+            section::<Loader>("firmware", &written).unwrap().leave(Port::new(&mut wire), &sent).await;
+            assert_eq!(start.elapsed().as_millis(), millis, "{after}");
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! The sending end of XMODEM and YMODEM.
 
+use std::io;
 use std::time::Duration;
 
 use serde::Deserialize;
 use sylvite_device::{DeviceError, Result};
 use sylvite_firmware::Image;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::port::Port;
@@ -59,21 +61,32 @@ impl<'p, 'w> Sender<'p, 'w> {
     }
 
     pub async fn send(&mut self, protocol: Protocol, image: &Image) -> Result<()> {
+        self.transfer(protocol, image.name(), image.size(), |offset| image.read(offset, READ_AT_ONCE)).await
+    }
+
+    /// `read` gives the file's bytes from an offset, in whole blocks up to the last.
+    pub async fn transfer(
+        &mut self,
+        protocol: Protocol,
+        name: &str,
+        length: u64,
+        read: impl Fn(u64) -> JoinHandle<io::Result<Vec<u8>>>,
+    ) -> Result<()> {
         self.await_invitation().await?;
         if protocol == Protocol::Ymodem {
-            let header = format!("{}\0{}", image.name(), image.size());
+            let header = format!("{name}\0{length}");
             self.deliver(&self.frame(0, header.as_bytes(), SHORT, 0), true, "the file's name").await?;
             self.await_invitation().await?;
         }
         // A receiver that knows no CRC knows no long blocks either.
         let size = if protocol != Protocol::Xmodem && self.uses_crc { LONG } else { SHORT };
         let (mut offset, mut number) = (0, 0_u8);
-        while offset < image.size() {
-            let read = image.read(offset, READ_AT_ONCE).await.map_err(DeviceError::broken)?;
+        while offset < length {
+            let read = read(offset).await.map_err(DeviceError::broken)?;
             for data in read.map_err(|why| DeviceError::broken(format!("cannot read the image: {why}")))?.chunks(size) {
                 number = number.wrapping_add(1);
                 let frame = self.frame(number, data, if data.len() > SHORT { LONG } else { SHORT }, PADDING);
-                self.deliver(&frame, offset == 0, &format!("the block at byte {offset} of {}", image.size())).await?;
+                self.deliver(&frame, offset == 0, &format!("the block at byte {offset} of {length}")).await?;
                 offset += data.len() as u64;
             }
         }

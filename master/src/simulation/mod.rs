@@ -4,6 +4,8 @@
 
 mod above;
 mod below;
+#[cfg(test)]
+mod fuzz;
 mod jobs;
 
 use std::cell::RefCell;

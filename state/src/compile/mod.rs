@@ -3,6 +3,8 @@
 mod check;
 mod chunk;
 mod extend;
+#[cfg(test)]
+mod fuzz;
 mod high;
 mod index;
 mod plan;

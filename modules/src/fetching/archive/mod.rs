@@ -2,6 +2,8 @@
 
 mod extracted;
 mod functions;
+#[cfg(test)]
+mod fuzz;
 mod member;
 mod options;
 mod reading;
