@@ -10,7 +10,7 @@ use crate::ports::{Ports, loopback};
 use crate::{Above, wait_until};
 
 /// Longer than a master holds back an acknowledgement.
-const QUIET: Duration = Duration::from_millis(2500);
+const QUIET: Duration = Duration::from_millis(3500);
 
 /// Passes bytes on and counts them, and cuts or freezes the link on demand.
 pub struct Relay {

@@ -16,7 +16,7 @@ const BEATS: u32 = 10;
 const BARE_ACK: f64 = 52.0;
 
 /// Longer than a master holds back an acknowledgement.
-const QUIET: Duration = Duration::from_secs(3);
+const QUIET: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy)]
 pub struct Costs {

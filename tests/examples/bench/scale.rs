@@ -16,7 +16,7 @@ const REGIONS: usize = 10;
 const START_UP: Duration = Duration::from_secs(3600);
 
 /// After a ping, for its acknowledgements.
-const REST: Duration = Duration::from_secs(3);
+const REST: Duration = Duration::from_secs(4);
 
 /// Two heartbeats of a minion.
 const IDLE: Duration = Duration::from_secs(20);

@@ -109,7 +109,7 @@ fn a_return_that_is_lost_inside_a_link_is_sent_again() {
     }
 }
 
-/// Acknowledgements wait for two seconds, so these cuts come between a return and its acknowledgement.
+/// Acknowledgements wait for three seconds, so these cuts come between a return and its acknowledgement.
 #[test]
 fn a_return_whose_acknowledgement_is_lost_is_not_recorded_twice() {
     let fleet = Fleet::sylvite();

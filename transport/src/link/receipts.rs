@@ -7,7 +7,7 @@ use super::{Down, Time};
 
 /// How long an acknowledgement that nobody waits for may be held, in the hope of a job to travel with. Most jobs
 /// have ended by then, so their acknowledgements do not get in the way of their returns.
-const LAZY: Duration = Duration::from_secs(2);
+const LAZY: Duration = Duration::from_secs(3);
 
 /// With this many owed, they are sent as soon as can be.
 const MANY: usize = 64;
