@@ -85,10 +85,15 @@ impl<'a> Served<'a> {
         stranger.stream.get_mut().0.move_here()?;
         stranger.greet(Greeting::Welcome(terms)).await?;
         let Stranger { stream, hello, heard, .. } = stranger;
+        let mut link = Link::new(stream, terms, Side::Upper { theirs: hello.clock, ours: heard });
+        // A syndic's round trip is on show, and so is kept fresh.
+        if session.peer.role() == Role::Minion {
+            link.spare_pings();
+        }
         Ok(Box::new(Self {
             master: &session.master,
             peer: &session.peer,
-            link: Link::new(stream, terms, Side::Upper { theirs: hello.clock, ours: heard }),
+            link,
             receipts: Receipts::default(),
             has_other_masters: hello.has_others,
             named: terms.metered.then(Named::default),

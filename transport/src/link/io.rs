@@ -120,7 +120,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Link<S> {
                 ready!(Pin::new(&mut self.stream).poll_flush(cx))?;
                 self.unflushed = false;
             }
-            if self.unwritten.is_empty() {
+            if self.unwritten.is_empty() && self.session.may_transmit() {
                 self.session.poll_transmit(&mut self.unwritten, Time::now())?;
             }
             if self.unwritten.is_empty() {

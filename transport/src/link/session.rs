@@ -1,6 +1,7 @@
 //! Messages over one byte stream: lanes, credit, compression and heartbeats.
 
 use std::collections::VecDeque;
+use std::io::Cursor;
 use std::time::Duration;
 
 use bytes::buf::Chain;
@@ -55,7 +56,7 @@ pub enum Side {
 }
 
 struct Outgoing {
-    rest: Chain<Bytes, Bytes>,
+    rest: Chain<Cursor<Vec<u8>>, Bytes>,
     compressed: bool,
 }
 
@@ -120,6 +121,11 @@ impl Session {
         }
     }
 
+    /// At the upper end: a link that carries messages both ways needs few pings.
+    pub fn spare_pings(&mut self) {
+        self.heartbeat.spares_pings = true;
+    }
+
     /// Queues a message that arrives after all that were sent this way before it.
     pub fn send(&mut self, message: &impl Serialize) -> Result<(), LinkError> {
         self.queue(Lane::Main, frame::encode(message)?, Bytes::new())
@@ -142,8 +148,8 @@ impl Session {
         }
         let worth_trying = self.compress && COMPRESSIBLE.contains(&size);
         let outgoing = match worth_trying.then(|| frame::compress(&[&head, &body[..]].concat())).flatten() {
-            Some(smaller) => Outgoing { rest: Bytes::from(smaller).chain(Bytes::new()), compressed: true },
-            None => Outgoing { rest: Bytes::from(head).chain(body), compressed: false },
+            Some(smaller) => Outgoing { rest: Cursor::new(smaller).chain(Bytes::new()), compressed: true },
+            None => Outgoing { rest: Cursor::new(head).chain(body), compressed: false },
         };
         let index = usize::from(lane == Lane::Bulk);
         self.queued[index] += outgoing.rest.remaining();
@@ -259,7 +265,12 @@ impl Session {
     }
 
     pub(super) fn poll_unread(&mut self) -> Option<Unread> {
-        self.received.pop_front()
+        take_first(&mut self.received)
+    }
+
+    /// If not, [`Self::poll_transmit`] has nothing.
+    pub(super) fn may_transmit(&self) -> bool {
+        self.ping_owed || self.pong_owed.is_some() || self.credit_owed > 0 || self.queued() > 0
     }
 
     /// Appends what should be written next: every waiting message that fits in about one TLS record.
@@ -277,6 +288,9 @@ impl Session {
         if out.len() < MAX_PAYLOAD {
             self.credit -= self.write_frame(Lane::Bulk, self.credit.min(MAX_PAYLOAD), out);
         }
+        if !out.is_empty() {
+            self.heartbeat.handle_output(now);
+        }
         Ok(())
     }
 
@@ -290,11 +304,21 @@ impl Session {
         out.extend(Header { lane, last, compressed: message.compressed, len }.bytes());
         out.put((&mut message.rest).take(len));
         if last {
-            self.outgoing[index].pop_front();
+            take_first(&mut self.outgoing[index]);
         }
         self.queued[index] -= len;
         len
     }
+}
+
+/// An empty queue gives its memory back. Among thousands of links, memory that another has just freed is in the CPU's
+/// cache, and a link's own is not.
+fn take_first<T>(queue: &mut VecDeque<T>) -> Option<T> {
+    let first = queue.pop_front()?;
+    if queue.is_empty() {
+        *queue = VecDeque::new();
+    }
+    Some(first)
 }
 
 #[cfg(test)]
