@@ -13,6 +13,9 @@ use crate::{Record, Seq, StoreError};
 /// How long a commit that nobody waits for is put off, so that more can join it.
 const LINGER: Duration = Duration::from_millis(50);
 
+/// After a commit of this many entries, the next is put off four times as long, since more are likely on their way.
+const MANY: Seq = 100;
+
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
 /// Returns of one job that follow each other share a row of up to about this size.
@@ -31,11 +34,12 @@ pub(crate) struct Writer {
     rows: Vec<Row>,
     /// False in a simulation, whose rows must not depend on the clock.
     pub is_timed: bool,
+    linger: Duration,
 }
 
 impl Writer {
     pub fn new(database: Box<dyn Database>, shared: Arc<Shared>) -> Self {
-        Self { database, shared, rows: Vec::new(), is_timed: true }
+        Self { database, shared, rows: Vec::new(), is_timed: true, linger: LINGER }
     }
 
     pub fn run(mut self) {
@@ -68,7 +72,7 @@ impl Writer {
         let can_wait = |queue: &mut Queue| !(queue.urgent || queue.expiry.is_some() || queue.closing);
         let wake = &self.shared.wake_writer;
         let queue = wake.wait_while(self.shared.queue(), is_idle).unwrap_or_else(PoisonError::into_inner);
-        wake.wait_timeout_while(queue, LINGER, can_wait).unwrap_or_else(PoisonError::into_inner).0.closing
+        wake.wait_timeout_while(queue, self.linger, can_wait).unwrap_or_else(PoisonError::into_inner).0.closing
     }
 
     /// Returns whether the disk now has all that was waiting.
@@ -84,6 +88,7 @@ impl Writer {
         let records: Vec<Arc<Record>> = queue.tail.after(after).map(|(record, _)| record.clone()).collect();
         let (head, changes, state) = (queue.tail.head, queue.changes, std::mem::take(&mut queue.state));
         drop(queue);
+        self.linger = if head - after < MANY { LINGER } else { 4 * LINGER };
 
         let started = Instant::now();
         let result = joined(&records, self.is_timed)

@@ -17,7 +17,7 @@ pub(crate) use ranked::Ranked;
 pub(crate) use rounds::{Rounds, Tier};
 use sylvite_common::job::Job;
 use sylvite_common::{Jid, MinionId};
-use sylvite_store::Journal;
+use sylvite_store::{Journal, Seq};
 use sylvite_topology::Selection;
 use sylvite_transport::link::{Down, Incoming, Link, LinkError, Side, Terms, Time, Up, encode_message};
 use tokio::net::UnixStream;
@@ -30,6 +30,10 @@ use crate::survey;
 
 /// How long after one batch the next is made, so that entries can share it. The last return of a job does not wait.
 const LINGER: Duration = Duration::from_millis(2);
+
+/// While each batch has this many entries, that time doubles, up to the most.
+const MANY: Seq = 32;
+const MAX_LINGER: Duration = Duration::from_millis(16);
 
 /// The size of one batch of the journal or the census, and how much may be queued before the next is made.
 const BATCH_BYTES: usize = 256 << 10;
@@ -84,7 +88,7 @@ impl<'a> Uplink<'a> {
 
     /// Returns without an error when another uplink has taken this one's place.
     async fn serve(&mut self) -> Result<(), LinkError> {
-        let (mut send_at, mut encoding) = (None, JoinSet::new());
+        let (mut send_at, mut linger, mut encoding) = (None, LINGER, JoinSet::new());
         loop {
             if let Some((seq, message)) = self.rounds.large.pop_front_if(|_| encoding.is_empty()) {
                 encoding.spawn_blocking(move || (seq, encode_message(&message)));
@@ -104,6 +108,8 @@ impl<'a> Uplink<'a> {
                     if !self.rounds.send(self.master, &mut self.link).await? {
                         return Ok(());
                     }
+                    let had_many = self.rounds.unread() >= unread + MANY;
+                    linger = if had_many { MAX_LINGER.min(2 * linger) } else { LINGER };
                 }
                 Some(encoded) = encoding.join_next() => {
                     let (seq, encoded) = encoded.map_err(std::io::Error::other)?;
@@ -117,8 +123,8 @@ impl<'a> Uplink<'a> {
                     self.rounds.pass(self.master, &mut self.link, &message)?;
                 }
                 () = self.master.journal.grown_past(unread), if can_send && send_at.is_none() => {
-                    send_at = Some(self.last_round + LINGER);
-                    if self.last_round.elapsed() >= LINGER {
+                    send_at = Some(self.last_round + linger);
+                    if self.last_round.elapsed() >= linger {
                         self.rounds.hurry.notify_one();
                     }
                 }

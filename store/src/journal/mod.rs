@@ -4,6 +4,7 @@ mod reading;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard};
 use std::thread::JoinHandle;
 
@@ -13,7 +14,7 @@ use sylvite_common::Jid;
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
 use sylvite_common::metrics::Report;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::commits::Commits;
 use crate::database::Database;
@@ -41,7 +42,8 @@ pub(crate) struct Shared {
     /// The writer takes it to see no step half done.
     pub(crate) steps: RwLock<()>,
     pub(crate) wake_writer: Condvar,
-    head: watch::Sender<Seq>,
+    head: AtomicU64,
+    grown: Notify,
     pub(crate) disk: watch::Sender<Disk>,
     pub(crate) commits: Commits,
 }
@@ -114,7 +116,9 @@ impl Batch<'_> {
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
         let head = self.queue.tail.head;
-        self.shared.head.send_if_modified(|old| std::mem::replace(old, head) != head);
+        if self.shared.head.swap(head, Ordering::SeqCst) != head {
+            self.shared.grown.notify_waiters();
+        }
         if self.queue.has_writes() && std::mem::take(&mut self.queue.writer_idle) {
             self.shared.wake_writer.notify_one();
         }
@@ -168,7 +172,8 @@ impl Journal {
             queue: Mutex::new(queue),
             steps: RwLock::default(),
             wake_writer: Condvar::new(),
-            head: watch::Sender::new(head),
+            head: AtomicU64::new(head),
+            grown: Notify::new(),
             commits: Commits::new(head),
             disk: watch::Sender::new(Disk { committed: head, changes: 0, failure: None, is_deposed: false }),
         });
@@ -220,7 +225,7 @@ impl Journal {
     }
 
     pub fn head(&self) -> Seq {
-        *self.shared.head.borrow()
+        self.shared.head.load(Ordering::SeqCst)
     }
 
     pub fn committed(&self) -> Seq {
@@ -257,7 +262,13 @@ impl Journal {
 
     /// Ends when there is an entry above `cursor`.
     pub async fn grown_past(&self, cursor: Seq) {
-        _ = self.shared.head.subscribe().wait_for(|head| *head > cursor).await;
+        loop {
+            let grown = self.shared.grown.notified();
+            if self.head() > cursor {
+                return;
+            }
+            grown.await;
+        }
     }
 
     /// Hurries the disk, and ends when it has everything up to `seq`, however many tries that takes.
