@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::event::Cause;
 use crate::function::{parse_value, split_named};
@@ -262,7 +263,9 @@ impl Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Return {
     pub id: MinionId,
-    pub outcomes: Vec<Outcome>,
+    /// Most jobs have one call, and every tier copies each return a few times.
+    #[serde(with = "crate::few")]
+    pub outcomes: SmallVec<[Outcome; 1]>,
     /// For how many microseconds it ran, if that was a millisecond or more. It goes no further than the minion's master.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     ran: Option<NonZeroU64>,
@@ -270,7 +273,7 @@ pub struct Return {
 
 impl Return {
     pub fn new(id: MinionId, outcomes: Vec<Outcome>) -> Self {
-        Self { id, outcomes, ran: None }
+        Self { id, outcomes: outcomes.into_iter().collect(), ran: None }
     }
 
     pub fn timed(self, ran: Option<Duration>) -> Self {

@@ -8,6 +8,7 @@ pub mod config;
 pub mod config_text;
 pub mod entry;
 pub mod event;
+mod few;
 pub mod files;
 pub mod function;
 #[cfg(test)]
@@ -31,6 +32,8 @@ pub mod testing;
 pub mod value;
 pub mod yaml;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use id::{Jid, MinionId};
 pub use value::{Map, Packed, Value};
 
@@ -41,4 +44,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub fn hex(bytes: &[u8]) -> String {
     let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
     digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+}
+
+/// A panic of one holder does not take the others with it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -10,10 +10,11 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 
 use sylvite_common::files::{self, FileError, if_found};
+use sylvite_common::lock;
 use sylvite_common::served::{Digest, Found};
 
 use crate::flights::Flights;
-use crate::{hash, lock};
+use crate::hash;
 
 /// A file that was used this recently may be about to be read, and is kept whatever the limit.
 const IN_USE: Duration = Duration::from_secs(600);

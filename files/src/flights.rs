@@ -5,7 +5,7 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Instant;
 
-use crate::lock;
+use sylvite_common::lock;
 
 /// The last result for a key, and when the work on it began.
 type Slot<V> = tokio::sync::Mutex<Option<(Instant, V)>>;

@@ -8,11 +8,11 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use sylvite_common::config::HashType;
-use sylvite_common::hex;
 use sylvite_common::served::Digest;
+use sylvite_common::{hex, lock};
 
+use crate::blocking;
 use crate::flights::Flights;
-use crate::{blocking, lock};
 
 /// Some file systems keep times to two seconds. A file that changed more recently could change again unseen.
 const SETTLED_SECONDS: i64 = 3;

@@ -19,8 +19,6 @@ mod tests;
 mod uploads;
 mod walk;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use cache::Cache;
 pub use client::{MAX_REQUESTS, Upstream};
 pub use git::{Gitfs, Repository, confined};
@@ -39,8 +37,4 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, String> + 
         Ok(runtime) => runtime.spawn_blocking(work).await.unwrap_or_else(|error| Err(error.to_string())),
         Err(_) => work(),
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use sylvite_common::Map;
 use sylvite_common::capability::{BoxFuture, Fetched, Files, Listing};
 use sylvite_common::served::{FileAnswer, FileRequest, Found, Tree};
+use sylvite_common::{Map, lock};
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::client::{Client, unexpected};
-use crate::{Cache, Inside, MAX_REQUESTS, Upstream, lock};
+use crate::{Cache, Inside, MAX_REQUESTS, Upstream};
 
 /// It asks each question once, and keeps to the answer.
 pub struct Remote {

@@ -7,12 +7,12 @@ use sylvite_common::capability::{BoxFuture, Capabilities, Errand, Fleet, Rebuff}
 use sylvite_common::config::MinionConfig;
 use sylvite_common::files::{self, FileError};
 use sylvite_common::target::{Subject, Target};
-use sylvite_common::{Map, Packed, Value, map, mine};
+use sylvite_common::{Map, Packed, Value, lock, map, mine};
 use sylvite_transport::link::Time;
 use tokio::sync::oneshot;
 
 use crate::disk::Format;
-use crate::home::{Home, Notice, blocking, lock};
+use crate::home::{Home, Notice, blocking};
 use crate::place::Place;
 
 const MINE: Format = Format { name: "mine", header: "sylvite-mine 1\n" };

@@ -2,13 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
-use sylvite_common::Map;
 use sylvite_common::capability::{BoxFuture, Errand, Events};
 use sylvite_common::event::{Event, check_minions_tag};
+use sylvite_common::{Map, lock};
 use sylvite_reactor::Cue;
 
 use crate::control::{self, Request};
-use crate::home::{Home, Notice, lock};
+use crate::home::{Home, Notice};
 use crate::place::Place;
 
 /// How much may wait for the master's acknowledgement, by [`Event::weight`].

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use sylvite_common::capability::Files;
 use sylvite_common::config::{Backend, MinionConfig};
+use sylvite_common::lock;
 use sylvite_files::{Cache, Gitfs, Remote, Roots, Stack};
 
-use crate::home::{Home, lock};
+use crate::home::Home;
 use crate::requests::Above;
 
 /// The agents of a proxy share a folder. With a cache each, every one that waits for a file would take a thread.

@@ -1,19 +1,19 @@
 //! What an agent's jobs share: its grains, its pillar and each other.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use sylvite_common::capability::{Environments, PillarWish};
 use sylvite_common::capability::{Errand, Rebuff};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::event::{Cause, Event};
-use sylvite_common::job::Outcome;
-use sylvite_common::job::{Call, Job};
+use sylvite_common::function::is_whitelisted;
+use sylvite_common::job::{Call, Job, Outcome};
 use sylvite_common::served::{FileAnswer, FileRequest};
-use sylvite_common::target::Target;
+use sylvite_common::target::{Subject, Target};
 use sylvite_common::value::mark_proxy_credentials;
-use sylvite_common::{Jid, Map, Packed, Value};
-use sylvite_modules::{LocalHost, OnHost, ProxyModule};
+use sylvite_common::{Jid, Map, MinionId, Packed, Value, lock};
+use sylvite_modules::{LocalHost, Lookout, OnHost, ProxyModule};
 use sylvite_pillar::PillarTree;
 use sylvite_render::GivenGrains;
 use sylvite_transport::link::MAX_GRAINS;
@@ -26,8 +26,10 @@ use crate::{Body, MinionError};
 pub struct Home {
     pub(crate) config: Arc<MinionConfig>,
     pub(crate) body: Arc<dyn Body>,
-    grains: Mutex<Arc<Map>>,
-    pillar: Mutex<Arc<Map>>,
+    grains: Mutex<Held>,
+    pillar: Mutex<Held>,
+    lookout: Arc<Lookout>,
+    has_whitelist: bool,
     /// Held for a whole refresh, so that an older result cannot take the place of a newer one.
     refreshing: tokio::sync::Mutex<()>,
     running: Mutex<BTreeMap<Jid, Arc<Running>>>,
@@ -45,6 +47,24 @@ pub struct Home {
     pub(crate) beacons: sylvite_modules::BeaconSet,
     pub(crate) agenda: crate::chores::schedule::Agenda,
     pub(crate) reactor: Mutex<Option<Arc<sylvite_reactor::Reactor>>>,
+}
+
+/// Grains or a pillar, with what every job has to know of them.
+#[derive(Default)]
+struct Held {
+    data: Arc<Map>,
+    has_blackout: bool,
+}
+
+impl Held {
+    fn new(data: Arc<Map>) -> Self {
+        Self { has_blackout: data.get("minion_blackout").is_some_and(Value::is_truthy), data }
+    }
+
+    fn forbids(&self, fun: &str) -> bool {
+        let is_exempt = |list: &Value| list.as_list().is_some_and(|names| names.contains(&fun.into()));
+        self.has_blackout && !self.data.get("minion_blackout_whitelist").is_some_and(is_exempt)
+    }
 }
 
 /// What an agent is told. A job has at most one `Output` on its way.
@@ -75,8 +95,10 @@ impl Home {
         notices: mpsc::UnboundedSender<Notice>,
         is_agent: bool,
     ) -> Result<Arc<Self>, MinionError> {
-        let (grains, pillar) = (Mutex::new(complete(core_grains, &config)?), Mutex::default());
+        let (grains, pillar) = (Mutex::new(Held::new(complete(core_grains, &config)?)), Mutex::default());
         Ok(Arc::new(Self {
+            lookout: Lookout::of(body.host().opts()),
+            has_whitelist: config.opts.contains_key("whitelist_modules"),
             config,
             body,
             grains,
@@ -97,22 +119,22 @@ impl Home {
     }
 
     pub(crate) fn grains(&self) -> Arc<Map> {
-        lock(&self.grains).clone()
+        lock(&self.grains).data.clone()
     }
 
     pub(crate) fn pillar(&self) -> Arc<Map> {
-        lock(&self.pillar).clone()
+        lock(&self.pillar).data.clone()
     }
 
     /// A file that fails to render must not lift a blackout.
     pub(crate) fn set_pillar(&self, mut pillar: Arc<Map>) {
         let mut held = lock(&self.pillar);
         if pillar.contains_key("_errors") {
-            for (key, value) in held.iter().filter(|(key, _)| key.py_str().starts_with("minion_blackout")) {
+            for (key, value) in held.data.iter().filter(|(key, _)| key.py_str().starts_with("minion_blackout")) {
                 Arc::make_mut(&mut pillar).entry(key.clone()).or_insert_with(|| value.clone());
             }
         }
-        *held = pillar;
+        *held = Held::new(pillar);
     }
 
     pub(crate) fn running(&self) -> MutexGuard<'_, BTreeMap<Jid, Arc<Running>>> {
@@ -121,7 +143,23 @@ impl Home {
 
     /// The user's own function may take the name of one that is.
     pub(crate) fn is_read_only(&self, fun: &str) -> bool {
-        self.body.registry().is_read_only(fun) && !sylvite_modules::may_be_replaced(self.body.host().opts(), fun)
+        self.body.registry().is_read_only(fun) && !self.lookout.may_replace(fun)
+    }
+
+    pub(crate) fn is_whitelisted(&self, fun: &str) -> bool {
+        !self.has_whitelist || is_whitelisted(&self.config.opts, fun)
+    }
+
+    /// The pillar or a grain can shut a minion off from all but the functions that it names.
+    pub(crate) fn is_blacked_out(&self, fun: &str) -> bool {
+        let applies = self.is_agent && fun != "saltutil.refresh_pillar";
+        applies && [&self.pillar, &self.grains].into_iter().any(|held| lock(held).forbids(fun))
+    }
+
+    /// As a target sees the minion, behind these syndics. `look` must not ask for the grains or the pillar itself.
+    pub(crate) fn as_subject<T>(&self, path: &[MinionId], look: impl FnOnce(&Subject<'_>) -> T) -> T {
+        let (grains, pillar) = (lock(&self.grains), lock(&self.pillar));
+        look(&Subject { id: self.config.id.as_str(), grains: &grains.data, pillar: Some(&pillar.data), path })
     }
 
     /// False under `salt-call`.
@@ -175,7 +213,7 @@ impl Home {
         let (place, config) = (Place::without_job(self), self.config.clone());
         let core = place.custom.grains(&place, core).await.map_err(|why| why.to_string())?;
         let grains = blocking(move || complete(&core, &config).map_err(|error| error.to_string())).await?;
-        let has_changed = std::mem::replace(&mut *lock(&self.grains), grains.clone()) != grains;
+        let has_changed = std::mem::replace(&mut *lock(&self.grains), Held::new(grains.clone())).data != grains;
         if has_changed {
             self.tell(Notice::Grains);
         }
@@ -266,8 +304,4 @@ pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, String> {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.to_string()))
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

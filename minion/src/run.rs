@@ -7,13 +7,12 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use sylvite_common::capability::ThisJob;
-use sylvite_common::function::is_whitelisted;
 use sylvite_common::job::{Call, Job, Outcome, Output, Stream};
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, lock, map};
 use sylvite_transport::link::{MAX_RETURN, Time};
 use tokio::sync::Notify;
 
-use crate::home::{Home, Notice, lock};
+use crate::home::{Home, Notice};
 use crate::place::Place;
 
 /// How much followed output may wait for the link. Beyond it, lines are counted and left out.
@@ -92,7 +91,7 @@ impl Running {
     }
 
     async fn call(&self, place: &Place, call: &Call, is_native: bool) -> Outcome {
-        if !is_whitelisted(&self.home.config.opts, &call.fun) {
+        if !self.home.is_whitelisted(&call.fun) {
             return Outcome::failure(1, format!("'{}' is not available.", call.fun));
         } else if let Some(why) = self.blackout(&call.fun).or_else(|| self.home.body.obstacle(&call.fun)) {
             return Outcome::failure(1, format!("ERROR executing '{}': {why}", call.fun));
@@ -101,16 +100,9 @@ impl Running {
         if is_native { registry.call_native(place, call).await } else { Box::pin(registry.call(place, call)).await }
     }
 
-    /// The pillar or a grain can shut a minion off from all but the functions that it names.
     fn blackout(&self, fun: &str) -> Option<String> {
-        let forbids = |data: Arc<Map>| {
-            let is_exempt = |list: &Value| list.as_list().is_some_and(|names| names.contains(&fun.into()));
-            data.get("minion_blackout").is_some_and(Value::is_truthy)
-                && !data.get("minion_blackout_whitelist").is_some_and(is_exempt)
-        };
-        let applies = self.home.is_agent() && fun != "saltutil.refresh_pillar";
         let why = "Minion in blackout mode. Set 'minion_blackout' to False in its pillar or grains to resume.";
-        (applies && (forbids(self.home.pillar()) || forbids(self.home.grains()))).then(|| why.into())
+        self.home.is_blacked_out(fun).then(|| why.into())
     }
 
     /// Ends the job where it stands. Its commands run on.

@@ -44,7 +44,7 @@ use sylvite_common::function::{Function, Registry};
 
 pub use beacons::{BEACONS, BeaconSet, Setting};
 pub use custom::sync::RUNNERS;
-pub use custom::{Custom, ProxyModule, may_be_replaced};
+pub use custom::{Custom, Lookout, ProxyModule};
 /// HTTP clients, for other crates.
 pub mod http {
     pub use crate::fetching::http::client::{builder, cause, trusting};

@@ -14,11 +14,12 @@ mod pooled;
 mod standalone;
 
 use std::fs::File;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 pub use kinds::{KINDS, device_functions};
 use sylvite_common::config::ProxyConfig;
 use sylvite_common::files::{self, FileError};
+use sylvite_common::lock;
 use sylvite_common::metrics::Report;
 use sylvite_device::{Library, Surroundings};
 use sylvite_minion::{Home, MinionError};
@@ -50,10 +51,6 @@ impl Site {
         agents.retain(|it| it.0.strong_count() > 0);
         agents
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -2,10 +2,11 @@
 
 use std::sync::Weak;
 
+use sylvite_common::lock;
 use sylvite_common::metrics::Report;
 use sylvite_transport::link::{Time, vitals};
 
-use crate::{Site, lock};
+use crate::Site;
 
 impl Site {
     /// A device that cannot be reached is no fault of the proxy's, and shows only in the figures.

@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sylvite_common::id::Epoch;
-use sylvite_common::{Jid, MinionId};
+use sylvite_common::{Jid, MinionId, lock};
 use sylvite_device::Fence;
 use sylvite_minion::Kept;
 use sylvite_topology::{Holding, Renewal};
 use sylvite_transport::link::{Delivery, DialError, Dialer, Down, Heard, Redialer, Role, Time, Up, Wire};
 
+use crate::Site;
 use crate::crew::{self, Crew};
-use crate::{Site, lock};
 
 /// A lease is renewed this many times in its span, so that a few late answers do not end it.
 const RENEWALS: u32 = 6;

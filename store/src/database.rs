@@ -133,7 +133,7 @@ impl dyn Database + '_ {
     pub fn of_job(&self, jid: &Jid, upto: Seq, whole: bool) -> Result<Vec<Record>> {
         self.all(Filter::Of(jid), upto, |entry| {
             if let (Entry::Returns { returns, .. }, false) = (entry, whole) {
-                returns.iter_mut().for_each(|it| it.outcomes = Vec::new());
+                returns.iter_mut().for_each(|it| it.outcomes = Default::default());
             }
         })
     }

@@ -11,6 +11,11 @@ pub trait Host: Send + Sync + 'static {
     /// The minion's options.
     fn opts(&self) -> &Map;
 
+    /// The option `disable_modules`, which every call is held against.
+    fn disabled(&self) -> Option<&Value> {
+        self.opts().get("disable_modules")
+    }
+
     /// Its `cachedir`.
     fn cache_dir(&self) -> &Path;
 

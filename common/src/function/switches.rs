@@ -16,17 +16,17 @@ const FILES: [(&str, &str); 22] = [
 
 /// Whether `disable_modules` takes a function or a state of this name away.
 pub fn is_disabled(place: &dyn Capabilities, name: &str) -> bool {
-    place.host().and_then(|host| lists(host.opts(), "disable_modules", name)).unwrap_or(false)
+    place.host().and_then(|host| lists(host.disabled(), name)).unwrap_or(false)
 }
 
 /// Whether `whitelist_modules` lets a job name this function. Functions may still call each other.
 pub fn is_whitelisted(opts: &Map, name: &str) -> bool {
-    lists(opts, "whitelist_modules", name).unwrap_or(true)
+    lists(opts.get("whitelist_modules"), name).unwrap_or(true)
 }
 
 /// `None` if the option is not set.
-fn lists(opts: &Map, option: &str, name: &str) -> Option<bool> {
-    let written = opts.get(option).filter(|it| it.is_truthy())?;
+fn lists(option: Option<&Value>, name: &str) -> Option<bool> {
+    let written = option.filter(|it| it.is_truthy())?;
     let module = name.split('.').next().unwrap_or(name);
     let mut listed = written.as_list().unwrap_or(std::slice::from_ref(written)).iter().filter_map(Value::as_str);
     Some(listed.any(|it| it == name || it == module || FILES.contains(&(it, module))))

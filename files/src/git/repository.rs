@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use sylvite_common::config::GitOrigin;
-use sylvite_common::files;
+use sylvite_common::{files, lock};
 use tokio::process::Command;
 
-use crate::{blocking, hash, lock};
+use crate::{blocking, hash};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 

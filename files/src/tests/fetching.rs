@@ -8,11 +8,12 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use sylvite_common::capability::{BoxFuture, Files, Listing};
 use sylvite_common::config::HashType;
+use sylvite_common::lock;
 use sylvite_common::served::{Digest, FileAnswer, FileRequest, Found, Tree};
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use crate::{Cache, Mirror, Remote, Upload, Uploads, Upstream, digest, lock};
+use crate::{Cache, Mirror, Remote, Upload, Uploads, Upstream, digest};
 
 type Fault = fn(&mut State);
 

@@ -15,13 +15,13 @@ mod verify;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use chain::Head;
 use jiff::Timestamp;
 pub(crate) use records::asked;
 pub(crate) use search::Search;
-use sylvite_common::{Map, hex};
+use sylvite_common::{Map, hex, lock};
 use sylvite_store::Seq;
 use tokio::sync::{mpsc, oneshot};
 pub(crate) use trail::Trail;
@@ -141,8 +141,4 @@ impl Fact {
 
 pub(crate) fn sha256(bytes: &[u8]) -> String {
     hex(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref())
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

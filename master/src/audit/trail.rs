@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sylvite_common::config::MasterConfig;
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, lock, map};
 use sylvite_store::{Journal, Seq, Table};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::chain::{Chain, Head};
-use super::{Audit, Fact, Note, PER_SOURCE, Shared, export, lock, records};
+use super::{Audit, Fact, Note, PER_SOURCE, Shared, export, records};
 use crate::ServerError;
 use crate::master::Master;
 

@@ -1,10 +1,11 @@
 //! The master's ports. Strangers are served by threads of their own, so that no flood of them delays a link.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sylvite_common::config::{LinkMode, RsaHash};
+use sylvite_common::lock;
 use sylvite_transport::classic::Ports;
 use sylvite_transport::link::{Acceptor, Hello, LinkError, Time, read_greeting, write_greeting};
 use sylvite_transport::net;
@@ -173,10 +174,6 @@ impl Porter {
         }
         Ok(Stranger { stream, from, key, hello, heard })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl std::fmt::Display for Origin {

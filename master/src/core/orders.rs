@@ -1,8 +1,10 @@
 //! The mailbox of a link. A master has one for each minion, and a channel of tokio's would take a kilobyte.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
+
+use sylvite_common::lock;
 
 use super::Order;
 
@@ -12,11 +14,18 @@ pub(super) struct Mailbox(Arc<Mutex<Shared>>);
 /// The link's end.
 pub(crate) struct Orders(Arc<Mutex<Shared>>);
 
+/// Tells whether the core still has its end.
+#[derive(Clone)]
+pub(super) struct Lifeline(Arc<Mutex<Shared>>);
+
 #[derive(Default)]
 struct Shared {
-    waiting: VecDeque<Order>,
+    /// There is seldom a second, so the first takes no memory of its own.
+    first: Option<Order>,
+    later: VecDeque<Order>,
     reader: Option<Waker>,
-    is_closed: bool,
+    is_ended: bool,
+    is_unread: bool,
 }
 
 pub(super) fn mailbox() -> (Mailbox, Orders) {
@@ -26,14 +35,20 @@ pub(super) fn mailbox() -> (Mailbox, Orders) {
 
 impl Mailbox {
     pub fn send(&self, order: Order) {
-        self.change(|shared| shared.waiting.push_back(order));
+        self.change(|shared| match shared.first {
+            _ if shared.is_unread => {}
+            None => shared.first = Some(order),
+            Some(_) => shared.later.push_back(order),
+        });
+    }
+
+    pub fn lifeline(&self) -> Lifeline {
+        Lifeline(self.0.clone())
     }
 
     fn change(&self, change: impl FnOnce(&mut Shared)) {
         let mut shared = lock(&self.0);
-        if !shared.is_closed {
-            change(&mut shared);
-        }
+        change(&mut shared);
         let reader = shared.reader.take();
         drop(shared);
         reader.into_iter().for_each(Waker::wake);
@@ -42,7 +57,13 @@ impl Mailbox {
 
 impl Drop for Mailbox {
     fn drop(&mut self) {
-        self.change(|shared| shared.is_closed = true);
+        self.change(|shared| shared.is_ended = true);
+    }
+}
+
+impl Lifeline {
+    pub fn holds(&self) -> bool {
+        !lock(&self.0).is_ended
     }
 }
 
@@ -54,11 +75,12 @@ impl Orders {
 
     pub fn poll(&self, waker: &Waker) -> Poll<Option<Order>> {
         let mut shared = lock(&self.0);
-        let order = shared.waiting.pop_front();
-        if order.is_some() || shared.is_closed {
+        let second = shared.later.pop_front();
+        let order = std::mem::replace(&mut shared.first, second);
+        if order.is_some() || shared.is_ended {
             return Poll::Ready(order);
         }
-        shared.waiting.shrink_to(4);
+        shared.later.shrink_to_fit();
         shared.reader.get_or_insert_with(|| waker.clone()).clone_from(waker);
         Poll::Pending
     }
@@ -66,7 +88,7 @@ impl Orders {
     /// Whether [`Self::next`] would end at once.
     pub fn is_ready(&self) -> bool {
         let shared = lock(&self.0);
-        !shared.waiting.is_empty() || shared.is_closed
+        shared.first.is_some() || shared.is_ended
     }
 }
 
@@ -74,10 +96,6 @@ impl Orders {
 impl Drop for Orders {
     fn drop(&mut self) {
         let mut shared = lock(&self.0);
-        (shared.waiting, shared.reader, shared.is_closed) = (VecDeque::new(), None, true);
+        (shared.first, shared.later, shared.reader, shared.is_unread) = (None, VecDeque::new(), None, true);
     }
-}
-
-fn lock(shared: &Mutex<Shared>) -> MutexGuard<'_, Shared> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sylvite_common::config::HashType;
-use sylvite_common::{MinionId, map};
+use sylvite_common::{MinionId, lock, map};
 use sylvite_transport::keys::{PublicKey, fingerprint};
 use sylvite_transport::link::Refusal;
 use sylvite_transport::local::{Key, KeyAction, KeyReport, KeyState};
 
 use super::folder::Folders;
-use super::gate::lock;
 use crate::core::Core;
 use crate::doctor::Kind;
 use crate::events;

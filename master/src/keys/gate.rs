@@ -1,12 +1,12 @@
 //! What the master knows of the key files, and where a new key is filed.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::FileError;
+use sylvite_common::{MinionId, lock};
 use sylvite_transport::keys::{MasterKeys, PublicKey};
 use sylvite_transport::link::Time;
 use sylvite_transport::local::{Key, KeyAction, KeyState};
@@ -216,10 +216,6 @@ impl Drop for KeyWatch<'_> {
             known.watchers.remove(self.id);
         }
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

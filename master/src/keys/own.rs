@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use sylvite_common::map;
+use sylvite_common::{lock, map};
 use sylvite_transport::keys::{KeyError, MasterKeys};
 use sylvite_transport::link::{Acceptor, LinkError};
 
-use super::gate::lock;
 use crate::events;
 use crate::master::Master;
 

@@ -11,12 +11,12 @@ mod stored;
 mod waves;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub(crate) use course::{Plan, Rollout, Status};
 pub(crate) use report::{Detail, of_plan};
 pub(crate) use spec::{Seconds, Spec, target, wrong};
-use sylvite_common::Jid;
+use sylvite_common::{Jid, lock};
 use sylvite_store::Seq;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -161,8 +161,4 @@ impl Handle {
             _ = changed.changed().await;
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

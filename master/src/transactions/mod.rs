@@ -11,13 +11,13 @@ mod report;
 mod spec;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub(crate) use course::{Course, Holds, Phase};
 use serde::{Deserialize, Serialize};
 pub(crate) use spec::{Terms, Then};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, MinionId, map};
+use sylvite_common::{Jid, MinionId, lock, map};
 use sylvite_store::{Journal, Table};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -275,8 +275,4 @@ fn shortened(mut diff: String) -> String {
         diff += &format!("\n[{left} more bytes are in the return of net.stage]");
     }
     diff
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

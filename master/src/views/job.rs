@@ -101,7 +101,7 @@ fn unknown(jid: &Jid) -> sylvite_transport::local::LocalError {
 async fn read(master: &Master, seq: Seq) -> Result<Vec<Outcome>> {
     let (records, _) = master.journal.read(seq - 1, seq, 1).await.map_err(refused)?;
     match records.first().map(|it| &it.entry) {
-        Some(Entry::Returns { returns, .. }) if returns.len() == 1 => Ok(returns[0].masked().outcomes),
+        Some(Entry::Returns { returns, .. }) if returns.len() == 1 => Ok(returns[0].masked().outcomes.into_vec()),
         _ => Err(refused("the returns of this job are no longer in the job cache")),
     }
 }

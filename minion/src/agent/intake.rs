@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use sylvite_common::capability::BoxFuture;
 use sylvite_common::job::{Job, Outcome};
 use sylvite_common::rules::{ALWAYS_ALLOWED, Fit, Kind, Reach, Rule};
-use sylvite_common::target::Subject;
+use sylvite_common::target::{Matcher, Subject};
 use sylvite_transport::link::{Dispatch, Time, Up, decode_job};
 
 use super::Agent;
@@ -41,12 +41,11 @@ impl Agent {
             }
             return tracing::warn!("job {} is not run: {LATE}", job.jid);
         }
-        let (grains, pillar, id) = (self.home.grains(), self.home.pillar(), self.home.config.id.as_str());
-        let subject = Subject { id, grains: &grains, pillar: Some(&pillar), path: &dispatch.path };
-        match job.target.compile().map(|it| it.matches(&subject)) {
+        let matches = |it: Matcher| self.home.as_subject(&dispatch.path, |subject| it.matches(subject));
+        match job.target.compile().map(matches) {
             Ok(false) => self.lines.send(Some(master), &Up::Declined(job.jid)),
             Err(error) => self.refuse(master, &job, &format!("its target cannot be checked here: {error}")),
-            Ok(true) if !self.accepts(&job, &subject) => {
+            Ok(true) if !self.home.as_subject(&dispatch.path, |subject| self.accepts(&job, subject)) => {
                 let why = format!("`accept_jobs` on this minion does not let {} run it", job.user);
                 tracing::warn!("job {} is not run: {why}", job.jid);
                 self.refuse(master, &job, &why);

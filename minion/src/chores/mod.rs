@@ -32,7 +32,7 @@ impl Chores {
         *self = Self::default();
         home.beacons.stop();
         home.agenda.stop();
-        *crate::home::lock(&home.reactor) = None;
+        *sylvite_common::lock(&home.reactor) = None;
     }
 }
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use sylvite_common::capability::{BoxFuture, Capabilities};
 use sylvite_common::event::{Cause, Event};
+use sylvite_common::lock;
 use sylvite_reactor::{Action, Actor, Reactor};
 
-use crate::home::{Home, lock};
+use crate::home::Home;
 use crate::place::Place;
 
 struct Here(Arc<Home>);

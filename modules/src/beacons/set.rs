@@ -9,12 +9,12 @@ use std::time::Duration;
 use sylvite_common::beacon::{Config, Kind, Order, Sensor};
 use sylvite_common::capability::Capabilities;
 use sylvite_common::function::Result;
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, Value, lock, map};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
 use super::functions::switched;
-use super::task::{Task, lock};
+use super::task::Task;
 use crate::custom::beacon as custom;
 
 const MAX_BEACONS: usize = 256;

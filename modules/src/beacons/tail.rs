@@ -10,9 +10,9 @@ use rustix::fs::inotify::WatchFlags;
 use sylvite_common::beacon::{Found, Pace, Sensor};
 use sylvite_common::capability::{BoxFuture, Capabilities};
 use sylvite_common::function::Result;
+use sylvite_common::lock;
 
 use super::inotify::{Rule, Watcher};
-use super::task::lock;
 use crate::host::blocking;
 
 /// The most that one look reads of a file.

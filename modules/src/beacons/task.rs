@@ -1,13 +1,13 @@
 //! One beacon while it runs. It goes on reading while its events wait, so it knows which of them a state run made.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sylvite_common::beacon::{Config, Found, Pace, Sensor, seconds};
 use sylvite_common::capability::Capabilities;
 use sylvite_common::function::Result;
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, Value, lock, map};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -210,10 +210,6 @@ fn weight(value: &Value) -> usize {
         Value::Secret(secret) => weight(secret.expose()),
         _ => 8,
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use sylvite_common::capability::{Described, Host, is_proxied};
 use sylvite_common::function::{Error, Result};
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, Value, lock, map};
 use sylvite_render::Place;
 
-use super::pool::lock;
 use super::program::Program;
 use super::shelf::{Kind, Shelf};
 use super::worker::LOADING;

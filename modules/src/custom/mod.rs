@@ -5,6 +5,7 @@ mod callback;
 mod device;
 mod finding;
 mod grains;
+mod lookout;
 mod pool;
 mod process;
 mod program;
@@ -18,11 +19,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use device::ProxyModule;
-use pool::{Pool, lock};
+pub use lookout::Lookout;
+use pool::Pool;
 use shelf::{Kind, Shelf};
 use sylvite_common::capability::{BoxFuture, Capabilities, Described, Extensions, Host, Sort, Task};
 use sylvite_common::function::{Reply, Result};
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 use sylvite_render::Place;
 
 /// Without `module_timeout`.
@@ -105,11 +107,6 @@ impl Extensions for Custom {
         self.0.pool.clear();
         lock(&self.0.known).clear();
     }
-}
-
-/// Whether one of the user's modules goes by the name of this function's.
-pub fn may_be_replaced(opts: &Map, fun: &str) -> bool {
-    is_shelved(opts, Kind::Modules, fun)
 }
 
 fn is_shelved(opts: &Map, kind: Kind, name: &str) -> bool {

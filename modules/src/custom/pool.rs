@@ -1,12 +1,12 @@
 //! The Python processes of one job.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sylvite_common::capability::Host;
 use sylvite_common::function::Result;
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, lock, map};
 use sylvite_render::Place;
 
 use super::ProxyModule;
@@ -66,8 +66,4 @@ impl Pool {
             None => Ok(slot.insert(Worker::start(place, opts, shelves)?)),
         }
     }
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -55,6 +55,17 @@ impl Kind {
         ][self as usize]
     }
 
+    /// All that may hold them, the preferred one first.
+    pub fn folders(self, opts: &Map) -> impl Iterator<Item = PathBuf> {
+        let listed = |option: &str| {
+            let items = opts.get(option).map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
+            items.unwrap_or_default().iter().filter_map(Value::as_str).map(PathBuf::from)
+        };
+        let below =
+            listed("module_dirs").flat_map(move |it| [it.join(self.name()), it.join(format!("_{}", self.name()))]);
+        below.chain(listed(self.option())).chain(self.synced(opts))
+    }
+
     /// Where `saltutil.sync_*` puts them.
     pub fn synced(self, opts: &Map) -> Option<PathBuf> {
         Some(Path::new(opts.get("extension_modules")?.as_str()?).join(self.name()))
@@ -64,14 +75,15 @@ impl Kind {
 impl Shelf {
     /// `None` if there is no folder of that kind.
     pub fn of(opts: &Map, kind: Kind) -> Option<Arc<Self>> {
-        let listed = |option: &str| {
-            let items = opts.get(option).map(|it| it.as_list().unwrap_or(std::slice::from_ref(it)));
-            items.unwrap_or_default().iter().filter_map(Value::as_str).map(PathBuf::from)
+        Self::in_folders(kind.folders(opts))
+    }
+
+    pub fn in_folders(folders: impl Iterator<Item = PathBuf>) -> Option<Arc<Self>> {
+        let changed = |path: PathBuf| {
+            let at = path.metadata().ok().filter(|it| it.is_dir())?.modified().ok()?;
+            Some((path, at))
         };
-        let below = listed("module_dirs").flat_map(|it| [it.join(kind.name()), it.join(format!("_{}", kind.name()))]);
-        let changed =
-            |path: PathBuf| Some((path.clone(), path.metadata().ok().filter(|it| it.is_dir())?.modified().ok()?));
-        let folders: Vec<_> = below.chain(listed(kind.option())).chain(kind.synced(opts)).filter_map(changed).collect();
+        let folders: Vec<_> = folders.filter_map(changed).collect();
         folders.first()?;
         let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
         let shelf = known.entry(folders.iter().map(|it| it.0.clone()).collect()).or_default();

@@ -34,6 +34,7 @@ pub use place::OnHost;
 
 pub struct LocalHost {
     opts: Map,
+    disabled: Option<Value>,
     cachedir: PathBuf,
     /// A master has none.
     grains_file: Option<PathBuf>,
@@ -63,11 +64,20 @@ impl LocalHost {
         ];
         opts.extend(paths.map(|(name, path)| (name.into(), path.display().to_string().into())));
         opts.insert("__role".into(), role.into());
-        Self { opts, cachedir: node.cachedir.clone(), grains_file: None }
+        Self {
+            disabled: opts.get("disable_modules").cloned(),
+            opts,
+            cachedir: node.cachedir.clone(),
+            grains_file: None,
+        }
     }
 }
 
 impl Host for LocalHost {
+    fn disabled(&self) -> Option<&Value> {
+        self.disabled.as_ref()
+    }
+
     fn opts(&self) -> &Map {
         &self.opts
     }

@@ -3,9 +3,10 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::hash_map::Entry as Slot;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use indexmap::IndexMap;
+use indexmap::map::Entry as Slot;
 use sylvite_common::MinionId;
 use sylvite_common::entry::{Entry, JobEntry};
 use sylvite_common::job::Silence;
@@ -19,7 +20,8 @@ pub type Sender<'a> = Option<&'a MinionId>;
 
 #[derive(Default)]
 pub struct Tracker {
-    minions: HashMap<MinionId, Expected>,
+    /// In the order in which they were sent the job. They answer in much the same, so the next is in the CPU's cache.
+    minions: IndexMap<MinionId, Expected>,
     branches: BTreeMap<MinionId, Asked>,
     /// How many of `minions` are still awaited.
     open: usize,
@@ -170,7 +172,7 @@ impl Tracker {
     pub fn handle_declined(&mut self, from: Sender<'_>, id: &MinionId) -> bool {
         let awaited = self.awaits(from, id);
         if awaited {
-            self.minions.remove(id);
+            self.minions.swap_remove(id);
             self.open -= 1;
         }
         awaited

@@ -3,7 +3,7 @@
 //! A ticket stands for the proof of a key, and for no judgement of it: both sides judge the key at every connection.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use rustls::client::{ClientSessionMemoryCache, Resumption, TicketRequest};
@@ -11,6 +11,7 @@ use rustls::crypto::CryptoProvider;
 use rustls::crypto::aws_lc_rs::kx_group::X25519;
 use rustls::server::StoresServerSessions;
 use sylvite_common::config::Upstream;
+use sylvite_common::lock;
 use tokio::net::TcpStream;
 
 use super::tls::{self, Client, FOLLOWING, PROVIDER, Shaken};
@@ -123,10 +124,6 @@ impl std::fmt::Debug for Stubs {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Stubs")
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -9,14 +9,14 @@ use std::sync::{Arc, Mutex};
 pub(crate) use orders::obey;
 use sylvite_common::config::MinionConfig;
 use sylvite_common::job::Job;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 use sylvite_schedule::{Due, Keeper, Marks, Scheduler, Source};
 use sylvite_transport::once::OncePerStart;
 use tokio::task::AbortHandle;
 
 use crate::MinionError;
 use crate::disk::Format;
-use crate::home::{Home, Notice, blocking, lock};
+use crate::home::{Home, Notice, blocking};
 use crate::run::{Running, Sender};
 
 const MARKS: Format = Format { name: "schedule", header: "sylvite-schedule 1\n" };

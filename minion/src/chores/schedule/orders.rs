@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use sylvite_common::capability::{BoxFuture, Schedule, ScheduleOrder, ScheduleView};
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 use sylvite_schedule::{MAX_JOBS, Scheduler};
 
 use super::{launch, running, saved};
 use crate::control::{Answer, Request};
-use crate::home::{Home, blocking, lock};
+use crate::home::{Home, blocking};
 use crate::place::Place;
 
 impl Schedule for Place {

@@ -11,10 +11,10 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 use rustix::io::Errno;
 use sylvite_common::function::Result;
+use sylvite_common::lock;
 use tokio::io::unix::AsyncFd;
 
 use super::Exclusion;
-use crate::beacons::task::lock;
 use crate::host::blocking;
 
 /// Twice what the kernel queues by default, so that one look empties the queue and yet ends in a flood.
