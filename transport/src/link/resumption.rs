@@ -22,6 +22,9 @@ use crate::net;
 /// Less than the day that rustls gives a ticket.
 const LIFETIME: Duration = Duration::from_secs(23 * 3600);
 
+/// Each ticket's secret follows from that of the last full handshake, which must not serve for ever (RFC 8446, 4.6.1).
+const MAX_RENEWED: Duration = Duration::from_secs(7 * 24 * 3600);
+
 /// A master remembers at least this many tickets, and at most twice as many.
 const GENERATION: usize = 16_384;
 
@@ -37,6 +40,8 @@ struct Ticket {
     pouch: Pouch,
     own: PublicKey,
     master: Lineage,
+    /// When the last full handshake was.
+    met: Time,
     until: Time,
 }
 
@@ -57,7 +62,7 @@ impl Tickets {
         if let Some(ticket) = ticket {
             let stream = ticket.pouch.shake(&THRIFTY, socket).await?;
             if tls::is_resumed(stream.get_ref().1) {
-                self.keep(ticket.pouch, key, &ticket.master);
+                self.keep(ticket.pouch, key, &ticket.master, ticket.met);
                 return Ok((Box::new(stream), ticket.master));
             }
             // The master does not know the ticket. Nothing is said under keys that are weaker than any other link's.
@@ -67,14 +72,18 @@ impl Tickets {
         let store = Resumption::store(Arc::new(ClientSessionMemoryCache::new(16)));
         let pouch = Pouch { client: Client::new(key), store };
         let (stream, master) = tls::meet(pouch.shake(&PROVIDER, socket).await?).await?;
-        self.keep(pouch, key, &master);
+        self.keep(pouch, key, &master, Time::now());
         Ok((stream, master))
     }
 
-    fn keep(&self, pouch: Pouch, key: &KeyPair, master: &Lineage) {
-        let (own, master, until) = (key.public().clone(), master.clone(), Time::now() + LIFETIME);
-        *lock(&self.0) = Some(Box::new(Ticket { pouch, own, master, until }));
+    fn keep(&self, pouch: Pouch, key: &KeyPair, master: &Lineage, met: Time) {
+        let (own, master, until) = (key.public().clone(), master.clone(), good_until(met, Time::now()));
+        *lock(&self.0) = Some(Box::new(Ticket { pouch, own, master, met, until }));
     }
+}
+
+fn good_until(met: Time, now: Time) -> Time {
+    (now + LIFETIME).min(met + MAX_RENEWED)
 }
 
 impl Pouch {
@@ -129,6 +138,14 @@ impl std::fmt::Debug for Stubs {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn tickets_are_renewed_for_a_week() {
+        let hour = |count: u64| Time::default() + Duration::from_secs(count * 3600);
+        for (now, until) in [(0, 23), (145, 168), (146, 168)] {
+            assert_eq!(good_until(hour(0), hour(now)), hour(until));
+        }
+    }
 
     #[test]
     fn a_ticket_is_good_once_and_the_oldest_are_forgotten() {
