@@ -252,7 +252,7 @@ fn the_outbox_resends_and_spools_only_what_is_unacknowledged() {
 fn nothing_is_acknowledged_before_it_is_committed() {
     let mut receipts = Receipts::default();
     receipts.handle_delivery(1, 10, false, at(0));
-    assert_eq!((receipts.poll_timeout(), receipts.poll_transmit(9)), (Some((at(2000), 10)), None));
+    assert_eq!((receipts.poll_timeout(), receipts.poll_transmit(9)), (Some((at(3000), 10)), None));
     receipts.handle_delivery(2, 20, true, at(5));
     assert_eq!(receipts.poll_transmit(19), Some(Down::Ack(vec![1])));
     assert_eq!(receipts.poll_timeout(), Some((at(5), 20)));
