@@ -10,7 +10,7 @@ use sylvite_store::Record;
 use super::{Shared, records};
 use crate::limits::x;
 
-fn shared() -> Shared {
+pub(super) fn shared() -> Shared {
     let (cursor, failure, counts, spent, lost) = Default::default();
     Shared { cursor, failure, counts, spent, lost }
 }

@@ -180,3 +180,28 @@ fn of_event(event: &Event, shared: &Shared) -> Option<(&'static str, Map)> {
     }
     Some((kind, fields))
 }
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+    use crate::audit::limits::shared;
+
+    #[test]
+    fn arguments_beyond_a_share() {
+        let shared = shared();
+        assert!(shared.spend("me", 256 << 10));
+        // As JSON, the arguments take `len` bytes.
+        let describe = |len: usize, target: usize, most| {
+            let call = Call { args: vec![" ".repeat(len - 4).into()], ..Call::new("test.echo") };
+            described(sylvite_modules::registry(), &[call], Some(&Target::Glob("x".repeat(target))), most)
+        };
+        let is_whole = |len, target| {
+            shared.within_share(true, "me", |most| describe(len, target, most))["arg"].as_list().is_some()
+        };
+        up_to(256, |n| is_whole(n, 2 << 10));
+        let around = json(&describe(4, 1, MAX_ARGUMENTS).into()).len() - 4;
+        up_to(1 << 10, |n| is_whole(n - around, 1));
+    }
+}
