@@ -152,8 +152,7 @@ impl Master {
         if self.journal.has_room(size) {
             return Ok(());
         }
-        let caught_up = tokio::time::timeout(MAX_WAIT_FOR_DISK, self.journal.durable(self.journal.head()));
-        Box::pin(caught_up).await.map_err(|_| disk_is_behind())
+        Box::pin(wait_for_disk(self.journal.durable(self.journal.head()))).await
     }
 
     /// Records a job and sends it, and keeps its time. Returns `None` if it matches nobody.
@@ -219,6 +218,7 @@ impl Drop for Attached {
     }
 }
 
-pub(crate) fn disk_is_behind() -> LinkError {
-    LinkError::Refused("the disk takes no more of its returns for now".into())
+pub(crate) async fn wait_for_disk(caught_up: impl Future<Output = ()>) -> Result<(), LinkError> {
+    let waited = tokio::time::timeout(MAX_WAIT_FOR_DISK, caught_up).await;
+    waited.map_err(|_| LinkError::Refused("the disk takes no more of its returns for now".into()))
 }

@@ -88,8 +88,8 @@ impl Door {
         if let (Some(classic), Some(publications), Some(requests)) =
             (&config.classic, entrances.port(Port::Publish)?, entrances.port(Port::Ret)?)
         {
-            let files = (open_files / 2) as usize;
-            Classic::start(master, classic.clone(), Ports { requests, publications, files }, threads)?;
+            let ports = Ports { requests, publications, open_files: open_files as usize };
+            Classic::start(master, classic.clone(), ports, threads)?;
         }
         Ok(door)
     }

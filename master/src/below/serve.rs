@@ -1,6 +1,7 @@
 //! One session with a node below.
 
 use std::collections::{HashMap, VecDeque};
+use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ use crate::core::{Ask, Order, Orders, Peer, unpack_grains};
 use crate::doctor::Kind;
 use crate::errands::Errands;
 use crate::files::{Desk, Patron};
-use crate::master::{Attached, MAX_WAIT_FOR_DISK, Master, disk_is_behind};
+use crate::master::{Attached, Master, wait_for_disk};
 
 /// A link with more than this waiting to be sent is closed.
 const MAX_QUEUED: usize = 64 << 20;
@@ -113,7 +114,7 @@ impl<'a> Served<'a> {
         loop {
             let (journal, due) = (&self.master.journal, self.receipts.poll_timeout());
             let committed = async {
-                let Some((at, seq)) = due else { return std::future::pending().await };
+                let Some((at, seq)) = due else { return pending().await };
                 if !at.remaining().is_zero() {
                     tokio::time::sleep(at.remaining()).await;
                 }
@@ -139,9 +140,7 @@ impl<'a> Served<'a> {
                 message = first_of(&mut self.large) => Box::pin(self.handle(message?)).await?,
                 widened = self.loan.widen(&self.master.budget, is_cramped) => widened?,
                 () = committed => self.acknowledge()?,
-                () = async { Box::pin(tokio::time::sleep(MAX_WAIT_FOR_DISK)).await }, if self.receipts.owed() >= MAX_OWED => {
-                    return Err(disk_is_behind());
-                }
+                late = async { Box::pin(wait_for_disk(pending())).await }, if self.receipts.owed() >= MAX_OWED => late?,
                 unread = self.link.next_unread(), if may_read => {
                     if let Some(message) = unread?.and_then(|it| self.decode(it)) {
                         self.handle(message?).await?;
@@ -155,7 +154,7 @@ impl<'a> Served<'a> {
     /// `None` for one that joins the large.
     fn decode(&mut self, unread: Unread) -> Option<Result<Up, LinkError>> {
         let (master, size, loan) = (self.master, unread.size(), self.loan.split(self.link.held()));
-        let items = if self.peer.role() == Role::Syndic { 4 * MAX_ITEMS } else { MAX_ITEMS };
+        let items = most_items(self.peer.role());
         if size <= STEP || !unread.is_loose {
             return Some(unread.decode(items));
         }
@@ -284,7 +283,7 @@ impl<'a> Served<'a> {
 
 /// Takes the result of the first, whenever there is one. Safe to cancel.
 async fn first_of<T>(queue: &mut VecDeque<BoxFuture<'_, T>>) -> T {
-    let Some(first) = queue.front_mut() else { return std::future::pending().await };
+    let Some(first) = queue.front_mut() else { return pending().await };
     let result = first.await;
     queue.pop_front();
     queue.shrink_to_fit();
@@ -295,13 +294,18 @@ fn has_room(owed: usize, pillars: usize, large: usize) -> bool {
     owed < MAX_OWED && pillars < MAX_PILLARS && large < MAX_LARGE
 }
 
+fn most_items(role: Role) -> usize {
+    if role == Role::Syndic { 4 * MAX_ITEMS } else { MAX_ITEMS }
+}
+
 fn check_unsent(bytes: usize) -> Result<(), LinkError> {
     if bytes > MAX_QUEUED { Err(LinkError::Congested) } else { Ok(()) }
 }
 
 #[cfg(test)]
 mod limits {
-    use sylvite_common::testing::{at_limit, up_to};
+    use sylvite_common::testing::{at_limit, at_limit_async, up_to};
+    use sylvite_common::value::bounded;
 
     use super::*;
 
@@ -311,5 +315,22 @@ mod limits {
         up_to(4096, |n| has_room(n - 1, 0, 0));
         up_to(16, |n| has_room(0, n - 1, 0));
         up_to(16, |n| has_room(0, 0, n - 1));
+    }
+
+    #[test]
+    fn the_items_of_a_message() {
+        // Each byte of a secret counts as an item, and is quicker to count than those of a list.
+        let secret = |n: usize| [&[0xc9][..], &(n as u32).to_be_bytes(), b"S", &vec![0xc0; n]].concat();
+        for (role, most) in [(Role::Minion, 4_194_304), (Role::Syndic, 4 * 4_194_304)] {
+            at_limit(most, "too many items", |n| bounded(&secret(n), most_items(role), || ()));
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_wait_for_the_disk() {
+        at_limit_async(10_000, "the disk takes no more", async |millis| {
+            wait_for_disk(tokio::time::sleep(Duration::from_millis(millis as u64))).await
+        })
+        .await;
     }
 }

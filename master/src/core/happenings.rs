@@ -33,6 +33,14 @@ impl Talker {
         Self { seen, ..Self::default() }
     }
 
+    fn charge(&mut self, event: &Event, rate: u32, now: Time) {
+        self.even_at = self.even_at.max(now) + Duration::from_secs(event.weight() as u64) / rate;
+    }
+
+    fn pause(&self, now: Time) -> Duration {
+        self.even_at.since(now).saturating_sub(BURST)
+    }
+
     /// One without a number cannot be a repeat.
     fn is_news(&mut self, id: &MinionId, event: &Event, is_regional: bool, batch: &mut Batch<'_>) -> bool {
         let Some((epoch, serial)) = event.number else { return true };
@@ -77,13 +85,12 @@ impl Core {
 
     pub fn take_event(&mut self, id: &MinionId, event: Event) {
         let (talker, now) = (self.talkers.entry(id.clone()).or_default(), Time::now());
-        let cost = Duration::from_secs(event.weight() as u64) / self.config.events.minion_rate;
-        talker.even_at = talker.even_at.max(now) + cost;
+        talker.charge(&event, self.config.events.minion_rate, now);
         let mut batch = self.journal.batch();
         if !talker.is_news(id, &event, false, &mut batch) {
             return;
         }
-        let (entry, is_flood) = (events::from_minion(id, event), talker.even_at.since(now) > BURST);
+        let (entry, is_flood) = (events::from_minion(id, event), !talker.pause(now).is_zero());
         let mut report = |kind: usize, name: &str, why: &dyn Fn() -> String| {
             (talker.hushed[kind] <= now).then(|| {
                 talker.hushed[kind] = now + REPORT_EVERY;
@@ -99,12 +106,34 @@ impl Core {
 
     /// How long the minion's next events have to wait.
     pub fn pause_for(&self, id: &MinionId) -> Duration {
-        self.talkers.get(id).map_or(Duration::ZERO, |it| it.even_at.since(Time::now()).saturating_sub(BURST))
+        self.talkers.get(id).map_or(Duration::ZERO, |it| it.pause(Time::now()))
     }
 
     pub(super) fn forget_talker(&mut self, id: &MinionId) {
         if self.talkers.remove(id).is_some() {
             self.journal.batch().set(Table::Talkers, id.as_str(), None::<&Mark>);
+        }
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::{nth, up_to};
+
+    use super::*;
+
+    #[test]
+    fn the_rate_of_a_minions_events() {
+        let rate = crate::limits::config("minion_event_rate: 100").0.events.minion_rate;
+        let (mut talker, event) = (Talker::default(), events::now("a", Default::default()));
+        // The first second has the burst. In each later one, the event that had to wait counts too.
+        for (second, most) in [(1, 200), (2, 99), (3, 99)] {
+            let now = Time::default() + Duration::from_secs(second);
+            let goes_on = || {
+                talker.charge(&event, rate, now);
+                talker.pause(now).is_zero()
+            };
+            up_to(most, nth(goes_on));
         }
     }
 }

@@ -206,9 +206,7 @@ impl Census {
         if member.path.len() > MAX_TIERS {
             return Err(Refusal::TooDeep);
         }
-        if self.members.len() >= MAX_MEMBERS && !self.members.contains_key(id) {
-            return Err(Refusal::Full);
-        }
+        check_room(self.members.len(), || self.members.contains_key(id))?;
         self.check_holder(member.region(), id)
     }
 
@@ -245,5 +243,22 @@ impl Census {
 
     fn behind(&self, syndic: &MinionId) -> Vec<MinionId> {
         self.members.iter().filter(|(_, member)| member.region() == Some(syndic)).map(|(id, _)| id.clone()).collect()
+    }
+}
+
+fn check_room(members: usize, is_member: impl FnOnce() -> bool) -> Result<(), Refusal> {
+    if members >= MAX_MEMBERS && !is_member() { Err(Refusal::Full) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::check_room;
+
+    #[test]
+    fn minions_behind_syndics() {
+        at_limit(2_000_000, "full at 2000000 minions", |n| check_room(n - 1, || false));
+        assert!(check_room(2_000_000, || true).is_ok());
     }
 }

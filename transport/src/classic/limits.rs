@@ -71,3 +71,9 @@ fn one_value_for_several_functions() {
         loads::outcomes(Some(&vec!["a.a", "b.b"].into()), &result).iter().all(|it| it.value.size() == n)
     });
 }
+
+#[test]
+fn a_map_counts_as_two_more_items() {
+    let with_a_map = |n: usize| [&[0xdd][..], &(n as u32 - 2).to_be_bytes(), &[0x80], &vec![0xc0; n - 3]].concat();
+    at_limit(1024, "too many items", |n| unpack_envelope(&with_a_map(n)));
+}

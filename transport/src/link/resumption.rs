@@ -104,13 +104,24 @@ struct Stub {
     until: Time,
 }
 
-impl StoresServerSessions for Stubs {
-    fn put(&self, ticket: Vec<u8>, session: Vec<u8>) -> bool {
+impl Stubs {
+    fn put_at(&self, ticket: Vec<u8>, session: Vec<u8>, now: Time) {
         let [newer, older] = &mut *lock(&self.0);
         if newer.len() >= GENERATION {
             *older = std::mem::take(newer);
         }
-        newer.insert(ticket, Stub { session, until: Time::now() + LIFETIME });
+        newer.insert(ticket, Stub { session, until: now + LIFETIME });
+    }
+
+    fn take_at(&self, ticket: &[u8], now: Time) -> Option<Vec<u8>> {
+        let stub = lock(&self.0).iter_mut().find_map(|generation| generation.remove(ticket))?;
+        (now < stub.until).then_some(stub.session)
+    }
+}
+
+impl StoresServerSessions for Stubs {
+    fn put(&self, ticket: Vec<u8>, session: Vec<u8>) -> bool {
+        self.put_at(ticket, session, Time::now());
         true
     }
 
@@ -120,8 +131,7 @@ impl StoresServerSessions for Stubs {
     }
 
     fn take(&self, ticket: &[u8]) -> Option<Vec<u8>> {
-        let stub = lock(&self.0).iter_mut().find_map(|generation| generation.remove(ticket))?;
-        (Time::now() < stub.until).then_some(stub.session)
+        self.take_at(ticket, Time::now())
     }
 
     fn can_cache(&self) -> bool {
@@ -153,5 +163,21 @@ mod tests {
         (0..=2 * GENERATION).for_each(|number| _ = stubs.put(name(number), vec![7]));
         let taken = [GENERATION - 1, GENERATION, GENERATION, 2 * GENERATION].map(|number| stubs.take(&name(number)));
         assert_eq!(taken, [None, Some(vec![7]), None, Some(vec![7])]);
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn the_life_of_a_ticket() {
+        up_to(23 * 3_600_000 - 1, |millis| {
+            let (stubs, start) = (Stubs::default(), Time::default());
+            stubs.put_at(vec![1], Vec::new(), start);
+            stubs.take_at(&[1], start + Duration::from_millis(millis as u64)).is_some()
+        });
     }
 }

@@ -88,7 +88,7 @@ impl Site {
         let listen = async || TcpListener::bind(host(1)).await.unwrap();
         let (is_tcp, requests, publications) = (transport == Transport::Tcp, listen().await, listen().await);
         let addresses = [&requests, &publications].map(|it| it.local_addr().unwrap());
-        let ports = Ports { requests, publications, files: places * if is_tcp { 2 } else { 6 } };
+        let ports = Ports { requests, publications, open_files: places * if is_tcp { 4 } else { 12 } };
         let (dir, stub) = (tempfile::tempdir().unwrap(), Arc::new(Stub(Semaphore::new(0))));
         let (publisher, publications) = mpsc::unbounded_channel();
         match transport {

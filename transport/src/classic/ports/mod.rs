@@ -55,8 +55,8 @@ pub type Publisher = mpsc::UnboundedSender<Publication>;
 pub struct Ports {
     pub requests: TcpListener,
     pub publications: TcpListener,
-    /// How many files their connections may take.
-    pub files: usize,
+    /// The process's limit. The connections of each port may take a quarter.
+    pub open_files: usize,
 }
 
 impl Ports {

@@ -31,7 +31,7 @@ struct Subscribers(Mutex<HashMap<MinionId, Vec<mpsc::Sender<Bytes>>>>);
 pub(super) fn serve(ports: Ports, handler: Arc<impl Handler>, mut publications: mpsc::UnboundedReceiver<Publication>) {
     let (budget, subscribers) = (Arc::new(Semaphore::new(BUDGET)), Arc::new(Subscribers::default()));
     let (own, listed) = (handler.clone(), subscribers.clone());
-    let places = Places::new(ports.files / 2);
+    let places = Places::new(ports.open_files / 4);
     each_connection(ports.publications, Port::Publications, places.clone(), move |socket, _| {
         feed(socket, handler.clone(), listed.clone())
     });

@@ -12,7 +12,7 @@ use futures_util::{SinkExt, StreamExt};
 use sylvite_common::value::pack_salt;
 use tmq::{AsZmqSocket, Message, Multipart};
 use tokio::net::{TcpStream, UnixStream};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::{BUDGET, Handler, Places, Port, Ports, Publication, each_connection, reply_to, write};
 use crate::classic::pieces::{Pieces, SMALL};
@@ -61,7 +61,7 @@ pub(super) fn serve(
     // A minion that connects again names itself as before, while its old connection may still seem alive.
     router.set_router_handover(true)?;
     let publisher = tmq::publish(&context).set_linger(0).set_backlog(4096).bind(&told.endpoint())?;
-    let (places, budget) = (Places::new(ports.files / FILES_EACH / 2), Arc::new(Semaphore::new(BUDGET)));
+    let (places, budget) = (Places::new(ports.open_files / 4 / FILES_EACH), Arc::new(Semaphore::new(BUDGET)));
     tokio::spawn(report(answer(router, handler.clone(), places.clone())));
     tokio::spawn(report(publish(publisher, filtering, publications)));
 
@@ -150,8 +150,7 @@ async fn answer(
                     continue;
                 };
                 let Some(from) = take_label(&mut route) else { continue };
-                let permits = if body.len() > SMALL { body.len() as u32 } else { 0 };
-                let Ok(held) = budget.clone().try_acquire_many_owned(permits) else { continue };
+                let Some(held) = hold(&budget, body.len()) else { continue };
                 if !in_hand.insert(sender.clone()) {
                     continue;
                 }
@@ -169,6 +168,10 @@ async fn answer(
             }
         }
     }
+}
+
+fn hold(budget: &Arc<Semaphore>, bytes: usize) -> Option<OwnedSemaphorePermit> {
+    budget.clone().try_acquire_many_owned(if bytes > SMALL { bytes as u32 } else { 0 }).ok()
 }
 
 /// libzmq knows only its private socket, so [`guard`] has put the sender's address before the sender's own frames.
@@ -199,5 +202,21 @@ async fn publish(
         for topic in minions.iter().map(topic_of).chain((!syndics.is_empty()).then(|| SYNDICS_TOPIC.to_owned())) {
             socket.send(vec![Message::from(topic.as_bytes()), Message::from(&bytes[..])]).await?;
         }
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::up_to;
+
+    use super::*;
+
+    #[test]
+    fn large_messages_that_are_being_handled() {
+        let budget = Arc::new(Semaphore::new(BUDGET));
+        let _others = hold(&budget, 511 << 20).unwrap();
+        up_to(512 << 20, |n| hold(&budget, n - (511 << 20)).is_some());
+        let _rest = hold(&budget, 1 << 20).unwrap();
+        up_to(64 << 10, |n| hold(&budget, n).is_some());
     }
 }

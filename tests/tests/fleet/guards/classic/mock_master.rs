@@ -83,7 +83,7 @@ fn a_repeated_wrongly_signed_or_unsigned_publication_is_not_run() {
     runtime.block_on(async {
         let listen = async |port| TcpListener::bind(loopback(port)).await.unwrap();
         let (requests, publishing) = (listen(top.ports().ret).await, listen(top.ports().publish).await);
-        let ports = Ports { requests, publications: publishing, files: 64 };
+        let ports = Ports { requests, publications: publishing, open_files: 128 };
         ports.serve(config.classic.as_ref().unwrap(), &top.root, mock.clone(), publications).unwrap();
     });
     // A return whose reply was cut off comes again, so the minion's log tells whether a job ran again.
