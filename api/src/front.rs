@@ -28,7 +28,7 @@ pub struct Visit {
     /// `None` if the client accepts neither JSON nor YAML.
     pub format: Option<Format>,
     /// The method and the path, fit for a log.
-    what: Arc<str>,
+    pub what: Arc<str>,
 }
 
 pub async fn serve(

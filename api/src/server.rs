@@ -239,9 +239,9 @@ async fn converse(
 }
 
 #[cfg(test)]
-mod limits {
+pub(crate) mod limits {
     use axum::body::Body;
-    use sylvite_common::testing::at_limit_async;
+    use sylvite_common::testing::{at_limit_async, nth, up_to};
     use tokio::time::Instant;
     use tokio_rustls::rustls::ServerConfig;
     use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
@@ -262,6 +262,32 @@ mod limits {
         let api = site.now().api;
         let seat = api.seats.take([127, 0, 0, 1].into()).unwrap();
         (site, api, seat)
+    }
+
+    pub(crate) fn seated() -> (Arc<Api>, Arc<Seat>) {
+        let (_, api, seat) = site("");
+        (api, seat)
+    }
+
+    #[tokio::test]
+    async fn a_body() {
+        let (api, _) = seated();
+        at_limit_async(1 << 20, "413", async |n| {
+            body::receive(&api, vec![0_u8; n].into(), &mut Vec::new()).await.map_err(|it| it.status)
+        })
+        .await;
+    }
+
+    #[test]
+    fn connections() {
+        let (api, _) = seated();
+        // The addresses of the first are in one /64, and each of the second's is in its own.
+        for (most, shift) in [(500, 55), (2000, 64)] {
+            let seats = Seats::new(api.config.limits.connections, api.config.limits.connections_per_address);
+            let (mut held, mut addresses) =
+                (Vec::new(), (0_u128..).map(|it| std::net::Ipv6Addr::from_bits(it << shift)));
+            up_to(most, nth(|| seats.take(addresses.next().unwrap().into()).map(|it| held.push(it)).is_some()));
+        }
     }
 
     #[tokio::test]

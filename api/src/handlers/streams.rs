@@ -115,35 +115,53 @@ mod limits {
     use hyper::server::conn::http1;
     use hyper_util::rt::TokioIo;
     use sylvite_common::testing::at_limit_async;
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use sylvite_transport::local::MASTER_SOCKET;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
     use super::*;
 
     const HEAD: &str = "GET / HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\
             Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
 
-    async fn receive(len: usize) -> Result<Message, axum::Error> {
+    /// With the client's end.
+    async fn upgraded() -> (WebSocket, DuplexStream) {
         let ((near, mut far), (sender, mut heard)) =
             (tokio::io::duplex(16 << 10), tokio::sync::mpsc::unbounded_channel());
         let service = hyper::service::service_fn(move |request: hyper::Request<hyper::body::Incoming>| {
             let (sender, mut head) = (sender.clone(), request.into_parts().0);
             async move {
                 let upgrade = bounded(WebSocketUpgrade::from_request_parts(&mut head, &()).await.unwrap());
-                Ok::<_, Infallible>(
-                    upgrade.on_upgrade(|mut socket| async move { _ = sender.send(socket.recv().await) }),
-                )
+                Ok::<_, Infallible>(upgrade.on_upgrade(|socket| async move { _ = sender.send(socket) }))
             }
         });
         tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(near), service).with_upgrades());
         far.write_all(HEAD.as_bytes()).await.unwrap();
         far.read_u8().await.unwrap();
+        (heard.recv().await.unwrap(), far)
+    }
+
+    async fn receive(len: usize) -> Result<Message, axum::Error> {
+        let (mut socket, mut far) = upgraded().await;
         let frame = [&[0x82, 0xfe][..], &(len as u16).to_be_bytes(), &vec![0; 4 + len]].concat();
         far.write_all(&frame).await.unwrap();
-        heard.recv().await.flatten().unwrap()
+        socket.recv().await.unwrap()
     }
 
     #[tokio::test]
     async fn a_message_to_a_websocket() {
         at_limit_async(4 << 10, "too long", receive).await;
+    }
+
+    #[tokio::test]
+    async fn a_client_that_is_never_ready() {
+        let (dir, (api, seat)) = (tempfile::tempdir().unwrap(), crate::server::limits::seated());
+        let _master = tokio::net::UnixListener::bind(dir.path().join(MASTER_SOCKET)).unwrap();
+        let client = Client::request(dir.path(), &Request::Events { after: None }).await.unwrap();
+        let feed = Feed { visit: Visit { api, seat, format: None, what: "".into() }, client };
+        let (mut socket, _far) = upgraded().await;
+        tokio::time::pause();
+        let start = tokio::time::Instant::now();
+        relay(&mut socket, feed).await.unwrap();
+        assert_eq!(start.elapsed().as_secs(), 30);
     }
 }

@@ -68,3 +68,13 @@ async fn starts_of_a_transfer() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_pushed_file() {
+    let dir = tempfile::tempdir().unwrap();
+    let (uploads, id) = (Uploads::new(dir.path(), Some(1000)), "m1".parse().unwrap());
+    at_limit_async(1000, "file_recv_max_size", async |n| {
+        uploads.take(&id, Upload { name: "a".into(), size: n as u64, offset: 0, data: vec![0; n].into() }).await
+    })
+    .await;
+}

@@ -56,3 +56,9 @@ fn work() {
     let fits = |bytes: usize| run(format!("{{% do 'a' | regex_search('x{{{}}}') %}}", bytes / 32)).is_ok();
     assert_eq!([(4 << 20) - 1024, (4 << 20) + 1024].map(fits), [true, false]);
 }
+
+#[test]
+fn the_output() {
+    // `run` adds two bytes.
+    at_limit(128 << 20, "larger than 128 MiB", |n| run(format!("{{{{ 'x' * {} }}}}", n - 2)));
+}

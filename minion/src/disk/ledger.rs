@@ -194,7 +194,7 @@ mod tests {
     fn only_a_finished_job_gives_up_its_slot() {
         let dir = tempfile::tempdir().unwrap();
         let mut ledger = Ledger::load(dir.path()).unwrap();
-        (0..SLOTS).for_each(|number| drop(ledger.begin(&jid(number), 1).unwrap()));
+        (0..1023).for_each(|number| drop(ledger.begin(&jid(number), 1).unwrap()));
         assert_eq!(ledger.begin(&jid(SLOTS), 1).err(), Some(Refused::Full));
         [7, 5].iter().for_each(|number| ledger.finish(&jid(*number)).unwrap());
         assert_eq!(ledger.begin(&jid(SLOTS), 1).unwrap().offset, 6 * 64);

@@ -45,7 +45,7 @@ impl Shells {
         self.users.retain(|pid, _| Process::of(*pid).is_some());
         for (pid, user) in shells {
             if !self.users.contains_key(&pid) {
-                (self.traced < MAX_SHELLS).then_some(()).ok_or(format!("only {MAX_SHELLS} shells are followed"))?;
+                check_room(self.traced)?;
                 let options = ["-f", "-qq", "-xx", "-s4096", "-etrace=execve", "-esignal=none", "-p", &pid.to_string()];
                 self.followers.start(pid, "strace", &options)?;
                 self.users.insert(pid, user);
@@ -54,6 +54,10 @@ impl Shells {
         }
         Ok(())
     }
+}
+
+fn check_room(traced: usize) -> Result<()> {
+    if traced < MAX_SHELLS { Ok(()) } else { Err(format!("only {MAX_SHELLS} shells are followed").into()) }
 }
 
 /// Those of /etc/shells that have no argument, and that nobody traces: the trace of a shell covers its children.
@@ -115,5 +119,15 @@ impl Sensor for Shells {
                 () = sleep_until(self.search_at) => {}
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    #[test]
+    fn shells() {
+        at_limit(256, "only 256 shells", |n| super::check_room(n - 1));
     }
 }

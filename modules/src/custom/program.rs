@@ -78,3 +78,30 @@ impl<'a> Program<'a> {
         Ok(value.map_err(|why| format!("{} did not print JSON: {why}", self.path))?)
     }
 }
+
+#[cfg(test)]
+mod limits {
+    use std::sync::Arc;
+
+    use sylvite_common::testing::{Slow, at_limit_async};
+
+    use super::*;
+
+    /// The program prints nothing, so one that has had enough time fails for that.
+    async fn may_take(seconds: usize, opts: Map, work: fn(Program<'static>, &Place) -> Result<()>) {
+        at_limit_async(seconds, "ran out of time", async |n| {
+            let run = move |place: Place| work(Program { module: "a", path: "/a" }, &place);
+            let why = Place::new(Arc::new(Slow(n, opts.clone()))).run(run).await.unwrap().unwrap_err();
+            if why.to_string().contains("did not print JSON") { Ok(()) } else { Err(why) }
+        })
+        .await;
+    }
+
+    #[tokio::test]
+    async fn loading_and_one_call() {
+        may_take(60, Map::new(), |program, place| program.functions(place).map(drop)).await;
+        for (seconds, opts) in [(3600, Map::new()), (7, map! { "module_timeout" => 7 })] {
+            may_take(seconds, opts, |program, place| program.call(place, &Call::new("a.b")).map(drop)).await;
+        }
+    }
+}

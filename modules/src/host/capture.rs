@@ -114,7 +114,7 @@ mod tests {
 
     #[test]
     fn lines_end_at_a_newline_or_the_limit_but_never_inside_a_character() {
-        let almost = "x".repeat(MAX_LINE - 1);
+        let almost = "x".repeat((16 << 10) - 1);
         check("a\r\n\nb\nc", &["a", "", "b"], "c");
         check(&format!("{almost}y\n"), &[&format!("{almost}y")], "");
         check(&format!("{almost}yz"), &[&format!("{almost}y")], "z");

@@ -13,6 +13,7 @@ use sylvite_common::metrics::Report;
 use sylvite_transport::link::Time;
 use sylvite_transport::net;
 use sylvite_transport::slots::{Slots, source};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
@@ -77,13 +78,22 @@ impl Monitor {
     }
 
     async fn serve(self: &Arc<Self>, address: SocketAddr) -> Infallible {
-        let (listener, mut slots, mut visits) = (listen(address).await, Slots::new(MAX_CONNECTIONS), JoinSet::new());
+        let listener = listen(address).await;
         tracing::info!("serving /metrics and /health on {address}");
+        self.admit(|| net::accept(&listener), Time::now).await
+    }
+
+    async fn admit<S, F>(self: &Arc<Self>, mut accept: impl FnMut() -> F, now: fn() -> Time) -> Infallible
+    where
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        F: Future<Output = (S, SocketAddr)>,
+    {
+        let (mut slots, mut visits) = (Slots::new(MAX_CONNECTIONS), JoinSet::new());
         loop {
-            let (socket, from) = net::accept(&listener).await;
+            let (socket, from) = accept().await;
             std::iter::from_fn(|| visits.try_join_next()).flatten().for_each(|slot| slots.release(slot));
             let (monitor, (held, evicted)) = (self.clone(), oneshot::channel::<()>());
-            if let Some(slot) = slots.take(source(from), Time::now(), held) {
+            if let Some(slot) = slots.take(source(from), now(), held) {
                 visits.spawn(async move {
                     tokio::select! {
                         _ = http::answer(&monitor, socket) => slot,
@@ -133,5 +143,39 @@ async fn listen(address: SocketAddr) -> tokio::net::TcpListener {
         }
         is_told = true;
         sleep(BIND_AGAIN).await;
+    }
+}
+
+#[cfg(test)]
+mod limits {
+    use std::pin::pin;
+    use std::task::{Context, Waker};
+
+    use tokio::io::{AsyncReadExt, DuplexStream};
+
+    use super::*;
+
+    /// Whether each connection that a flood from one address has had taken in this time is still open.
+    async fn flood(millis: u64) -> Vec<bool> {
+        let (monitor, (sender, clients)) = (Monitor::new("a", None), std::sync::mpsc::channel());
+        let accept = || {
+            let (near, far) = tokio::io::duplex(1);
+            sender.send(far).unwrap();
+            std::future::ready((near, SocketAddr::from(([192, 0, 2, 1], 1))))
+        };
+        let mut admitting = pin!(monitor.admit(accept, Time::default));
+        assert!(timeout(Duration::from_millis(millis), &mut admitting).await.is_err());
+        let is_open = |mut client: DuplexStream| {
+            pin!(client.read_u8()).poll(&mut Context::from_waker(Waker::noop())).is_pending()
+        };
+        clients.try_iter().map(is_open).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn connections_at_once_and_in_a_second() {
+        for (millis, taken) in [(999, 50), (1001, 51)] {
+            // The last is closed only after its pause.
+            assert_eq!(flood(millis).await, [vec![true; 16], vec![false; taken - 17], vec![true]].concat());
+        }
     }
 }
