@@ -11,6 +11,7 @@ use sylvite_common::function::Registry;
 use sylvite_common::target::Target;
 use sylvite_master::Standalone;
 use sylvite_transport::local::{Reply, Request};
+use tokio::time::error::Elapsed;
 
 use super::line::Line;
 use crate::failure::{Failure, code};
@@ -110,7 +111,7 @@ fn ask(line: &Line, request: &Request) -> Vec<String> {
     _ = crate::block_on(async {
         let config = config(line)?;
         let master = ToMaster::by_token(&config)?.unwrap_or_else(|| ToMaster::own(&config.node.sock_dir));
-        ids = match tokio::time::timeout(PATIENCE, master.ask(request)).await??.0 {
+        ids = match in_time(master.ask(request)).await??.0 {
             Reply::Minions(ids) => ids.iter().map(ToString::to_string).collect(),
             Reply::Keys(report) => report.keys.iter().map(|key| key.id.to_string()).collect(),
             _ => Vec::new(),
@@ -118,4 +119,23 @@ fn ask(line: &Line, request: &Request) -> Vec<String> {
         Ok(code::OK)
     });
     ids
+}
+
+async fn in_time<T>(answer: impl Future<Output = T>) -> Result<T, Elapsed> {
+    tokio::time::timeout(PATIENCE, answer).await
+}
+
+#[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit_async;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_wait_for_the_master() {
+        at_limit_async(3000, "elapsed", async |millis| {
+            in_time(tokio::time::sleep(Duration::from_millis(millis as u64))).await
+        })
+        .await;
+    }
 }
