@@ -10,15 +10,7 @@ permissions:
 
 jobs:
   dependencies:
-    runs-on: ubuntu-22.04
-    env:
-      ADVISORY_DB: https://github.com/rustsec/advisory-db
-    steps:
-      - uses: actions/checkout@v4
-      - run: |
-          rustup toolchain install 1.94 --profile minimal
-          rustup default 1.94
-          scripts/check-dependencies
+    uses: ./.github/workflows/dependencies.yml
 
   agent:
     runs-on: ubuntu-22.04
