@@ -1,13 +1,14 @@
 //! The Jinja expressions in a profile. A device's reply is only ever their data.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
-use fancy_regex::{Regex, RegexBuilder};
 use minijinja::value::{Value as Data, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
 use sylvite_common::value::MAX_DEPTH;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
+
+use crate::Pattern;
 
 /// The most steps that one expression may take.
 const FUEL: u64 = 100_000;
@@ -100,20 +101,17 @@ fn items(map: Data) -> Data {
 
 /// The first group of the first match, or the whole match if there is no group.
 fn regex(text: Data, pattern: &str) -> Result<Data, Error> {
-    static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
-    let failed = |error: fancy_regex::Error| Error::new(ErrorKind::InvalidOperation, format!("{pattern}: {error}"));
-    let mut compiled = COMPILED.lock().unwrap_or_else(PoisonError::into_inner);
+    static COMPILED: LazyLock<Mutex<HashMap<String, Pattern>>> = LazyLock::new(Mutex::default);
+    let failed = |why: String| Error::new(ErrorKind::InvalidOperation, why);
+    let mut compiled = lock(&COMPILED);
     if compiled.len() > PATTERNS_KEPT {
         compiled.clear();
     }
-    let regex = match compiled.get(pattern) {
-        Some(regex) => regex.clone(),
-        None => Arc::new(RegexBuilder::new(pattern).backtrack_limit(100_000).build().map_err(failed)?),
-    };
-    compiled.insert(pattern.to_owned(), regex.clone());
+    let found = compiled.get(pattern).cloned().map_or_else(|| Pattern::new(pattern), Ok).map_err(failed)?;
+    compiled.insert(pattern.to_owned(), found.clone());
     drop(compiled);
     let text = if text.is_none() { String::new() } else { text.to_string() };
-    let groups = regex.captures(&text).map_err(failed)?;
+    let groups = found.regex().captures(&text).map_err(|why| failed(format!("{pattern}: {why}")))?;
     Ok(groups.and_then(|it| it.get(usize::from(it.len() > 1))).map_or(Data::UNDEFINED, |found| found.as_str().into()))
 }
 
@@ -156,6 +154,12 @@ mod limits {
             let source = "not ".repeat(n - 99_999) + &either(50_000);
             Expression::parse(&source.into())?.eval(&Data::UNDEFINED)
         });
+    }
+
+    #[test]
+    fn backtracks() {
+        let expression = Expression::parse(&"text | regex('^(?:(?=x)x)*?y')".into()).unwrap();
+        at_limit(1_000_000, "backtracking", |n| expression.eval(&minijinja::context! { text => "x".repeat(n) + "y" }));
     }
 
     /// Each name and each operator is a step.
