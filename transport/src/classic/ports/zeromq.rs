@@ -101,10 +101,11 @@ async fn guard(
         loop {
             let piece = pieces.next().await?;
             let is_framed = !is_greeting(&mut seen, &piece);
-            if is_framed && !is_command(&piece) {
-                write(&mut to_inside, &label).await?;
-            }
-            write(&mut to_inside, &piece).await?;
+            let label = if is_framed && !is_command(&piece) { &label[..] } else { &[] };
+            // Each write wakes libzmq's thread, so a small message takes only one.
+            let (start, rest) = piece.split_at(piece.len().min(SMALL - label.len()));
+            write(&mut to_inside, &[label, start].concat()).await?;
+            write(&mut to_inside, rest).await?;
             if is_framed && !is_small_talk(&piece) {
                 on_message()?;
             }
