@@ -99,3 +99,15 @@ pub fn from_python(pattern: &str) -> String {
     }
     out
 }
+
+#[cfg(test)]
+mod limits {
+    use super::*;
+    use crate::testing::up_to;
+
+    #[test]
+    fn backtracks() {
+        let regex = Regexes::new().compile("(?:(?=x)x)*?y", false).unwrap();
+        up_to(100_000, |n| matches!(regex.matches(&("x".repeat(n) + "y")), Ok(true)));
+    }
+}

@@ -58,6 +58,11 @@ fn work() {
 }
 
 #[test]
+fn backtracks() {
+    at_limit(10_000_000, "gave up", |n| run(format!("{{% do ('x' * {n} ~ 'y') | regex_search('^x*?(?=y)y') %}}")));
+}
+
+#[test]
 fn the_output() {
     // `run` adds two bytes.
     at_limit(128 << 20, "larger than 128 MiB", |n| run(format!("{{{{ 'x' * {} }}}}", n - 2)));

@@ -1,7 +1,5 @@
 //! A container that exists.
 
-use std::time::Duration;
-
 use sylvite_common::function::Result;
 use sylvite_common::{Map, Value, map};
 
@@ -76,8 +74,7 @@ impl Container {
         }
         let own = || at(&self.info, &["Config", "StopTimeout"]).as_int()?.try_into().ok();
         let grace = grace.or_else(own).unwrap_or(GRACE);
-        let request = self.engine.post(&["containers", self.id(), action])?.query("t", Some(grace));
-        request.timeout(Duration::from_secs(u64::from(grace) + 120)).bytes().map(drop)
+        self.engine.post(&["containers", self.id(), action])?.grace(grace).bytes().map(drop)
     }
 
     pub fn remove(&self, force: bool, volumes: bool) -> Result<()> {

@@ -104,6 +104,11 @@ impl Request<'_> {
         Self { timeout, ..self }
     }
 
+    /// For a request that makes the engine wait for so many seconds.
+    pub fn grace(self, seconds: u32) -> Self {
+        self.query("t", Some(seconds)).timeout(TIMEOUT + Duration::from_secs(seconds.into()))
+    }
+
     /// The answer as data. An empty one is None.
     pub fn send(self) -> Result<Value> {
         parse(&self.bytes()?)
@@ -200,7 +205,7 @@ mod limits {
         let _listener = UnixListener::bind(&socket).unwrap();
         let engine = Engine { place, client: client::builder().unix_socket(&*socket).build().unwrap(), socket };
         let ask = || engine.get(&["info"]).unwrap();
-        for (request, seconds) in [(ask(), 120), (ask().timeout(LONG), 3600)] {
+        for (request, seconds) in [(ask(), 120), (ask().grace(30), 150), (ask().timeout(LONG), 3600)] {
             let start = tokio::time::Instant::now();
             assert!(request.built().send().await.unwrap_err().is_timeout());
             assert_eq!(start.elapsed().as_secs(), seconds);

@@ -253,6 +253,19 @@ mod tests {
 }
 
 #[cfg(test)]
+mod limits {
+    use sylvite_common::testing::at_limit;
+
+    use super::*;
+
+    #[test]
+    fn backtracks() {
+        let pattern = Pattern::new("^x*?(?=y)y", Flags::NONE).unwrap();
+        at_limit(20_000_000, "too costly", |n| pattern.is_in(&("x".repeat(n) + "y")));
+    }
+}
+
+#[cfg(test)]
 mod fuzz {
     use sylvite_fuzz::Fuzz;
 

@@ -65,8 +65,12 @@ impl ConfigFile {
 
 impl Turn {
     pub fn take(path: &Path) -> Result<Self> {
+        Self::take_within(path, MAX_WAIT)
+    }
+
+    fn take_within(path: &Path, wait: Duration) -> Result<Self> {
         let taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = RETURNED.wait_timeout_while(taken, MAX_WAIT, |taken| taken.contains(path));
+        let waited = RETURNED.wait_timeout_while(taken, wait, |taken| taken.contains(path));
         match waited.unwrap_or_else(PoisonError::into_inner).0.insert(path.into()) {
             true => Ok(Self(path.into())),
             false => Err(format!("Another job is still changing {}", path.display()).into()),
@@ -107,4 +111,21 @@ fn assigned<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 
 fn lines_of(text: Option<&Text>) -> Vec<String> {
     text.map_or("", |it| it.content.trim_start_matches('\u{feff}')).lines().map(String::from).collect()
+}
+
+#[cfg(test)]
+mod limits {
+    use super::*;
+
+    #[test]
+    fn a_turn_is_refused_after_the_wait_and_given_within_it() {
+        let path = Path::new("/a file that two jobs want");
+        let first = Turn::take(path).unwrap();
+        let refused = Turn::take_within(path, Duration::from_millis(1)).map(drop).unwrap_err();
+        assert!(refused.to_string().contains("Another job is still changing /a file"), "{refused}");
+        assert!(Turn::take_within(path, Duration::ZERO).is_err(), "a refusal ended the first job's turn");
+        let second = std::thread::spawn(|| Turn::take(path).is_ok());
+        drop(first);
+        assert!(second.join().unwrap());
+    }
 }

@@ -24,6 +24,9 @@ const START: &str = "echo 'auto_accept: True' > /etc/salt/master; mkfifo /tmp/ke
 const RECORD: &str = "record() { printf '[%s] [00042] [ts/1] [%s] [pts/1] [far] [192.0.2.1] [2030-01-01T00:00:00,000000+00:00]\\n' \"$2\" \"$3\" |
     utmpdump -r 2>/dev/null >> /var/log/$1; }";
 
+const LONG_COMMANDS: &str = "a=$(printf %04096d 0); /bin/true $a ${a}0
+    all=; for _ in {1..63}; do all+=\" $a\"; done; /bin/true $all; /bin/true $all $a; /bin/false\n";
+
 #[test]
 #[ignore = "needs a Debian root"]
 fn the_system_s_own_changes_are_reported() {
@@ -93,4 +96,14 @@ fn the_system_s_own_changes_are_reported() {
         pick(&heard("sh")[0], &["cmd", "args", "user"]),
         json!({"cmd": "/bin/echo", "args": ["/bin/echo", "a\"b", "c"], "user": "root"})
     );
+
+    // An argument of 4 KiB and of a byte more; then commands of 252 and of 256 KiB, and one to end with.
+    machine.write("/tmp/long", LONG_COMMANDS);
+    machine.shell("cat /tmp/long > /tmp/keys").ok();
+    wait_until("the last command", || heard("sh").iter().any(|it| it["cmd"] == "/bin/false"));
+    let lengths = |event: &Value| -> Vec<_> {
+        event["args"].as_array().unwrap()[1..].iter().map(|it| it.as_str().unwrap().len()).collect()
+    };
+    let long: Vec<_> = heard("sh").iter().filter(|it| it["cmd"] == "/bin/true").map(lengths).collect();
+    assert_eq!(long, [vec![4096; 2], vec![4096; 63]]);
 }

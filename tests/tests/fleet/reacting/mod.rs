@@ -9,7 +9,7 @@ mod sinks;
 use crate::support::*;
 
 /// A function and its arguments that send events numbered `from..to`, each with its number as `n`.
-fn burst(tag: &str, from: u32, to: u32) -> String {
+pub fn burst(tag: &str, from: u32, to: u32) -> String {
     let template =
         format!("{{% for n in range({from}, {to}) %}}{{% do salt.event.send('{tag}', n=n) %}}{{% endfor %}}");
     format!("slsutil.renderer default_renderer=jinja \"string={template}\"")

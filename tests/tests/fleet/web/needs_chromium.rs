@@ -5,6 +5,7 @@ use super::multitude::Multitude;
 use super::*;
 use crate::guards::peer::Stranger;
 use crate::proxies::Switches;
+use crate::reacting::burst;
 use crate::support::web::Web;
 
 const NO_COMPLAINTS: [&str; 0] = [];
@@ -248,4 +249,27 @@ fn a_page_stays_small_with_100_000_minions() {
     shows_little(".group", "1 minion succeeded node054321 node054321");
     browser.click("Events");
     shows_little(".log", "/ret/node099998");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_page_keeps_the_latest_200_events() {
+    let fleet = Fleet::sylvite();
+    let (top, api) = top(&fleet, "");
+    fleet.minion("m1", &top, "");
+    top.wait_for_minions(&["m1"]);
+    let browser = Browser::start(&fleet, &api);
+    browser.open("");
+    browser.log_in("admin");
+    browser.open("events?tag=app/*");
+    // One answer of the master holds 100, so each lot waits for the one before.
+    let send = |tag: &str, count: u32| {
+        top.run(&format!("salt m1 {}", burst(&format!("app/{tag}"), 1, count))).ok();
+        top.run(&format!("salt m1 event.send app/{tag}/end")).ok();
+        browser.shows(".log", &format!("app/{tag}/end"));
+        let has_first = browser.evaluate("document.querySelector('.log').innerText.includes('app/first')");
+        (browser.count(".log details"), has_first.as_bool().unwrap())
+    };
+    let seen = [("first", 1), ("a", 100), ("b", 99), ("c", 1)].map(|(tag, count)| send(tag, count));
+    assert_eq!(seen, [(1, true), (101, true), (200, true), (200, false)]);
 }
