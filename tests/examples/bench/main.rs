@@ -19,6 +19,7 @@ mod strains;
 mod table;
 
 use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 
 use chart::Series;
@@ -155,19 +156,23 @@ fn main() {
     if flags.chart.is_some() && !flags.cases.iter().any(|it| matches!(it, Case::Sizes | Case::Scale)) {
         Flags::command().error(ErrorKind::MissingRequiredArgument, "`--chart` needs `sizes` or `scale`").exit();
     }
-    let (file, mut curves) = (flags.chart.clone(), Vec::new());
-    let rows = rows(flags, &mut curves);
+    let (file, mut rows, mut curves) = (flags.chart.clone(), Vec::new(), Vec::new());
+    // A case that fails must not take the figures of those before it along.
+    let ended = catch_unwind(AssertUnwindSafe(|| run_cases(flags, &mut rows, &mut curves)));
     println!("{}\n\n{}", machine(), table::draw(&rows));
+    if let Err(failure) = ended {
+        eprintln!("The last case that was started failed, and those after it were not run.");
+        resume_unwind(failure);
+    }
     if let Some(file) = file {
         std::fs::write(&file, chart::draw(&curves)).unwrap_or_else(|why| panic!("{}: {why}", file.display()));
     }
 }
 
-fn rows(Flags { cases, no_salt, size, .. }: Flags, curves: &mut Vec<Series>) -> Vec<Row> {
+fn run_cases(Flags { cases, no_salt, size, .. }: Flags, rows: &mut Vec<Row>, curves: &mut Vec<Series>) {
     let wants = |case| cases.is_empty() || cases.contains(&case);
     let sides = Pair { sylvite: Commands::sylvite(), salt: (!no_salt).then(Commands::salt) };
     let alone = Pair { sylvite: sides.sylvite.clone(), salt: None };
-    let mut rows = Vec::new();
     if wants(Case::Flat) || wants(Case::Tiers) {
         rows.extend(minion_rows(&sides, &size, wants(Case::Tiers)));
     }
@@ -265,7 +270,6 @@ fn rows(Flags { cases, no_salt, size, .. }: Flags, curves: &mut Vec<Series>) -> 
         let what = format!("Master's CPU for a ping of {} Salt minions", size.minions);
         rows.push(Row::new(what, "ms", cpu, Target::Ratio(10.0)));
     }
-    rows
 }
 
 fn minion_rows(sides: &Pair<Commands>, size: &Size, with_tiers: bool) -> Vec<Row> {
@@ -357,7 +361,9 @@ fn machine() -> String {
 #[test]
 fn there_is_a_row_for_each_target() {
     let small = "bench --no-salt --minions=2 --agents=6 --devices=3 --runs=3 --settle=0 tiers swarm branches proxy";
-    let table = table::draw(&rows(Flags::parse_from(small.split(' ')), &mut Vec::new()));
+    let mut rows = Vec::new();
+    run_cases(Flags::parse_from(small.split(' ')), &mut rows, &mut Vec::new());
+    let table = table::draw(&rows);
     let cells: Vec<Vec<_>> =
         table.lines().skip(2).map(|line| line.split('|').skip(1).map(str::trim).collect()).collect();
     let targets: Vec<_> = cells.iter().map(|row| row[4]).collect();
