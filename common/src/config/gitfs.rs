@@ -86,13 +86,16 @@ impl GitfsConfig {
 }
 
 impl GitRemote {
+    /// An expression that gives up allows nothing, and denies.
     pub fn serves(&self, saltenv: &str) -> bool {
-        let matches = |Pattern(glob, regex): &Pattern| {
-            glob.as_str() == saltenv
-                || glob.matches(saltenv)
-                || regex.as_ref().is_some_and(|it| it.is_match(saltenv).unwrap_or(false))
+        let is_in = |list: &[Pattern], in_doubt: bool| {
+            list.iter().any(|Pattern(glob, regex)| {
+                glob.as_str() == saltenv
+                    || glob.matches(saltenv)
+                    || regex.as_ref().is_some_and(|it| it.is_match(saltenv).unwrap_or(in_doubt))
+            })
         };
-        (self.allowed.is_empty() || self.allowed.iter().any(matches)) && !self.denied.iter().any(matches)
+        (self.allowed.is_empty() || is_in(&self.allowed, false)) && !is_in(&self.denied, true)
     }
 
     /// A URL, or a map from one to its settings.
@@ -192,4 +195,18 @@ pub(super) fn folder(value: &Value) -> Result<String, String> {
 fn patterns(value: &Value) -> Result<Vec<Pattern>, String> {
     let pattern = |text: &String| Pattern(Glob::new(text), Regex::new(&format!("^(?:{text})$")).ok());
     Ok(parse::texts(value)?.iter().map(pattern).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expression_that_gives_up_keeps_an_environment_out() {
+        let costly = || patterns(&r"(a|aa)+\1(?=b)".into()).unwrap();
+        let denying = GitRemote { denied: costly(), ..GitRemote::default() };
+        let allowing = GitRemote { allowed: costly(), ..GitRemote::default() };
+        let long = "a".repeat(60);
+        assert_eq!([denying.serves("aaa"), denying.serves(&long), allowing.serves(&long)], [true, false, false]);
+    }
 }

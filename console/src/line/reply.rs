@@ -3,7 +3,7 @@
 use sylvite_device::{DeviceError, MAX_REPLY, Pattern, Result};
 
 use super::protocol::Protocol;
-use crate::shell::matches;
+use crate::shell::{matches, tells_of_error};
 use crate::text::Unsolicited;
 
 const MAX_LINE: usize = 64 << 10;
@@ -57,7 +57,7 @@ impl<'a> Reply<'a> {
         } else {
             self.text.extend((!self.text.is_empty()).then_some(b'\n'));
             self.text.extend_from_slice(bytes);
-            self.is_error |= matches(&protocol.errors, &line);
+            self.is_error |= tells_of_error(&protocol.errors, &line);
             self.is_whole = match self.last.or(protocol.r#final.as_ref()) {
                 Some(last) => self.is_error || last.is_in(&line),
                 None => protocol.prompt.is_none() && protocol.quiet.is_none(),

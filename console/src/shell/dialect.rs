@@ -118,10 +118,21 @@ impl Dialect {
 
     /// An error comes first, after at most a line or two that point at it. Further down, the same words are data.
     pub fn is_error(&self, output: &str) -> bool {
-        output.lines().filter(|line| !line.is_empty()).take(3).any(|line| matches(&self.errors, line))
+        output.lines().filter(|line| !line.is_empty()).take(3).any(|line| tells_of_error(&self.errors, line))
     }
+}
+
+/// A pattern that gives up must not let a refused command pass for done.
+pub fn tells_of_error(errors: &Option<Pattern>, line: &str) -> bool {
+    errors.as_ref().is_some_and(|it| it.regex().is_match(line).unwrap_or(true))
 }
 
 pub fn matches(pattern: &Option<Pattern>, text: &str) -> bool {
     pattern.as_ref().is_some_and(|it| it.is_in(text))
+}
+
+#[test]
+fn a_pattern_for_errors_that_gives_up_finds_one() {
+    let errors = Some(Pattern::new(r"(a|aa)+\1(?=b)").unwrap());
+    assert_eq!(["aaa", &"a".repeat(60)].map(|line| tells_of_error(&errors, line)), [false, true]);
 }

@@ -13,7 +13,7 @@ mod transcript;
 use std::sync::Arc;
 
 use dialect::Dialect;
-pub use dialect::matches;
+pub use dialect::{matches, tells_of_error};
 use login::Credentials;
 pub use session::Session;
 use sylvite_common::{Map, Value};

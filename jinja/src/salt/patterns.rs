@@ -147,9 +147,13 @@ fn is_listed(it: &Input, name: &str) -> Result<Option<bool>> {
         return Ok(None);
     }
     let matches = |pattern: &str| {
-        let by_regex = || search(&*compile(it, &format!(r"\A{pattern}\Z"))?, text, 0).map(|found| found.is_some());
-        Glob::new(pattern).matches(text) || by_regex().unwrap_or(false)
+        // A glob need not be a valid expression.
+        let by_regex = || match compile(it, &format!(r"\A{pattern}\Z")) {
+            Ok(regex) => search(&regex, text, 0).map(|found| found.is_some()),
+            Err(_) => Ok(false),
+        };
+        if Glob::new(pattern).matches(text) { Ok(true) } else { by_regex() }
     };
     let patterns = if list.as_str().is_some() { vec![list].into() } else { list };
-    Ok(Some(!patterns.retained(|pattern| pattern.str().map(matches))?.is_empty()))
+    Ok(Some(!patterns.retained(|pattern| pattern.str().and_then(matches))?.is_empty()))
 }

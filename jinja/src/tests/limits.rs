@@ -60,6 +60,8 @@ fn work() {
 #[test]
 fn backtracks() {
     at_limit(10_000_000, "gave up", |n| run(format!("{{% do ('x' * {n} ~ 'y') | regex_search('^x*?(?=y)y') %}}")));
+    let listed = run("{% do ('x' * 10000100 ~ 'y') | check_whitelist_blacklist(blacklist='x*?(?=y)y') %}".into());
+    assert!(listed.is_err_and(|why| why.contains("gave up")));
 }
 
 #[test]

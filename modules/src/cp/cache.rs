@@ -3,10 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fancy_regex::Regex;
 use sylvite_common::capability::{Capabilities, Files, Host};
 use sylvite_common::function::{Function, Result};
-use sylvite_common::glob::Glob;
 use sylvite_common::{Value, files, functions};
 use sylvite_files::{Inside, empty_dirs};
 use sylvite_macros::function;
@@ -16,6 +14,7 @@ use super::put::{self, Mode};
 use super::{cannot, listed, served, shown, with};
 use crate::fetching::http::{Terms, client, is_web, name_in_cache};
 use crate::file::checksum::Checksum;
+use crate::file::selection::Patterns;
 use crate::file::source::{Found, in_roots};
 
 pub const FUNCTIONS: &[Function] = functions![cache_file, cache_files, cache_dir, cache_master, is_cached];
@@ -54,15 +53,20 @@ async fn cache_dir(
     saltenv: Option<String>,
     #[default(false)] include_empty: bool,
     /// Globs over the whole path, or regular expressions after `E@`.
-    include_pat: Option<Vec<String>>,
-    exclude_pat: Option<Vec<String>>,
+    include_pat: Option<Patterns>,
+    exclude_pat: Option<Patterns>,
 ) -> Result<Vec<String>> {
     with(place, saltenv, move |place, saltenv| {
         let (folder, saltenv) = served(&path, saltenv)?;
-        let (prefix, include, exclude) =
-            (format!("{}/", folder.trim_end_matches('/')), any_of(include_pat)?, any_of(exclude_pat)?);
-        let is_wanted =
-            |name: &str| name.starts_with(&prefix) && include(name).unwrap_or(true) && exclude(name) != Some(true);
+        let prefix = format!("{}/", folder.trim_end_matches('/'));
+        let is_wanted = |name: &str| {
+            let listed_in = |patterns: &Option<Patterns>| {
+                patterns.as_ref().filter(|it| !it.is_empty()).map(|it| it.matches(name)).transpose()
+            };
+            Ok(name.starts_with(&prefix)
+                && listed_in(&include_pat)? != Some(false)
+                && listed_in(&exclude_pat)? != Some(true))
+        };
         let mut kept = cache_all(place, saltenv, is_wanted)?;
         let listing = place.wait(place.get::<dyn Files>()?.list(saltenv))?;
         for name in empty_dirs(&listing).into_iter().filter(|name| include_empty && name.starts_with(&prefix)) {
@@ -78,7 +82,7 @@ async fn cache_dir(
 /// Copies a whole environment into the cache, and returns where its files are.
 #[function("cp.cache_master", example = "salt '*' cp.cache_master")]
 async fn cache_master(place: &dyn Capabilities, saltenv: Option<String>) -> Result<Vec<String>> {
-    with(place, saltenv, |place, saltenv| cache_all(place, saltenv, |_| true)).await
+    with(place, saltenv, |place, saltenv| cache_all(place, saltenv, |_| Ok(true))).await
 }
 
 /// Returns where `cp.cache_file` or its kin has put a file, or "".
@@ -111,10 +115,12 @@ pub(super) fn cache_one(place: &Place, url: &str, saltenv: &str, terms: &Terms) 
     Ok(shown(&keep(place, saltenv, name, &from)?).into())
 }
 
-fn cache_all(place: &Place, saltenv: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+fn cache_all(place: &Place, saltenv: &str, is_wanted: impl Fn(&str) -> Result<bool>) -> Result<Vec<String>> {
     let mut kept = Vec::new();
-    for name in place.wait(place.get::<dyn Files>()?.list(saltenv))?.files.iter().filter(|name| is_wanted(name)) {
-        if let Some(from) = listed(place, saltenv, name)? {
+    for name in place.wait(place.get::<dyn Files>()?.list(saltenv))?.files.iter() {
+        if is_wanted(name)?
+            && let Some(from) = listed(place, saltenv, name)?
+        {
             kept.push(shown(&keep(place, saltenv, name, &from)?));
         }
     }
@@ -149,20 +155,4 @@ pub(super) fn place_of(place: &Place, kind: &str, saltenv: &str, name: &str) -> 
 
 fn within(top: &Path, saltenv: &str, name: &str) -> Option<PathBuf> {
     Some(Inside::new(name.trim_start_matches('/'))?.under(&Inside::new(saltenv)?.under(top)))
-}
-
-/// Whether any of the patterns matches; `None` if there are none.
-fn any_of(patterns: Option<Vec<String>>) -> Result<impl Fn(&str) -> Option<bool>> {
-    let (mut globs, mut regexes) = (Vec::new(), Vec::new());
-    for pattern in patterns.iter().flatten().filter(|it| !it.is_empty()) {
-        match pattern.strip_prefix("E@") {
-            Some(regex) => regexes.push(Regex::new(regex).map_err(|why| format!("{pattern}: {why}"))?),
-            None => globs.push(Glob::new(pattern)),
-        }
-    }
-    Ok(move |name: &str| {
-        let matches =
-            globs.iter().any(|it| it.matches(name)) || regexes.iter().any(|it| it.is_match(name).unwrap_or(false));
-        (globs.len() + regexes.len() > 0).then_some(matches)
-    })
 }

@@ -10,6 +10,7 @@ pub mod path;
 pub mod pattern;
 pub mod perms;
 pub mod proof;
+pub mod selection;
 pub mod source;
 pub mod spot;
 pub mod text;

@@ -4,55 +4,19 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use sylvite_common::function::{FromArg, Result};
-use sylvite_common::glob::Glob;
 use sylvite_common::{Map, Value};
 use sylvite_state::Stage;
 
 use super::recurse;
 use crate::file::path::{FilePath, normal};
-use crate::file::pattern::{Flags, Pattern};
+use crate::file::selection::Patterns;
 use crate::file::spot::{Last, Spot};
-
-/// Globs, or regular expressions after `E@`.
-pub struct Patterns(Vec<Test>);
-
-enum Test {
-    Glob(Glob),
-    Regex(Box<Pattern>),
-}
 
 /// What is to go.
 #[derive(Default)]
 pub struct Litter {
     /// Each folder before what it holds.
     pub all: Vec<PathBuf>,
-}
-
-impl Patterns {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn matches(&self, path: &str) -> Result<bool> {
-        self.0.iter().try_fold(false, |found, test| match test {
-            _ if found => Ok(true),
-            Test::Glob(glob) => Ok(glob.matches(path)),
-            Test::Regex(pattern) => pattern.is_in(path),
-        })
-    }
-}
-
-impl FromArg for Patterns {
-    fn from_arg(value: Value) -> Result<Self, String> {
-        let test = |text: String| match text.strip_prefix("E@") {
-            Some(regex) => Pattern::new(regex, Flags::NONE)
-                .map(|it| Test::Regex(it.into()))
-                .map_err(|why| format!("is wrong: {why}")),
-            None => Ok(Test::Glob(Glob::new(&text))),
-        };
-        let texts = if value.is_truthy() { Vec::from_arg(value)? } else { Vec::new() };
-        texts.into_iter().map(test).collect::<Result<_, _>>().map(Self)
-    }
 }
 
 impl Litter {

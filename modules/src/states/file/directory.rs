@@ -7,10 +7,11 @@ use sylvite_common::{Map, Value, map};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage};
 
-use super::clean::{Litter, Patterns};
+use super::clean::Litter;
 use super::{Named, Owner, Plan, Whole, arguments, change, umask};
 use crate::file::path::FilePath;
 use crate::file::perms::{Mode, Wanted};
+use crate::file::selection::Patterns;
 use crate::file::spot::{Last, Spot};
 use crate::file::tree::make_folders;
 

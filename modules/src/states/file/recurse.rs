@@ -9,13 +9,14 @@ use sylvite_common::{Map, Value};
 use sylvite_macros::FromArgs;
 use sylvite_state::{Others, Planned, Report, Stage};
 
-use super::clean::{Litter, Patterns};
+use super::clean::Litter;
 use super::managed::{FileMode, Managed, Sourcing};
 use super::symlink::Link;
 use super::wish::{Manner, Wish};
 use super::{Change, Named, Owner, Plan, Whole, arguments, carry_out, change, directory, umask};
 use crate::file::path::{FilePath, normal};
 use crate::file::perms::Mode;
+use crate::file::selection::Patterns;
 use crate::file::source::{Found, Sources, in_roots};
 use crate::file::spot::{Last, Spot};
 use crate::file::tree::make_folders;

@@ -70,6 +70,7 @@ fn check_planted(master: &Node, minion: &Node) {
         ("cp.is_cached salt://big", json!("")),
         ("cp.cache_files salt://web/run", json!([format!("{cache}/web/run")])),
         ("cp.cache_dir salt://web include_pat=*.conf", json!([format!("{cache}/web/conf/site.conf")])),
+        (r"cp.cache_dir salt://web/conf 'exclude_pat=E@\.conf\Z'", json!([])),
         (&format!("cp.get_file salt://big {root}/no/folder"), json!(false)),
         (&format!("cp.get_file salt://none {root}/none"), json!("")),
         (&format!("cp.get_file salt://big {root}/in/ makedirs=True gzip=1"), json!(format!("{root}/in/big"))),
