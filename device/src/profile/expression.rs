@@ -107,8 +107,10 @@ fn regex(text: Data, pattern: &str) -> Result<Data, Error> {
     if compiled.len() > PATTERNS_KEPT {
         compiled.clear();
     }
-    let found = compiled.get(pattern).cloned().map_or_else(|| Pattern::new(pattern), Ok).map_err(failed)?;
-    compiled.insert(pattern.to_owned(), found.clone());
+    let found = match compiled.get(pattern) {
+        Some(found) => found.clone(),
+        None => compiled.entry(pattern.to_owned()).or_insert(Pattern::new(pattern).map_err(failed)?).clone(),
+    };
     drop(compiled);
     let text = if text.is_none() { String::new() } else { text.to_string() };
     let groups = found.regex().captures(&text).map_err(|why| failed(format!("{pattern}: {why}")))?;

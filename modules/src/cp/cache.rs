@@ -14,7 +14,7 @@ use super::put::{self, Mode};
 use super::{cannot, listed, served, shown, with};
 use crate::fetching::http::{Terms, client, is_web, name_in_cache};
 use crate::file::checksum::Checksum;
-use crate::file::selection::Patterns;
+use crate::file::selection::{Patterns, is_selected};
 use crate::file::source::{Found, in_roots};
 
 pub const FUNCTIONS: &[Function] = functions![cache_file, cache_files, cache_dir, cache_master, is_cached];
@@ -53,20 +53,14 @@ async fn cache_dir(
     saltenv: Option<String>,
     #[default(false)] include_empty: bool,
     /// Globs over the whole path, or regular expressions after `E@`.
-    include_pat: Option<Patterns>,
-    exclude_pat: Option<Patterns>,
+    #[default(())]
+    include_pat: Patterns,
+    #[default(())] exclude_pat: Patterns,
 ) -> Result<Vec<String>> {
     with(place, saltenv, move |place, saltenv| {
         let (folder, saltenv) = served(&path, saltenv)?;
         let prefix = format!("{}/", folder.trim_end_matches('/'));
-        let is_wanted = |name: &str| {
-            let listed_in = |patterns: &Option<Patterns>| {
-                patterns.as_ref().filter(|it| !it.is_empty()).map(|it| it.matches(name)).transpose()
-            };
-            Ok(name.starts_with(&prefix)
-                && listed_in(&include_pat)? != Some(false)
-                && listed_in(&exclude_pat)? != Some(true))
-        };
+        let is_wanted = |name: &str| Ok(name.starts_with(&prefix) && is_selected(name, &include_pat, &exclude_pat)?);
         let mut kept = cache_all(place, saltenv, is_wanted)?;
         let listing = place.wait(place.get::<dyn Files>()?.list(saltenv))?;
         for name in empty_dirs(&listing).into_iter().filter(|name| include_empty && name.starts_with(&prefix)) {

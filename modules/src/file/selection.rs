@@ -14,11 +14,12 @@ enum Test {
     Regex(Box<Pattern>),
 }
 
-impl Patterns {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
+/// With no pattern to include, all is included.
+pub fn is_selected(path: &str, include: &Patterns, exclude: &Patterns) -> Result<bool> {
+    Ok((include.0.is_empty() || include.matches(path)?) && !exclude.matches(path)?)
+}
 
+impl Patterns {
     pub fn matches(&self, path: &str) -> Result<bool> {
         self.0.iter().try_fold(false, |found, test| match test {
             _ if found => Ok(true),

@@ -6,6 +6,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use sylvite_common::function::Result;
+use sylvite_common::lock;
 
 use crate::file::perms::{ORDINARY, Perms, umask};
 use crate::file::spot::{Last, Spot};
@@ -69,7 +70,7 @@ impl Turn {
     }
 
     fn take_within(path: &Path, wait: Duration) -> Result<Self> {
-        let taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = lock(&TAKEN);
         let waited = RETURNED.wait_timeout_while(taken, wait, |taken| taken.contains(path));
         match waited.unwrap_or_else(PoisonError::into_inner).0.insert(path.into()) {
             true => Ok(Self(path.into())),
@@ -80,7 +81,7 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        TAKEN.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+        lock(&TAKEN).remove(&self.0);
         RETURNED.notify_all();
     }
 }

@@ -16,7 +16,7 @@ use super::wish::{Manner, Wish};
 use super::{Change, Named, Owner, Plan, Whole, arguments, carry_out, change, directory, umask};
 use crate::file::path::{FilePath, normal};
 use crate::file::perms::Mode;
-use crate::file::selection::Patterns;
+use crate::file::selection::{Patterns, is_selected};
 use crate::file::source::{Found, Sources, in_roots};
 use crate::file::spot::{Last, Spot};
 use crate::file::tree::make_folders;
@@ -235,8 +235,7 @@ impl Choice {
         let is_wanted = path.split('/').all(|step| !["", ".", ".."].contains(&step))
             && self.maxdepth.is_none_or(|most| path.matches('/').count() <= most)
             && !chosen.links.iter().any(|(link, _)| std::path::Path::new(path).starts_with(link))
-            && (self.include_pat.is_empty() || self.include_pat.matches(path)?)
-            && !self.exclude_pat.matches(path)?;
+            && is_selected(path, &self.include_pat, &self.exclude_pat)?;
         Ok(is_wanted.then_some(path))
     }
 }
