@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
+use sylvite_common::lock;
 pub use sylvite_device::section;
 use sylvite_device::{DeviceError, Result};
 use tokio::sync::mpsc;
@@ -119,7 +120,7 @@ impl Unsolicited {
     }
 
     fn lock(&self) -> MutexGuard<'_, Overheard> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -1,10 +1,11 @@
 //! Regular expressions as users write them for Python, with a bound on their work.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use fancy_regex::{Error, ParseError, Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
+use sylvite_common::lock;
 use sylvite_common::target::regex_from_python;
 
 const MAX_BACKTRACKS: usize = 1_000_000;
@@ -17,7 +18,7 @@ pub struct Pattern(Arc<Regex>);
 impl Pattern {
     pub fn new(source: &str) -> Result<Self, String> {
         static IN_USE: Mutex<BTreeMap<String, Weak<Regex>>> = Mutex::new(BTreeMap::new());
-        let in_use = || IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        let in_use = || lock(&IN_USE);
         if let Some(regex) = in_use().get(source).and_then(Weak::upgrade) {
             return Ok(Self(regex));
         }

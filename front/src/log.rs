@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 
 use line::Line;
 use sylvite_common::config::{LogFormat, LogLevel, NodeConfig};
+use sylvite_common::lock;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, span};
 
@@ -87,7 +88,7 @@ impl Log {
     }
 
     fn file(&self) -> MutexGuard<'_, Option<LogFile>> {
-        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.file)
     }
 
     fn lowest(&self) -> LogLevel {

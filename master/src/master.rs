@@ -1,14 +1,14 @@
 //! What all of a master's tasks share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::errands::Upward;
 use crate::sinks::Sinks;
-use sylvite_common::Jid;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::entry::Entry;
 use sylvite_common::event::Event;
+use sylvite_common::{Jid, lock};
 use sylvite_reactor::Reactor;
 use sylvite_store::{Journal, Seq};
 use sylvite_transport::link::{LinkError, Time};
@@ -109,7 +109,7 @@ impl Master {
 
     /// Runs one step on the core. A step never waits, and neither another step nor the disk sees it half done.
     pub fn with<T>(&self, step: impl FnOnce(&mut Core) -> T) -> T {
-        let mut core = self.core.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut core = lock(&self.core);
         let _whole = self.journal.step();
         let result = step(&mut core);
         core.pass_on();

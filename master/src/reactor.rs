@@ -1,12 +1,12 @@
 //! The master's reactor: it hears the journal, and acts as the master's own user.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use sylvite_common::capability::{BoxFuture, Capabilities};
 use sylvite_common::event::{Cause, Event};
 use sylvite_common::job::Outcome;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 use sylvite_reactor::{Action, Actor, Cue, Reactor};
 use sylvite_render::Overlay;
 use sylvite_store::Seq;
@@ -25,7 +25,7 @@ struct Here(Arc<Master>);
 impl Master {
     pub fn reactor(self: &Arc<Self>) -> Arc<Reactor> {
         let start = || Arc::new(Reactor::start(&self.config().reactor, Arc::new(Here(self.clone()))));
-        self.reactor.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(start).clone()
+        lock(&self.reactor).get_or_insert_with(start).clone()
     }
 
     /// Without a rule it reads nothing, until one is added.

@@ -2,10 +2,10 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use sylvite_common::config::{Changes, MasterConfig};
-use sylvite_common::map;
+use sylvite_common::{lock, map};
 use sylvite_transport::local::MASTER_SOCKET;
 use tokio::runtime::Handle;
 
@@ -35,7 +35,7 @@ impl Settings {
 
     /// A term holds this while it begins, so that no reload falls between its reading the config and its being known.
     pub(crate) fn lock(&self) -> MutexGuard<'_, Current> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Whatever needs a restart must be as it was. It blocks, and the config is in force when it returns.

@@ -1,12 +1,12 @@
 //! The runners that a master starts by itself.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 use sylvite_common::config::MasterConfig;
 use sylvite_common::event::MAX_EVENT;
-use sylvite_common::{Value, map};
+use sylvite_common::{Value, lock, map};
 use sylvite_schedule::{Due, Keeper, Marks, Scheduler, Source};
 use sylvite_store::{Journal, Table};
 use tokio::task::JoinHandle;
@@ -62,7 +62,7 @@ impl Schedule {
 impl Here {
     /// Those that have not ended.
     fn runs(&self) -> MutexGuard<'_, HashMap<String, Vec<JoinHandle<()>>>> {
-        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut runs = lock(&self.runs);
         runs.values_mut().for_each(|tasks| tasks.retain(|task| !task.is_finished()));
         runs
     }

@@ -3,9 +3,10 @@
 //! A term has a runtime of its own. When that is dropped nothing of it is left running, and the process can begin another.
 
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use sylvite_common::event::Event;
+use sylvite_common::lock;
 use sylvite_store::{Journal, Table};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{mpsc, oneshot};
@@ -156,6 +157,6 @@ impl Drop for Term {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
-        self.master.reactor.lock().unwrap_or_else(PoisonError::into_inner).take();
+        lock(&self.master.reactor).take();
     }
 }

@@ -1,8 +1,9 @@
 //! A unit's settings, and its hold on the bus.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use sylvite_common::lock;
 use sylvite_device::{BoxFuture, Connection, Context, DeviceError, Driver, Profile, Result, Settings};
 
 use crate::bus::wire::{self, Mode, Place};
@@ -44,7 +45,7 @@ impl Driver for Modbus {
     fn connect(&self) -> BoxFuture<'_, Result<Box<dyn Connection>>> {
         Box::pin(async move {
             let bus = Bus::join(&self.place, self.mode).await?;
-            *self.held.lock().unwrap_or_else(PoisonError::into_inner) = Some(bus.clone());
+            *lock(&self.held) = Some(bus.clone());
             let mut unit = Unit { bus, member: self.member.clone(), points: Points::of(&self.profile)? };
             unit.ping().await?;
             Ok(Box::new(unit) as _)

@@ -2,13 +2,13 @@
 
 use std::any::Any;
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sylvite_common::capability::{BoxFuture, Command, Finished, GrainsEdit, Host, ThisJob};
 use sylvite_common::config::MinionConfig;
 use sylvite_common::function::{self, Registry};
-use sylvite_common::{Map, MinionId, Value};
+use sylvite_common::{Map, MinionId, Value, lock};
 use sylvite_device::{Device, DeviceError, Fence, Surroundings};
 use sylvite_minion::Body;
 use sylvite_modules::{LocalHost, ProxyModule};
@@ -124,7 +124,7 @@ impl Proxied {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn written<'a>(&'a self, pillar: &'a Map) -> Option<&'a Map> {

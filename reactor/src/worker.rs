@@ -1,12 +1,12 @@
 //! One rule at work: it renders its file for one event after another, and reports what goes wrong.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use sylvite_common::config::{ReactorConfig, ReactorRule};
 use sylvite_common::event::{Cause, Event};
-use sylvite_common::{Value, map};
+use sylvite_common::{Value, lock, map};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::AbortHandle;
 
@@ -64,7 +64,7 @@ impl Drop for Worker {
 
 impl Shared {
     fn lane(&self) -> MutexGuard<'_, Lane> {
-        self.lane.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.lane)
     }
 
     async fn run(self: Arc<Self>) {
@@ -122,7 +122,7 @@ impl Shared {
     }
 
     fn report(&self, kind: &'static str, cue: &Cue, why: &str) {
-        let (mut reports, now) = (self.reports.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut reports, now) = (lock(&self.reports), Instant::now());
         if let Some((_, unreported)) = reports.get_mut(kind).filter(|(last, _)| now < *last + REPORT_EVERY) {
             return *unreported += 1;
         }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sylvite_common::capability::{
     BoxFuture, Capabilities, Command, Events, Extensions, Files, Finished, Fleet, Functions, Grains, GrainsEdit, Host,
@@ -10,7 +10,7 @@ use sylvite_common::capability::{
 };
 use sylvite_common::function::{Result, require};
 use sylvite_common::job::Stream;
-use sylvite_common::{Map, MinionId, Value};
+use sylvite_common::{Map, MinionId, Value, lock};
 
 /// Has a pillar and options of its own, and may have its own grains and files. Its commands are never followed, since
 /// their output may hold secrets.
@@ -35,7 +35,7 @@ impl Overlay {
     }
 
     fn held(&self) -> std::sync::MutexGuard<'_, Arc<Map>> {
-        self.pillar.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.pillar)
     }
 }
 

@@ -1,9 +1,9 @@
 //! Sleeps until a job is due, and has it started.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use sylvite_common::Map;
+use sylvite_common::{Map, lock};
 use tokio::sync::Notify;
 
 use crate::clock::{Now, stepped};
@@ -65,6 +65,6 @@ impl Scheduler {
     }
 
     fn timetable(&self) -> MutexGuard<'_, Timetable> {
-        self.timetable.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.timetable)
     }
 }

@@ -5,12 +5,13 @@
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use aws_lc_rs::hmac;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use russh::keys::{Algorithm, HashAlg, PublicKey, parse_public_key_base64};
+use sylvite_common::lock;
 use sylvite_device::{DeviceError, Result};
 
 use crate::target::Host;
@@ -70,7 +71,7 @@ impl KnownHosts {
                 describe(key)
             )));
         }
-        let _alone = RECORDING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = lock(&RECORDING);
         let text = self.read()?;
         let now = Self { entries: entries(&text, name), ..self };
         if !now.is_known(key)? {

@@ -1,11 +1,11 @@
 //! What a state has to work with.
 
 use std::cell::RefCell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use sylvite_common::function::{Reply, Result};
 use sylvite_common::job::Call;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 use sylvite_render::{Place, Renderer};
 
 use crate::Chunk;
@@ -35,7 +35,7 @@ impl Stage<'_> {
 
     /// What states leave for later ones of the same run, each kind under a key of its own.
     pub fn notes(&self) -> MutexGuard<'_, Map> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.notes)
     }
 
     /// The declarations of the states that this one has as a `require`.

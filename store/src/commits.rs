@@ -1,10 +1,11 @@
 //! When the latest commits ended, and how long all have taken.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sylvite_common::lock;
 use sylvite_common::metrics::{Counters, Histogram, Report};
 
 use crate::Seq;
@@ -51,6 +52,6 @@ impl Commits {
     }
 
     fn ends(&self) -> MutexGuard<'_, VecDeque<(Seq, Timestamp)>> {
-        self.ends.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.ends)
     }
 }

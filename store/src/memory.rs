@@ -1,9 +1,10 @@
 //! A store in memory, for a simulation. Its journal has no thread: whoever runs it says when a commit happens.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use sylvite_common::id::Epoch;
+use sylvite_common::lock;
 
 use crate::database::{Change, Database, Filter, Row, signed};
 use crate::writer::Writer;
@@ -48,7 +49,7 @@ impl Memory {
     }
 
     fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

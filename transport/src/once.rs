@@ -1,10 +1,10 @@
 //! What a daemon does once after its start, and not again when a reload has it start anew inside its process.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
 
-use sylvite_common::MinionId;
+use sylvite_common::{MinionId, lock};
 
 static RELOADS: AtomicU32 = AtomicU32::new(0);
 static IS_TRIAL: AtomicBool = AtomicBool::new(false);
@@ -29,12 +29,12 @@ impl OncePerStart {
 
     /// False if the id did it before the last reload.
     pub fn is_due(&self, id: &MinionId) -> bool {
-        let done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let done = lock(&self.0);
         !IS_TRIAL.load(Ordering::Relaxed) && done.get(id).is_none_or(|at| *at == RELOADS.load(Ordering::Relaxed))
     }
 
     pub fn handle_done(&self, id: &MinionId) {
-        let mut done = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut done = lock(&self.0);
         done.entry(id.clone()).or_insert(RELOADS.load(Ordering::Relaxed));
     }
 }

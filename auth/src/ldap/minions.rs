@@ -1,10 +1,11 @@
 //! The computers below an entry, for rules with `ldap(BASE)`.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ldap3::Scope;
+use sylvite_common::lock;
 
 use super::connection::Servers;
 use crate::Refusal;
@@ -34,7 +35,7 @@ impl Minions {
     }
 
     pub async fn under(&self, base: &str) -> Found {
-        let slot = self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(base.into()).or_default().clone();
+        let slot = lock(&self.slots).entry(base.into()).or_default().clone();
         let mut slot = slot.lock().await;
         if let Some((found, _)) = slot.as_ref().filter(|(_, until)| Instant::now() < *until) {
             return found.clone();

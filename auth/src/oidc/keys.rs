@@ -1,10 +1,11 @@
 //! The provider's keys, and when they are fetched again.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jsonwebtoken::{DecodingKey, Header};
 use sylvite_common::config::OidcConfig;
+use sylvite_common::lock;
 use tokio::sync::OwnedMutexGuard;
 
 use super::provider::{Key, Provider};
@@ -61,7 +62,7 @@ impl Keys {
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.held)
     }
 }
 

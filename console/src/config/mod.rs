@@ -14,12 +14,13 @@ mod tree;
 mod trial;
 mod typist;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use lines::Line;
 pub use rules::Rules;
 use staged::Staged;
+use sylvite_common::lock;
 use sylvite_device::{BoxFuture, Configure, Datastore, DeviceError, Result};
 use tree::{Change, Tree};
 
@@ -70,7 +71,7 @@ enum Undo {
 
 impl History {
     fn lock(&self) -> MutexGuard<'_, Past> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

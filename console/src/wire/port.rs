@@ -2,10 +2,11 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use sylvite_common::lock;
 use sylvite_device::{DeviceError, Result, Settings};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_serial::{ClearBuffer, DataBits, FlowControl, Parity, SerialPort, SerialPortBuilder, SerialStream, StopBits};
@@ -45,7 +46,7 @@ impl Port {
     }
 
     pub async fn open(&self) -> Result<Borrowed> {
-        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let idle = lock(&self.idle).take();
         let mut port = Borrowed { stream: idle, shelf: self.idle.clone() };
         if !port.is_plugged_in() {
             port.give_up();
@@ -99,7 +100,7 @@ impl Drop for Borrowed {
             if has_unsent {
                 _ = stream.clear(ClearBuffer::Output);
             }
-            *self.shelf.lock().unwrap_or_else(PoisonError::into_inner) = Some(stream);
+            *lock(&self.shelf) = Some(stream);
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Reading a device's config, and what can be done with a candidate that was kept.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sylvite_common::capability::Capabilities;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 use sylvite_macros::function;
 
 use super::change::{Hider, Turn, jid, record};
@@ -150,11 +150,11 @@ async fn between_reads(
 
 impl Versions {
     fn add(&self, when: &'static str, config: String) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push((when, config));
+        lock(&self.0).push((when, config));
     }
 
     pub async fn record(&self, place: &dyn Capabilities, device: &Device, jid: &str) {
-        let all = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let all = std::mem::take(&mut *lock(&self.0));
         let Some(change) = all.first().map(|_| device.desk.next_id(jid)) else { return };
         for (when, config) in all {
             record(place, device, &config, when, &change).await;

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use serde::Deserialize;
 use sylvite_common::value::{from_value, merge};
 use sylvite_common::yaml::Document;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 
 use super::{Profile, Recipe};
 use crate::{DeviceError, Kind, Result};
@@ -75,7 +75,7 @@ impl Library {
 
     /// `name` is a path if it has a slash or ends in `.yaml`. It blocks.
     pub fn load(&self, name: &str) -> Result<(Arc<Profile>, &'static Kind)> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&self.loaded);
         let is_current = |source: &Source| source.path.as_deref().is_none_or(|path| read(path).as_ref() == Ok(source));
         let cached = loaded.get(name).filter(|(sources, _)| sources.iter().all(is_current));
         let profile = match cached.and_then(|(_, profile)| profile.upgrade()) {

@@ -1,9 +1,10 @@
 //! Reads a template: its values, then its states.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
+use sylvite_common::lock;
 
 use super::Error;
 use super::rule::{Next, Rule, is_word};
@@ -59,7 +60,7 @@ impl Template {
     /// Keeps the last few, since compiling takes far longer than running.
     pub fn shared(text: &str) -> Result<Arc<Self>, Error> {
         static KEPT: Mutex<VecDeque<(String, Arc<Template>)>> = Mutex::new(VecDeque::new());
-        let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = || lock(&KEPT);
         if let Some((_, template)) = kept().iter().find(|(it, _)| it == text) {
             return Ok(template.clone());
         }

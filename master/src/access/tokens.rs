@@ -1,10 +1,10 @@
 //! The tokens that logins have given. Only their hashes are kept, in memory too.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
-use sylvite_common::{Map, hex, map};
+use sylvite_common::{Map, hex, lock, map};
 use sylvite_store::{Journal, StoreError, Table};
 use tokio::sync::watch;
 
@@ -123,7 +123,7 @@ impl Tokens {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Arc<Token>>> {
-        self.by_hash.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.by_hash)
     }
 }
 

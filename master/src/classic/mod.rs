@@ -14,13 +14,13 @@ mod retries;
 
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use keyring::Keyring;
 use sylvite_common::config::ClassicMaster;
 use sylvite_common::job::Job;
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, MinionId, Value, map};
+use sylvite_common::{Jid, MinionId, Value, lock, map};
 use sylvite_transport::classic::request::{BAD_LOAD, Envelope};
 use sylvite_transport::classic::{ClassicError, Handler, Ports, Publication, Publisher, loads};
 use sylvite_transport::keys::MasterKey;
@@ -164,11 +164,11 @@ impl Classic {
     }
 
     fn keyring(&self) -> MutexGuard<'_, Keyring> {
-        self.keyring.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.keyring)
     }
 
     fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.heard)
     }
 }
 

@@ -8,12 +8,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use sylvite_common::MinionId;
 use sylvite_common::config::MasterConfig;
 use sylvite_common::files::{FileError, if_found};
+use sylvite_common::{MinionId, lock};
 use sylvite_store::{Cluster, Journal, Table};
 use sylvite_transport::local::KeyState;
 
@@ -198,7 +198,7 @@ impl Mirror {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.known)
     }
 }
 

@@ -8,14 +8,14 @@ mod passing;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 pub(crate) use mirror::{Folder, Mirror};
 pub(crate) use passing::pipe;
 use serde::{Deserialize, Serialize};
 use sylvite_common::config::{MasterConfig, StoreConfig, authority};
-use sylvite_common::map;
+use sylvite_common::{lock, map};
 use sylvite_store::{Cluster, Journal, Seat, StoreError, Table};
 use sylvite_transport::keys::MasterKeys;
 use sylvite_transport::link::Time;
@@ -133,7 +133,7 @@ impl Fellow {
 
     /// Whom it passes nodes on to, or why it cannot do its part.
     pub fn leader(&self) -> Result<Member, String> {
-        let (told, leader) = (self.0.told.lock().unwrap_or_else(PoisonError::into_inner), self.0.leader.borrow());
+        let (told, leader) = (lock(&self.0.told), self.0.leader.borrow());
         match &*leader {
             _ if !told.is_empty() => Err(format!("it cannot take part in its cluster: {told}")),
             Some((_, leader)) if *leader != self.0.me => Ok(leader.clone()),
@@ -168,7 +168,7 @@ impl Fellow {
             };
             match step.await {
                 Ok(Some(seated)) => return Ok(seated),
-                Ok(None) => self.0.told.lock().unwrap_or_else(PoisonError::into_inner).clear(),
+                Ok(None) => lock(&self.0.told).clear(),
                 Err(error) => {
                     // The leader cannot have been heard either, so it gets a whole lease again.
                     seen = None;
@@ -185,7 +185,7 @@ impl Fellow {
         until: Arc<Mutex<Time>>,
         stop: impl Future<Output = ()>,
     ) -> Result<(), ServerError> {
-        let has_lease = move || Time::now() < *until.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_lease = move || Time::now() < *lock(&until);
         let working = self.with(move |it| it.begin(term, has_lease)).await?;
         self.0.leader.send_replace(Some((term, self.0.me.clone())));
         tracing::warn!("this master leads its cluster, in term {term}");
@@ -198,14 +198,14 @@ impl Fellow {
 
     /// Ends when the lease has.
     async fn renew(&self, term: i64, until: &Mutex<Time>) -> ServerError {
-        let left = || until.lock().unwrap_or_else(PoisonError::into_inner).remaining();
+        let left = || lock(&until).remaining();
         let mut failure = StoreError::Unreachable("the lease could not be renewed in time".into()).into();
         loop {
             tokio::time::sleep((self.0.lease / 10).min(left())).await;
             let asked = Time::now();
             match tokio::time::timeout(left(), self.with(move |it| Ok(it.cluster.renew(term)?))).await {
                 _ if left().is_zero() => return failure,
-                Ok(Ok(())) => *until.lock().unwrap_or_else(PoisonError::into_inner) = self.0.lease_from(asked),
+                Ok(Ok(())) => *lock(&until) = self.0.lease_from(asked),
                 Ok(Err(error @ ServerError::Store(StoreError::Deposed))) => return error,
                 Ok(Err(error)) => failure = StoreError::Unreachable(error.to_string()).into(),
                 Err(_) => return failure,
@@ -288,9 +288,7 @@ impl Shared {
     }
 
     fn complain(&self, error: &ServerError) {
-        if std::mem::replace(&mut *self.told.lock().unwrap_or_else(PoisonError::into_inner), error.to_string())
-            != error.to_string()
-        {
+        if std::mem::replace(&mut *lock(&self.told), error.to_string()) != error.to_string() {
             tracing::error!("this master cannot take part in its cluster, and keeps trying: {error}");
         }
     }

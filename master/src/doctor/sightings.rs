@@ -1,10 +1,10 @@
 //! When and how each node was last heard of, for as long as this master runs.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use jiff::Timestamp;
-use sylvite_common::MinionId;
+use sylvite_common::{MinionId, lock};
 use sylvite_transport::link::Role;
 
 /// Of each kind, at least this many are remembered and at most twice as many.
@@ -82,7 +82,7 @@ impl Sightings {
             Kind::Refused(role) => 2 + usize::from(role == Role::Syndic),
             Kind::Knocked => 4,
         };
-        Some(self.kinds[place].lock().unwrap_or_else(PoisonError::into_inner))
+        Some(lock(&self.kinds[place]))
     }
 }
 

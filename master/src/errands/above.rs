@@ -1,10 +1,10 @@
 //! Errands that a region hands to the master above, which sees more of the fleet.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use sylvite_common::capability::{Errand, Rebuff};
-use sylvite_common::{MinionId, Packed, Value};
+use sylvite_common::{MinionId, Packed, Value, lock};
 use sylvite_transport::link::Up;
 use tokio::sync::{mpsc, oneshot};
 
@@ -24,14 +24,14 @@ pub(crate) struct Forwarded {
 
 impl Upward {
     pub fn attach(&self, place: usize) -> Forwarded {
-        let errands = self.0.lock().unwrap_or_else(PoisonError::into_inner).attach(place);
+        let errands = lock(&self.0).attach(place);
         Forwarded { errands, number: 0, waiting: HashMap::new() }
     }
 
     /// `None` if it is certain that nothing was done above: there is no link, or no rule there allows it.
     pub async fn ask(&self, by: &MinionId, errand: Errand) -> Option<Result<Value, Rebuff>> {
         let (reply, answer) = oneshot::channel();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).first()?.send((by.clone(), errand, reply)).ok()?;
+        lock(&self.0).first()?.send((by.clone(), errand, reply)).ok()?;
         match answer.await {
             Ok(Err(Rebuff::Forbidden(_))) => None,
             Ok(answer) => Some(answer.map(|packed| packed.unpack())),

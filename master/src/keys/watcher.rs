@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use sylvite_common::MinionId;
+use sylvite_common::{MinionId, lock};
 use sylvite_transport::local::KeyState;
 use tokio::sync::Notify;
 
@@ -35,7 +35,7 @@ impl KeyWatcher {
     pub async fn run(self, master: Arc<Master>) {
         loop {
             self.changed.wake.notified().await;
-            let ids = self.changed.ids.lock().unwrap_or_else(PoisonError::into_inner).replace(BTreeSet::new());
+            let ids = lock(&self.changed.ids).replace(BTreeSet::new());
             master.handle_key_files(ids).await;
         }
     }
@@ -45,7 +45,7 @@ impl Changed {
     fn note(&self, event: notify::Result<Event>) {
         let is_folder = |path: &Path| KeyState::ALL.iter().any(|state| path.ends_with(state.folder()));
         let paths = event.ok().filter(|event| !event.need_rescan()).map(|event| event.paths);
-        let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ids = lock(&self.ids);
         match (paths.filter(|paths| !paths.iter().any(|path| is_folder(path))), ids.as_mut()) {
             (Some(paths), Some(ids)) => {
                 ids.extend(paths.iter().filter_map(|it| it.file_name()?.to_str()?.parse().ok()))

@@ -6,12 +6,12 @@ mod http;
 mod syslog;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sylvite_common::config::{MasterConfig, Outlet, SinkConfig};
 use sylvite_common::json::Json;
-use sylvite_common::{Value, map};
+use sylvite_common::{Value, lock, map};
 use sylvite_store::{Journal, Seq, StoreError, Table};
 use tokio::task::JoinSet;
 
@@ -76,7 +76,7 @@ impl Sinks {
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<String, Seq>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

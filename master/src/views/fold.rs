@@ -3,11 +3,11 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::{BuildHasher, Hash, RandomState};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sylvite_common::entry::{Entry, JobEntry, Origin};
 use sylvite_common::job::{Job, Outcome, Return, Silence};
-use sylvite_common::{Jid, MinionId, Packed, Value};
+use sylvite_common::{Jid, MinionId, Packed, Value, lock};
 use sylvite_store::{Record, Seq, StoreError};
 
 use super::states::Run;
@@ -72,7 +72,7 @@ impl Folds {
     }
 
     fn keep(&self, jid: &Jid, new: Option<Arc<Folded>>) -> Option<Arc<Folded>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.kept);
         let folded = kept.iter().position(|it| it.job.jid == *jid).and_then(|at| kept.remove(at)).or(new)?;
         let minions = |kept: &VecDeque<Arc<Folded>>| kept.iter().map(|it| it.size).sum::<usize>() + folded.size;
         while (kept.len() >= MAX_JOBS || minions(&kept) > MAX_MINIONS) && kept.pop_front().is_some() {}

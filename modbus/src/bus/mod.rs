@@ -6,10 +6,11 @@ pub mod wire;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
 
 use line::{Failure, Line};
+use sylvite_common::lock;
 use sylvite_device::{DeviceError, Fence, Result};
 use tokio::time::sleep_until;
 use wire::{Mode, Place, Wire};
@@ -56,7 +57,7 @@ impl Bus {
     }
 
     fn at(place: &Place, mode: Mode) -> Arc<Self> {
-        let mut buses = BUSES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buses = lock(&BUSES);
         buses.get(place).and_then(Weak::upgrade).filter(|bus| bus.is_open()).unwrap_or_else(|| {
             let bus = Arc::new(Self { mode, line: None.into(), has_failed: false.into() });
             buses.retain(|_, bus| bus.strong_count() > 0);

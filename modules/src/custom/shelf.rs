@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use sylvite_common::files::read_text;
-use sylvite_common::{Map, Value};
+use sylvite_common::{Map, Value, lock};
 
 /// The ending of a module that is a program.
 pub const PROGRAM: &str = ".exec";
@@ -85,7 +85,7 @@ impl Shelf {
         };
         let folders: Vec<_> = folders.filter_map(changed).collect();
         folders.first()?;
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&KNOWN);
         let shelf = known.entry(folders.iter().map(|it| it.0.clone()).collect()).or_default();
         if shelf.folders != folders {
             *shelf = Self::read(folders).into();

@@ -1,10 +1,10 @@
 //! What `environ.*` has changed. The process's own environment stays as it is, since other threads read it.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use sylvite_common::Jid;
 use sylvite_common::capability::ThisJob;
+use sylvite_common::{Jid, lock};
 
 use super::environment::Variables;
 
@@ -23,7 +23,7 @@ static OVERLAY: Mutex<Overlay> = Mutex::new(Overlay { minion: Edits::new(), jobs
 
 /// The environment of a job, or without one that of the minion.
 pub fn variables(job: Option<&dyn ThisJob>) -> Variables {
-    let overlay = OVERLAY.lock().unwrap_or_else(PoisonError::into_inner);
+    let overlay = lock(&OVERLAY);
     let own = overlay.jobs.iter().filter(|it| Some(&it.0) == jid(job)).flat_map(|it| &it.1);
     let mut variables: Variables = std::env::vars_os().collect();
     for (name, value) in overlay.minion.iter().chain(own) {
@@ -37,7 +37,7 @@ pub fn variables(job: Option<&dyn ThisJob>) -> Variables {
 
 /// A call that is no minion's job has the process to itself.
 pub fn edit(job: Option<&dyn ThisJob>, edits: &Edits, is_lasting: bool) {
-    let mut overlay = OVERLAY.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut overlay = lock(&OVERLAY);
     if is_lasting || jid(job).is_none() {
         overlay.minion.extend(edits.clone());
     }

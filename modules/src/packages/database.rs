@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sylvite_common::function::Result;
-use sylvite_common::{Map, map};
+use sylvite_common::{Map, lock, map};
 
 /// Names, each with its versions, oldest first.
 pub type Versions = BTreeMap<String, Vec<String>>;
@@ -35,7 +35,7 @@ impl Database {
     pub fn kept(files: &[PathBuf], read: impl FnOnce() -> Result<Self>) -> Result<Arc<Self>> {
         let found = files.iter().filter_map(|it| it.metadata().ok()).filter(|it| it.len() > 0);
         let stamp: Stamp = found.map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec())).collect();
-        let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || lock(&LAST);
         if let Some((_, database)) = last().as_ref().filter(|it| it.0 == stamp && !stamp.is_empty()) {
             return Ok(database.clone());
         }

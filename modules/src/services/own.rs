@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use sylvite_common::capability::{Command, Host, Program, ThisJob, opts};
 use sylvite_common::function::Result;
-use sylvite_common::{Jid, files};
+use sylvite_common::{Jid, files, lock};
 use sylvite_render::Place;
 
 use super::init::Verb;
@@ -78,7 +78,7 @@ fn this_jid(place: &Place) -> Result<Jid> {
 /// The last thing that a job has asked for.
 fn pending() -> MutexGuard<'static, Option<(Jid, Verb, Vec<String>)>> {
     static PENDING: Mutex<Option<(Jid, Verb, Vec<String>)>> = Mutex::new(None);
-    PENDING.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&PENDING)
 }
 
 /// A folder to put first in the `PATH` of packages' scripts. Its `systemctl` puts off what would stop this minion.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use sylvite_common::capability::{Capabilities, Grains, Host};
 use sylvite_common::files::{self, FileError};
 use sylvite_common::function::{Result, require};
+use sylvite_common::lock;
 use tokio::sync::OwnedMutexGuard;
 
 /// How often a run that waits looks whether that of another process has ended.
@@ -55,7 +56,7 @@ impl Drop for Turn {
 
 fn line_for(path: &Path) -> Arc<Line> {
     static LINES: Mutex<BTreeMap<PathBuf, Weak<Line>>> = Mutex::new(BTreeMap::new());
-    let mut lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut lines = lock(&LINES);
     let line = lines.get(path).and_then(Weak::upgrade).unwrap_or_default();
     lines.insert(path.to_owned(), Arc::downgrade(&line));
     line

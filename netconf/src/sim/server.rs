@@ -1,13 +1,14 @@
 //! The simulator's SSH server and its NETCONF sessions.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use russh::keys::PrivateKey;
 use russh::server::{self, Auth, ChannelOpenHandle, Msg, Response, Session};
 use russh::{Channel, ChannelId, MethodKind};
+use sylvite_common::lock;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
@@ -133,7 +134,7 @@ struct Visit {
 
 impl Visit {
     fn begin(shared: &Arc<Shared>, user: &str) -> Option<Self> {
-        let (name, mut switches) = (switch_of(user), shared.switches.lock().unwrap_or_else(PoisonError::into_inner));
+        let (name, mut switches) = (switch_of(user), lock(&shared.switches));
         if !switches.contains_key(name) {
             let switch = Switch::new(name).filter(|_| switches.len() < MAX_SWITCHES)?;
             switches.insert(name.into(), switch);
@@ -181,7 +182,7 @@ impl Visit {
     }
 
     fn with_switch<T>(&self, work: impl FnOnce(&mut Switch) -> T) -> Option<T> {
-        self.shared.switches.lock().unwrap_or_else(PoisonError::into_inner).get_mut(&self.visitor.switch).map(work)
+        lock(&self.shared.switches).get_mut(&self.visitor.switch).map(work)
     }
 }
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use reqwest::{Client, Method, StatusCode, Url, redirect};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
-use sylvite_common::Value;
+use sylvite_common::{Value, lock};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER: usize = 16 << 20;
@@ -32,7 +32,7 @@ impl Server {
             Some(Value::Bool(false)) => return Err("`vault:verify` cannot be False; name a file of authorities".into()),
             verify => verify.and_then(Value::as_str).map(str::to_owned),
         };
-        let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = lock(&CLIENTS);
         let client = clients.get(&authorities).cloned().map_or_else(|| client(authorities.as_deref()), Ok);
         let client = client.map_err(|why| format!("`vault:verify`: {why}"))?;
         clients.insert(authorities, client.clone());

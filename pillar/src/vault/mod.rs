@@ -6,13 +6,13 @@ mod limits;
 mod pattern;
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 pub(crate) use pattern::Pattern;
 use sylvite_common::capability::{Capabilities, Host};
 use sylvite_common::sdb::secret_leaves;
-use sylvite_common::{Map, Value, map};
+use sylvite_common::{Map, Value, lock, map};
 
 /// How long a token that we asked for is used. A minion's is made to last twice that.
 const TOKEN_USE: Duration = Duration::from_secs(30);
@@ -93,7 +93,7 @@ impl Vault {
 }
 
 fn tokens() -> MutexGuard<'static, HashMap<String, (Instant, String)>> {
-    TOKENS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&TOKENS)
 }
 
 fn narrowing(config: &Value, minion: &str, pattern: &Pattern) -> Result<(String, Value), String> {

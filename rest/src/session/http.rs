@@ -1,11 +1,11 @@
 //! One call: its redirects, its retries and the size of its reply.
 
 use std::error::Error;
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, RequestBuilder, Url};
+use sylvite_common::lock;
 use sylvite_device::{DeviceError, MAX_REPLY, Result};
 use tokio::time::Instant;
 
@@ -74,7 +74,7 @@ impl Session {
                 (429 | 503, _) => {
                     let backoff = may_retry.then(|| FIRST_WAIT * (1 << retries));
                     let until = pause(reply.retry_after(), backoff).map(|wait| Instant::now() + wait);
-                    *self.api.not_before.lock().unwrap_or_else(PoisonError::into_inner) = until;
+                    *lock(&self.api.not_before) = until;
                     if !may_retry {
                         return Ok(reply);
                     }
@@ -86,7 +86,7 @@ impl Session {
     }
 
     async fn await_permission(&self, call: &Call, patience: Instant) -> Result<()> {
-        let not_before = *self.api.not_before.lock().unwrap_or_else(PoisonError::into_inner);
+        let not_before = *lock(&self.api.not_before);
         let Some(until) = not_before.filter(|until| *until > Instant::now()) else { return Ok(()) };
         if until > patience {
             let seconds = (until - Instant::now()).as_secs_f64().ceil();

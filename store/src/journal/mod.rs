@@ -10,10 +10,10 @@ use std::thread::JoinHandle;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use sylvite_common::Jid;
 use sylvite_common::entry::Entry;
 use sylvite_common::id::Epoch;
 use sylvite_common::metrics::Report;
+use sylvite_common::{Jid, lock};
 use tokio::sync::{Notify, watch};
 
 use crate::commits::Commits;
@@ -84,7 +84,7 @@ pub struct Batch<'a> {
 
 impl Shared {
     pub(crate) fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 }
 
@@ -198,7 +198,7 @@ impl Journal {
     }
 
     fn hand(&self) -> Option<MutexGuard<'_, Hand>> {
-        self.hand.as_ref().map(|hand| hand.lock().unwrap_or_else(PoisonError::into_inner))
+        self.hand.as_ref().map(|hand| lock(hand))
     }
 
     pub fn epoch(&self) -> Epoch {
@@ -320,7 +320,7 @@ impl Journal {
     /// Commits nothing more, and does not wait for a commit that is under way.
     pub fn abandon(&self) {
         self.shared.disk.send_modify(|disk| disk.is_deposed = true);
-        drop(self.writer.lock().unwrap_or_else(PoisonError::into_inner).take());
+        drop(lock(&self.writer).take());
         self.shared.queue().closing = true;
         self.shared.wake_writer.notify_one();
     }
@@ -329,11 +329,11 @@ impl Journal {
     pub fn close(&self) -> Result<(), StoreError> {
         self.shared.queue().closing = true;
         self.shared.wake_writer.notify_one();
-        let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let writer = lock(&self.writer).take();
         if writer.is_some_and(|writer| writer.join().is_err()) {
             return Err(StoreError::Failing("its thread has panicked".into()));
         }
-        let reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let reader = lock(&self.reader).take();
         self.check()?;
         reader.map_or(Ok(()), |it| it.close())
     }

@@ -1,10 +1,10 @@
 //! What can be asked of a journal: from memory where that has it, and otherwise from the database.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
-use sylvite_common::Jid;
 use sylvite_common::entry::Entry;
+use sylvite_common::{Jid, lock};
 
 use super::Journal;
 use crate::database::Database;
@@ -163,11 +163,5 @@ fn reading<T>(
     reader: &Mutex<Option<Box<dyn Database>>>,
     read: impl FnOnce(&dyn Database) -> Result<T, StoreError>,
 ) -> Result<T, StoreError> {
-    read(
-        reader
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .as_deref()
-            .ok_or_else(|| std::io::Error::other("the store is closed"))?,
-    )
+    read(lock(reader).as_deref().ok_or_else(|| std::io::Error::other("the store is closed"))?)
 }

@@ -1,10 +1,11 @@
 //! ZeroMQ, as a node below a master. A socket lasts for one connection, so that its loss is noticed.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use futures_util::{SinkExt, Stream, StreamExt};
+use sylvite_common::lock;
 use tmq::{AsZmqSocket, Context, FromZmqSocket, Multipart, SocketBuilder};
 
 use super::{ClassicError, MAX_MESSAGE};
@@ -100,8 +101,7 @@ impl<S: AsZmqSocket> Drop for Watched<S> {
 fn place() -> (Context, String) {
     static MADE: AtomicU64 = AtomicU64::new(0);
     static CURRENT: Mutex<Option<Context>> = Mutex::new(None);
-    let (number, mut current) =
-        (MADE.fetch_add(1, Ordering::Relaxed), CURRENT.lock().unwrap_or_else(PoisonError::into_inner));
+    let (number, mut current) = (MADE.fetch_add(1, Ordering::Relaxed), lock(&CURRENT));
     current.take_if(|_| number.is_multiple_of(PER_CONTEXT));
     (current.get_or_insert_with(Context::new).clone(), format!("inproc://monitor-{number}"))
 }

@@ -2,10 +2,11 @@
 //! its links must not take each other's place for ever.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 use sylvite_common::id::Epoch;
+use sylvite_common::lock;
 use tokio::sync::watch;
 
 /// One attempt at a link, as its hello names it.
@@ -51,7 +52,7 @@ impl Siblings {
     }
 
     fn numbers(&self) -> MutexGuard<'_, (u64, BTreeSet<u64>)> {
-        self.numbers.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.numbers)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use sylvite_common::lock;
 use sylvite_common::metrics::{Counters, Report};
 
 use super::DialError;
@@ -57,5 +58,5 @@ pub fn measure(report: &mut Report) {
 }
 
 fn last_trouble() -> MutexGuard<'static, String> {
-    TROUBLE.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&TROUBLE)
 }

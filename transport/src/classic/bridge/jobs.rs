@@ -1,11 +1,11 @@
 //! The jobs that returns are expected for, since Salt's return repeats what was asked.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use sylvite_common::job::{Call, Job};
 use sylvite_common::target::Target;
-use sylvite_common::{Jid, Value};
+use sylvite_common::{Jid, Value, lock};
 
 const MAX_JOBS: usize = 4096;
 
@@ -53,6 +53,6 @@ impl Jobs {
     }
 
     fn lock(&self) -> MutexGuard<'_, BTreeMap<Jid, Arc<Known>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::Bytes;
 use sylvite_common::value::pack_salt;
-use sylvite_common::{MinionId, Value};
+use sylvite_common::{MinionId, Value, lock};
 use tokio::net::TcpStream;
 use tokio::sync::{Semaphore, mpsc};
 
@@ -108,7 +108,7 @@ impl Subscribers {
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<MinionId, Vec<mpsc::Sender<Bytes>>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
