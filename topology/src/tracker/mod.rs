@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
@@ -18,10 +19,14 @@ use crate::Route;
 /// The caller checks against the census that the sender holds the id. The tracker knows only who was sent the job.
 pub type Sender<'a> = Option<&'a MinionId>;
 
+/// How many places after the last that was found are tried before an id is hashed.
+const NEARBY: usize = 4;
+
 #[derive(Default)]
 pub struct Tracker {
     /// In the order in which they were sent the job. They answer in much the same, so the next is in the CPU's cache.
     minions: IndexMap<MinionId, Expected>,
+    last_found: Cell<usize>,
     branches: BTreeMap<MinionId, Asked>,
     /// How many of `minions` are still awaited.
     open: usize,
@@ -132,11 +137,11 @@ impl Tracker {
     }
 
     pub fn awaits(&self, from: Sender<'_>, id: &MinionId) -> bool {
-        self.minions.get(id).is_some_and(|it| it.state.is_open() && it.region.as_ref() == from)
+        self.get(id).is_some_and(|it| it.state.is_open() && it.region.as_ref() == from)
     }
 
     pub fn has_started(&self, id: &MinionId) -> bool {
-        self.minions.get(id).is_some_and(|it| it.state == State::Started)
+        self.get(id).is_some_and(|it| it.state == State::Started)
     }
 
     pub fn awaited(&self, from: Sender<'_>) -> Vec<MinionId> {
@@ -145,7 +150,7 @@ impl Tracker {
 
     /// Whether the job went to `id` through this syndic, wherever the id has moved since.
     pub fn went_through(&self, syndic: &MinionId, id: &MinionId) -> bool {
-        self.minions.get(id).is_some_and(|it| it.region.as_ref() == Some(syndic))
+        self.get(id).is_some_and(|it| it.region.as_ref() == Some(syndic))
     }
 
     /// Those that it was sent to.
@@ -154,7 +159,7 @@ impl Tracker {
     }
 
     pub fn may_return(&self, id: &MinionId) -> bool {
-        self.minions.get(id).is_some_and(|it| !matches!(it.state, State::Unreached | State::Returned))
+        self.get(id).is_some_and(|it| !matches!(it.state, State::Unreached | State::Returned))
     }
 
     pub fn awaits_syndic(&self, syndic: &MinionId) -> bool {
@@ -194,12 +199,12 @@ impl Tracker {
 
     /// Whether the minion has returned, or still may.
     pub fn has_reached(&self, id: &MinionId) -> bool {
-        self.minions.get(id).is_some_and(|it| it.state != State::Unreached)
+        self.get(id).is_some_and(|it| it.state != State::Unreached)
     }
 
     /// The minion is now reached by another way, by which its return may come too.
     pub fn reroute(&mut self, id: &MinionId, to: Sender<'_>) {
-        if let Some(expected) = self.minions.get_mut(id).filter(|it| it.state != State::Unreached) {
+        if let Some(expected) = self.get_mut(id).filter(|it| it.state != State::Unreached) {
             expected.region = to.cloned();
             if let Some(syndic) = to.filter(|_| self.is_replayed) {
                 self.branches.entry(syndic.clone()).or_insert(Asked::Closed);
@@ -209,9 +214,10 @@ impl Tracker {
 
     /// The usual case of [`Self::handle_return`], in one look. Returns false, and changes nothing, in any other.
     pub fn take_awaited(&mut self, from: Sender<'_>, id: &MinionId) -> bool {
-        let awaited = self.minions.get_mut(id).filter(|it| it.state.is_open() && it.region.as_ref() == from);
+        let awaited = self.get_mut(id).filter(|it| it.state.is_open() && it.region.as_ref() == from);
         let Some(expected) = awaited else { return false };
-        (expected.state, self.open, self.returned) = (State::Returned, self.open - 1, self.returned + 1);
+        expected.state = State::Returned;
+        (self.open, self.returned) = (self.open - 1, self.returned + 1);
         true
     }
 
@@ -221,7 +227,7 @@ impl Tracker {
         let is_by_its_way = |it: &Expected| {
             if self.is_replayed { from.is_none() || branch_has_job } else { it.region.as_ref() == from }
         };
-        let verdict = match self.minions.get(id).map(|it| if is_by_its_way(it) { it.state } else { State::Unreached }) {
+        let verdict = match self.get(id).map(|it| if is_by_its_way(it) { it.state } else { State::Unreached }) {
             Some(State::Sent | State::Started) => Verdict::Awaited,
             Some(State::GivenUp) => Verdict::Late,
             None if branch_has_job => Verdict::Late,
@@ -285,8 +291,25 @@ impl Tracker {
     /// Leaves in `named` only those that are new.
     fn open_but_for(&mut self, syndic: &MinionId, named: &mut Vec<MinionId>) -> Vec<MinionId> {
         let is_behind = |it: &Expected| it.region.as_ref() == Some(syndic);
-        named.retain(|id| self.minions.get_mut(id).map(|it| it.is_named |= is_behind(it)).is_none());
+        named.retain(|id| self.get_mut(id).map(|it| it.is_named |= is_behind(it)).is_none());
         self.ids(|_, it| it.state.is_open() && !it.is_named && is_behind(it))
+    }
+
+    fn get(&self, id: &MinionId) -> Option<&Expected> {
+        self.place_of(id).map(|at| &self.minions[at])
+    }
+
+    fn get_mut(&mut self, id: &MinionId) -> Option<&mut Expected> {
+        self.place_of(id).map(|at| &mut self.minions[at])
+    }
+
+    fn place_of(&self, id: &MinionId) -> Option<usize> {
+        let is_there = |at: &usize| self.minions.get_index(*at).is_some_and(|(there, _)| there == id);
+        let last = self.last_found.get();
+        (last..=last + NEARBY)
+            .find(is_there)
+            .or_else(|| self.minions.get_index_of(id))
+            .inspect(|at| self.last_found.set(*at))
     }
 
     fn give_up(&mut self, on: impl Fn(&Expected) -> bool) -> Vec<MinionId> {
@@ -318,7 +341,9 @@ impl Tracker {
 
     /// A return is final.
     fn set(&mut self, id: &MinionId, state: State) {
-        if let Some(expected) = self.minions.get_mut(id).filter(|it| it.state != State::Returned) {
+        if let Some(expected) =
+            self.place_of(id).map(|at| &mut self.minions[at]).filter(|it| it.state != State::Returned)
+        {
             self.open = self.open + usize::from(state.is_open()) - usize::from(expected.state.is_open());
             self.returned += usize::from(state == State::Returned);
             expected.state = state;
