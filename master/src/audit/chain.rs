@@ -145,23 +145,26 @@ impl Chain {
 
 fn line(Fact { time, kind, fields, .. }: &Fact, before: &Head, cursor: Seq, text: &mut String) -> Head {
     let n = before.n + 1;
-    let mut record = map! { "v" => FORMAT, "n" => n, "time" => format!("{time:.6}"), "kind" => *kind };
+    let first = map! { "v" => FORMAT, "n" => n, "time" => format!("{time:.6}"), "kind" => *kind };
     // An event's data must not pass for a part of the chain.
     let is_free = |name: &str| {
         !["v", "n", "time", "kind", "cursor", "prev", "hash"].contains(&name) && (name != "upto" || *kind == "removed")
     };
-    record.extend(fields.clone().into_iter().filter(|it| it.0.as_str().is_some_and(is_free)));
-    record.extend(map! { "cursor" => cursor.to_string(), "prev" => &before.hash });
-    let mut body = json(&record.into());
-    body.pop();
-    let hash = sha256(body.as_bytes());
-    text.extend([&body, BEFORE_HASH, &hash, "\"}\n"]);
+    let (own, start) = (fields.iter().filter(|it| it.0.as_str().is_some_and(is_free)), text.len());
+    let last = map! { "cursor" => cursor.to_string(), "prev" => &before.hash };
+    for (at, (name, value)) in first.iter().chain(own).chain(&last).enumerate() {
+        text.extend([if at == 0 { "{" } else { "," }, &json(name), ":", &json(value)]);
+    }
+    let hash = sha256(&text.as_bytes()[start..]);
+    text.extend([BEFORE_HASH, &hash, "\"}\n"]);
     Head { n, hash }
 }
 
 pub(super) fn json(value: &Value) -> String {
     let json = Json { escape: Escape::NonAscii, separators: Some([",", ":"]), ..Json::default() };
-    json.dump(&crate::sinks::finite(value.clone()))
+    // A list of ids is long, and needs no copy.
+    let is_text = matches!(value, Value::List(items) if items.iter().all(|it| matches!(it, Value::Str(_))));
+    if is_text { json.dump(value) } else { json.dump(&crate::sinks::finite(value.clone())) }
 }
 
 /// In order, each with the number of its first record.
