@@ -60,7 +60,7 @@ impl Caller {
         let key = KeyPair::load_or_create(&node.pki_dir, "minion", node.keysize)?;
         let dialer = self.dialer.insert(Dialer::new(node, upstream, id, Role::Caller, key));
         let link = self.link.insert(dial(dialer).await?);
-        let grains = Packed::new(&Map::clone(&self.home.grains()).into());
+        let grains = Packed::of_map(&self.home.grains());
         let fetch = async {
             let from = Some(self.home.environments().into());
             link.send(&Up::Pillar { number: 0, grains, hold: false, from, digests: None })?;

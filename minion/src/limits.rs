@@ -32,7 +32,7 @@ pub(crate) fn home(grains: Map) -> Result<(Arc<Home>, UnboundedReceiver<Notice>)
 #[test]
 fn grains() {
     let with = |len: usize| home(map! { "a" => "x".repeat(len) });
-    let others = Packed::new(&Map::clone(&with(1 << 16).unwrap().0.grains()).into()).size() - (1 << 16);
+    let others = Packed::of_map(&with(1 << 16).unwrap().0.grains()).size() - (1 << 16);
     at_limit(1 << 20, "a master takes at most", |n| with(n - others));
 }
 

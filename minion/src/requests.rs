@@ -34,7 +34,7 @@ impl Requests {
         let number = self.number;
         let (message, reply) = match notice {
             Notice::WantPillar(hold, from, reply) => {
-                let grains = Packed::new(&Map::clone(&home.grains()).into());
+                let grains = Packed::of_map(&home.grains());
                 (Up::Pillar { number, grains, hold, from, digests: None }, Reply::Pillar(reply))
             }
             Notice::WantFile(request, reply) => (Up::File { number, request }, Reply::File(reply)),

@@ -64,8 +64,17 @@ pub(super) fn items(bytes: &[u8]) -> Result<usize, PackError> {
 
 impl Packed {
     pub fn new(value: &Value) -> Self {
+        Self::written(|writer| writer.value(value, 0))
+    }
+
+    /// Spares the copy that a `Value` of a borrowed map would be.
+    pub fn of_map(map: &Map) -> Self {
+        Self::written(|writer| writer.map(map, 0))
+    }
+
+    fn written(write: impl FnOnce(&mut Writer)) -> Self {
         let mut writer = Writer::default();
-        writer.value(value, 0);
+        write(&mut writer);
         let bytes = writer.out.into_vec();
         Self { bytes: single(&bytes).unwrap_or_else(|| bytes.into_boxed_slice().into()), has_secret: writer.has_secret }
     }
@@ -180,10 +189,7 @@ impl Writer {
                 _ = encode::write_array_len(out, items.len() as u32);
                 items.iter().for_each(|item| self.value(item, depth + 1));
             }
-            Value::Map(map) => {
-                _ = encode::write_map_len(out, map.len() as u32);
-                map.iter().flat_map(|(key, item)| [key, item]).for_each(|item| self.value(item, depth + 1));
-            }
+            Value::Map(map) => self.map(map, depth),
             Value::Secret(secret) => {
                 let mut inner = Self::default();
                 inner.value(secret.expose(), depth + 1);
@@ -192,6 +198,11 @@ impl Writer {
                 self.has_secret = true;
             }
         }
+    }
+
+    fn map(&mut self, map: &Map, depth: usize) {
+        _ = encode::write_map_len(&mut self.out, map.len() as u32);
+        map.iter().flat_map(|(key, item)| [key, item]).for_each(|item| self.value(item, depth + 1));
     }
 
     fn text(&mut self, text: &str) {

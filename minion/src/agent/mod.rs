@@ -278,7 +278,7 @@ impl Agent {
     }
 
     fn packed_grains(&self) -> Up {
-        Up::Grains(Packed::new(&Map::clone(&self.home.grains()).into()))
+        Up::Grains(Packed::of_map(&self.home.grains()))
     }
 
     fn is_backed_up(&mut self, job: &Running) -> bool {

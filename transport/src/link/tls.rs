@@ -11,6 +11,8 @@ use std::task::{Context, Poll};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
+use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::crypto::aws_lc_rs::kx_group::{X25519, X25519MLKEM768};
 use rustls::crypto::{CryptoProvider, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -38,8 +40,9 @@ pub(crate) const ALPN_RELAY: &[u8] = b"sylvite-relay";
 /// How much the kernel may hold that it has not sent, which is how much can get ahead of an urgent frame.
 const UNSENT_BYTES: u32 = 32 << 10;
 
+/// A hello has a key for the first group and for the first classical one. These two share theirs, so a dial makes no key in vain.
 pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
-    LazyLock::new(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    LazyLock::new(|| Arc::new(CryptoProvider { kx_groups: vec![X25519MLKEM768, X25519], ..default_provider() }));
 
 /// TLS to the master, or the way to a bridge that stands for it.
 pub type Outbound = Box<dyn Duplex>;
