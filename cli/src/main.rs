@@ -11,6 +11,7 @@ mod daemon;
 mod demo;
 mod doctor;
 mod enroll;
+mod huge_pages;
 mod key;
 mod link;
 mod lint;

@@ -55,6 +55,7 @@ pub fn main(invocation: Invocation) -> Exit {
         };
         swarm.is_unlike = unlike;
         note(format_args!("The swarm has started: {}, {prefix}0 to {prefix}{}.", count(size, "minion"), size - 1));
+        tokio::spawn(crate::huge_pages::gather_regularly());
         swarm.run(stop).await?;
         Ok(code::OK)
     })

@@ -30,6 +30,7 @@ pub fn master(invocation: Invocation) -> Exit {
                 Ok(tokio::task::spawn_blocking(move || settings.replace(config, &changes)).await?)
             };
             life.ready();
+            tokio::spawn(crate::huge_pages::gather_regularly());
             // Beside the server, which looks for a stop only between its steps.
             let (stop, is_stopped) = oneshot::channel::<()>();
             let signals = async {
