@@ -35,7 +35,7 @@ impl Stage<'_> {
 
     /// What states leave for later ones of the same run, each kind under a key of its own.
     pub fn notes(&self) -> MutexGuard<'_, Map> {
-        lock(&self.notes)
+        lock(self.notes)
     }
 
     /// The declarations of the states that this one has as a `require`.

@@ -198,14 +198,14 @@ impl Fellow {
 
     /// Ends when the lease has.
     async fn renew(&self, term: i64, until: &Mutex<Time>) -> ServerError {
-        let left = || lock(&until).remaining();
+        let left = || lock(until).remaining();
         let mut failure = StoreError::Unreachable("the lease could not be renewed in time".into()).into();
         loop {
             tokio::time::sleep((self.0.lease / 10).min(left())).await;
             let asked = Time::now();
             match tokio::time::timeout(left(), self.with(move |it| Ok(it.cluster.renew(term)?))).await {
                 _ if left().is_zero() => return failure,
-                Ok(Ok(())) => *lock(&until) = self.0.lease_from(asked),
+                Ok(Ok(())) => *lock(until) = self.0.lease_from(asked),
                 Ok(Err(error @ ServerError::Store(StoreError::Deposed))) => return error,
                 Ok(Err(error)) => failure = StoreError::Unreachable(error.to_string()).into(),
                 Err(_) => return failure,
