@@ -2,9 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::sync::Mutex;
-
-use sylvite_common::lock;
+use std::sync::{Mutex, PoisonError};
 
 use crate::{Commands, Node};
 
@@ -15,7 +13,7 @@ static PAIRS: Mutex<Vec<[String; 2]>> = Mutex::new(Vec::new());
 pub(crate) fn provide(node: &Node, role: &str, number: usize) {
     let folder = format!("etc/salt/pki/{role}");
     let [private, public] = ["pem", "pub"].map(|kind| format!("{folder}/{role}.{kind}"));
-    let mut pairs = lock(&PAIRS);
+    let mut pairs = PAIRS.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some(pair) = pairs.get(number) {
         fs::set_permissions(node.write(&private, &pair[0]), fs::Permissions::from_mode(0o400)).unwrap();
         node.write(&public, &pair[1]);
