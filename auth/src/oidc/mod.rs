@@ -47,6 +47,12 @@ impl Oidc {
         if header.crit.is_some() {
             return Err(wrong("the token needs extensions that are not supported"));
         }
+        // Providers are loose with plain types. One that ends so was chosen with care (RFC 8725, 3.11).
+        let kind = header.typ.as_deref().unwrap_or_default().to_ascii_lowercase();
+        if kind.strip_suffix("+jwt").is_some_and(|it| !matches!(it.rsplit(['/', '-']).next(), Some("at" | "id_token")))
+        {
+            return Err(wrong("the token's `typ` is not that of an access token or an ID token"));
+        }
         let (validation, mut refusal) = (self.validation(header.alg), wrong("the provider has no key for the token"));
         for key in self.keys.for_token(&header).await? {
             match jsonwebtoken::decode::<Value>(token, &key, &validation) {
@@ -68,6 +74,10 @@ impl Oidc {
     }
 
     fn account(&self, claims: &Value) -> Result<Account, Refusal> {
+        // Such a token may have every claim of a login, and no `typ`.
+        if !claims["events"].is_null() {
+            return Err(wrong("the token reports an event, such as a logout"));
+        }
         // The library also takes a list that has the issuer in it.
         if claims["iss"] != self.config.issuer {
             return Err(wrong("the token is from another issuer"));

@@ -95,11 +95,17 @@ fn a_token_must_be_the_providers_for_us_and_in_date() {
         (json!({"aud": null}), "has no `aud`"),
         (json!({"sub": null}), "no text for `sub`"),
         (json!({"sub": "ops%"}), "ends in %"),
+        (json!({"events": {}}), "reports an event"),
     ] {
         refuses(provider.token("ed", "EdDSA", changes), why);
     }
     refuses(provider.sign("own", json!({"alg": "ES256", "kid": "ec", "jwk": own}), json!({})), "signature is wrong");
     refuses(provider.sign("ed", json!({"alg": "EdDSA", "crit": ["b64"]}), json!({})), "needs extensions");
+    let typed = |kind: &str| provider.sign("ed", json!({"alg": "EdDSA", "typ": kind}), json!({}));
+    ["logout+jwt", "application/DPoP+JWT", "that+jwt"].into_iter().for_each(|kind| refuses(typed(kind), "`typ`"));
+    ["JWT", "at+jwt", "application/at+jwt"]
+        .into_iter()
+        .for_each(|kind| drop(door.ask(Proof::Bearer(typed(kind))).expect(kind)));
     refuses(provider.token("enc", "ES256", json!({})), "no key for the token");
     refuses(provider.token("abc", "HS256", json!({})), "HS256, which is not accepted");
     refuses(provider.token("rsa", "none", json!({})), "not a signed JWT");
