@@ -66,11 +66,27 @@ fn md5(role: &str, password: &str) -> String {
     format!("md5{}", hex(&Md5::digest(format!("{password}{role}"))))
 }
 
-/// RFC 5802's stored key and server key. The password is taken as it is: SASLprep's tables are too large for the agent.
+/// RFC 5802's stored key and server key. Like the server, it takes a password that SASLprep refuses as it is.
 fn scram(password: &str, salt: &[u8], rounds: u32) -> Option<String> {
+    let password = stringprep::saslprep(password).unwrap_or(password.into());
     let salted = pbkdf2::pbkdf2_hmac_array::<Sha256, 32>(password.as_bytes(), salt, rounds);
     let key =
         |label: &str| Some(Hmac::<Sha256>::new_from_slice(&salted).ok()?.chain_update(label).finalize().into_bytes());
     let (stored, server) = (STANDARD.encode(Sha256::digest(key("Client Key")?)), STANDARD.encode(key("Server Key")?));
     Some(format!("{SCRAM}{rounds}:{}${stored}:{server}", STANDARD.encode(salt)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_normalised_before_it_is_hashed() {
+        let hash = |password| scram(password, b"salt", 1);
+        for (written, meant) in [("a\u{a0}b", "a b"), ("\u{fb01}t", "fit"), ("e\u{301}", "\u{e9}"), ("a\u{ad}b", "ab")]
+        {
+            assert_eq!(hash(written), hash(meant), "{written:?}");
+        }
+        assert_ne!(hash("a\u{a0}b\u{7}"), hash("a b\u{7}"));
+    }
 }
