@@ -264,6 +264,17 @@ pub(crate) mod limits {
         (site, api, seat)
     }
 
+    /// Linux queues one more than it is told.
+    #[tokio::test]
+    async fn connections_that_wait_to_be_taken() {
+        let mut config = ApiConfig::clone(&site("socket_queue_size: 8").1.config);
+        (config.host, config.port) = ("127.0.0.1".into(), 0);
+        let listener = listen(&config).await.unwrap();
+        let connect = |wait| std::net::TcpStream::connect_timeout(&listener.local_addr().unwrap(), wait);
+        let _queued = [(); 8 + 1].map(|()| connect(Duration::from_secs(30)).unwrap());
+        assert_eq!(connect(Duration::from_millis(50)).unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
+
     pub(crate) fn seated() -> (Arc<Api>, Arc<Seat>) {
         let (_, api, seat) = site("");
         (api, seat)

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::pin::pin;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::FromRequestParts;
@@ -25,6 +26,9 @@ pub const EVENT_STREAM: &str = "text/event-stream";
 const READY: &str = "websocket client ready";
 const MAX_MESSAGE_BYTES: usize = 4096;
 
+/// A quiet stream says something this often, so that no proxy closes it and a client that has gone is noticed.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
 struct Feed {
     visit: Visit,
     client: Client,
@@ -32,13 +36,12 @@ struct Feed {
 
 pub async fn events(exchange: Exchange, caller: Caller) -> Result<Response> {
     let feed = Feed::open(&exchange, &caller).await?;
-    let batches = stream::unfold(feed, async |mut feed| {
-        // A line break in a tag would let its sender make up events.
-        let lines = |it: &Event| format!("tag: {}\n{}", it.tag.replace(char::is_control, " "), data_line(it));
-        Some((feed.next().await?.iter().map(lines).collect::<String>(), feed))
-    });
+    // Some libraries take a blank line for an empty event, and scripts around curl expect a tag first in each paragraph.
+    let is_library = exchange.header(header::ACCEPT).is_some_and(|it| it.contains(EVENT_STREAM));
+    let beat = if is_library { ":\n" } else { "\n" };
+    let batches = stream::unfold(feed, move |mut feed| async move { Some((feed.next_text(beat).await?, feed)) });
     let texts = stream::iter(["retry: 400\n".to_owned()]).chain(batches).map(Ok::<_, Infallible>);
-    Ok(([(header::CONTENT_TYPE, EVENT_STREAM)], Body::from_stream(texts)).into_response())
+    Ok(([(header::CONTENT_TYPE, format!("{EVENT_STREAM};charset=utf-8"))], Body::from_stream(texts)).into_response())
 }
 
 pub async fn websocket_of_token(exchange: Exchange) -> Result<Response> {
@@ -66,6 +69,8 @@ async fn relay(socket: &mut WebSocket, mut feed: Feed) -> Result<(), axum::Error
                     is_ready |= text.as_str() == READY;
                     socket.send(Message::text("server received message")).await?;
                 }
+                // The next read sends the answer to it.
+                Some(Message::Close(_)) => return socket.recv().await.transpose().map(drop),
                 Some(_) => {}
             },
             events = feed.next(), if is_ready => {
@@ -74,6 +79,7 @@ async fn relay(socket: &mut WebSocket, mut feed: Feed) -> Result<(), axum::Error
                     socket.send(Message::text(data_line(event))).await?;
                 }
             }
+            () = tokio::time::sleep(HEARTBEAT), if is_ready => socket.send(Message::Ping(Default::default())).await?,
             () = &mut too_late, if !is_ready => return Ok(()),
         }
     }
@@ -91,6 +97,11 @@ impl Feed {
         Ok(Self { visit: exchange.visit.clone(), client })
     }
 
+    async fn next_text(&mut self, beat: &str) -> Option<String> {
+        let Ok(events) = tokio::time::timeout(HEARTBEAT, self.next()).await else { return Some(beat.into()) };
+        Some(events?.iter().map(lines).collect())
+    }
+
     /// `None` at the end. Safe to cancel.
     async fn next(&mut self) -> Option<Vec<Event>> {
         let reply = tokio::select! {
@@ -100,6 +111,12 @@ impl Feed {
         let Ok(Reply::Events(events)) = reply else { return None };
         Some(events.into_iter().map(|(_, event)| event).collect())
     }
+}
+
+/// What any reader takes for a line break would let the sender of a tag make up events.
+fn lines(event: &Event) -> String {
+    let breaks = |it: char| it.is_control() || matches!(it, '\u{2028}' | '\u{2029}');
+    format!("tag: {}\n{}", event.tag.replace(breaks, " "), data_line(event))
 }
 
 fn data_line(event: &Event) -> String {
@@ -152,13 +169,43 @@ mod limits {
         at_limit_async(4 << 10, "too long", receive).await;
     }
 
+    /// With the socket of its master, which says nothing.
+    async fn quiet_feed() -> (Feed, tokio::net::UnixListener) {
+        let (dir, (api, seat)) = (tempfile::tempdir().unwrap(), crate::server::limits::seated());
+        let master = tokio::net::UnixListener::bind(dir.path().join(MASTER_SOCKET)).unwrap();
+        let client = Client::request(dir.path(), &Request::Events { after: None }).await.unwrap();
+        (Feed { visit: Visit { api, seat, format: None, what: "".into() }, client }, master)
+    }
+
+    #[tokio::test]
+    async fn a_quiet_stream_has_a_heartbeat_and_a_websockets_close_is_answered() {
+        let ((mut feed, _master), (mut socket, mut far)) = (quiet_feed().await, upgraded().await);
+        far.read(&mut [0; 1024]).await.map(|len| assert!(len > 0)).unwrap();
+        tokio::time::pause();
+        let start = tokio::time::Instant::now();
+        assert_eq!((feed.next_text(":\n").await.unwrap().as_str(), start.elapsed().as_secs()), (":\n", 15));
+
+        let ready = [&[0x81, 0x80 | READY.len() as u8, 0, 0, 0, 0], READY.as_bytes()].concat();
+        let client = async {
+            far.write_all(&ready).await.unwrap();
+            far.read_exact(&mut [0; 2 + "server received message".len()]).await.unwrap();
+            assert_eq!((far.read_u16().await.unwrap(), start.elapsed().as_secs()), (0x8900, 30));
+            far.write_all(&[0x88, 0x80, 0, 0, 0, 0]).await.unwrap();
+            assert_eq!(far.read_u16().await.unwrap(), 0x8800);
+        };
+        tokio::join!(relay(&mut socket, feed), client).0.unwrap();
+    }
+
+    #[test]
+    fn no_line_break_of_an_event_starts_a_line() {
+        let text = "a\ndata: \r\u{85}\u{2028}\u{2029}";
+        let lines = lines(&Event::new(text, map! { "text" => text }, Default::default()));
+        assert!(lines.is_ascii() && lines.split(['\n', '\r']).count() == 4, "{lines:?}");
+    }
+
     #[tokio::test]
     async fn a_client_that_is_never_ready() {
-        let (dir, (api, seat)) = (tempfile::tempdir().unwrap(), crate::server::limits::seated());
-        let _master = tokio::net::UnixListener::bind(dir.path().join(MASTER_SOCKET)).unwrap();
-        let client = Client::request(dir.path(), &Request::Events { after: None }).await.unwrap();
-        let feed = Feed { visit: Visit { api, seat, format: None, what: "".into() }, client };
-        let (mut socket, _far) = upgraded().await;
+        let ((feed, _master), (mut socket, _far)) = (quiet_feed().await, upgraded().await);
         tokio::time::pause();
         let start = tokio::time::Instant::now();
         relay(&mut socket, feed).await.unwrap();

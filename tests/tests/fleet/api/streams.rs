@@ -7,7 +7,7 @@ use super::*;
 fn listen(api: &Api, token: &str) -> Connection {
     let mut stream = api.connect();
     stream.write("GET /events", &[token], "");
-    assert_eq!(stream.head().unwrap().headers["content-type"], "text/event-stream");
+    assert_eq!(stream.head().unwrap().headers["content-type"], "text/event-stream;charset=utf-8");
     assert_eq!(stream.chunk().unwrap(), "retry: 400\n");
     stream
 }
@@ -38,8 +38,8 @@ fn streams_show_what_their_user_may_see_and_end_with_the_token() {
     let last = r#""return": "hi""#;
     let heard = until(last, || all.chunk().unwrap());
     assert!(heard.contains("not-for-guests") && heard.contains("app/two"), "{heard}");
-    for event in heard.split_terminator("\n\n") {
-        let (tag, data) = event.strip_prefix("tag: ").and_then(|it| it.split_once("\ndata: ")).unwrap();
+    for event in heard.split("\n\n").filter(|it| !it.trim().is_empty()) {
+        let (tag, data) = event.trim_start().strip_prefix("tag: ").and_then(|it| it.split_once("\ndata: ")).unwrap();
         assert_eq!(serde_json::from_str::<Value>(data).unwrap()["tag"].as_str().unwrap().replace('\n', " "), tag);
     }
     for heard in [until(last, || own.chunk().unwrap()), until(last, || socket.read().unwrap().to_string())] {
