@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sylvite_common::config::{MasterConfig, Outlet, SinkConfig};
-use sylvite_common::json::Json;
+use sylvite_common::json::{Escape, Json};
 use sylvite_common::{Value, lock, map};
 use sylvite_store::{Journal, Seq, StoreError, Table};
 use tokio::task::JoinSet;
@@ -181,11 +181,14 @@ fn lines(batch: &[impl Line]) -> String {
 impl Line for Heard {
     fn text(&self, most: usize) -> String {
         let Self { event, cursor, .. } = self;
+        // Only syslog has a bound. It takes no UTF-8 without a byte order mark, which JSON does not allow.
+        let json =
+            Json { escape: if most < usize::MAX { Escape::NonAscii } else { Escape::Required }, ..Json::default() };
         let dump = |tag: &str, data: Value| {
-            Json::default().dump(&map! { "tag" => tag, "data" => data, "cursor" => cursor.to_string() }.into())
+            json.dump(&map! { "tag" => tag, "data" => data, "cursor" => cursor.to_string() }.into())
         };
         let whole = dump(&event.tag, finite(event.data.unpack()));
-        if whole.len() <= most { whole } else { dump(&format!("{:.1000}", event.tag), "VALUE_TRIMMED".into()) }
+        if whole.len() <= most { whole } else { dump(&format!("{:.500}", event.tag), "VALUE_TRIMMED".into()) }
     }
 }
 
@@ -212,6 +215,15 @@ mod limits {
         fn text(&self, _: usize) -> String {
             "x".repeat(1000)
         }
+    }
+
+    #[test]
+    fn an_event_for_syslog_is_ascii_and_fits() {
+        let event = sylvite_common::event::Event::new("🦀".repeat(2000), Default::default(), Default::default());
+        let heard = Heard { event, minion: None, cursor: 1 };
+        let bounded = heard.text(7900);
+        assert!(bounded.is_ascii() && bounded.len() <= 7900 && bounded.contains("VALUE_TRIMMED"), "{bounded}");
+        assert!(heard.text(usize::MAX).contains('🦀'));
     }
 
     #[tokio::test(start_paused = true)]

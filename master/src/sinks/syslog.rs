@@ -25,7 +25,8 @@ pub(crate) struct Syslog {
 
 impl Syslog {
     pub fn new(server: SyslogServer, facility: u8) -> Self {
-        let host = nix::unistd::gethostname().ok().and_then(|it| it.into_string().ok()).unwrap_or_else(|| "-".into());
+        let host = nix::unistd::gethostname().ok().and_then(|it| it.into_string().ok());
+        let host = host.filter(|it| !it.is_empty() && it.bytes().all(|it| it.is_ascii_graphic())).unwrap_or("-".into());
         Self { server, priority: facility * 8 + INFO, host, stream: None, unsure: Vec::new() }
     }
 
