@@ -97,7 +97,12 @@ impl Mode {
 
     /// The silence that ends a frame: 3.5 characters, and no less than 1.75 ms.
     pub fn gap(self) -> Duration {
-        if self == Self::Tcp { Duration::ZERO } else { self.time_for(4).max(Duration::from_millis(2)) }
+        match self {
+            Self::Tcp => Duration::ZERO,
+            // The speed of the line behind a terminal server is not known, so 9600 baud is assumed.
+            Self::RtuOverTcp => Duration::from_millis(5),
+            Self::Serial { .. } => self.time_for(4).max(Duration::from_millis(2)),
+        }
     }
 }
 
@@ -168,4 +173,14 @@ impl Wire {
 
 fn filled(buffer: &[u8], count: usize) -> io::Result<&[u8]> {
     buffer.get(..count).filter(|_| count > 0).ok_or_else(|| io::Error::other("the other end has gone"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn behind_a_terminal_server_a_frame_ends_as_on_a_line_of_9600_baud() {
+        assert!(Mode::RtuOverTcp.gap().as_secs_f64() >= 3.5 * 11.0 / 9600.0);
+    }
 }
