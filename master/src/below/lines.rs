@@ -25,7 +25,7 @@ pub(super) async fn keep(porter: Arc<Porter>, kind: &'static str, place: Upstrea
                     tokio::spawn(async move {
                         match caller.answer().await {
                             Ok(socket) => porter.receive(from, socket),
-                            Err(error) => tracing::debug!("no link with {from}: {error}"),
+                            Err(error) => porter.master.gate.complain(format_args!("cannot call for {from}: {error}")),
                         }
                     });
                 };

@@ -5,6 +5,7 @@ mod files;
 mod managing;
 mod needs_debian;
 mod needs_salt;
+mod needs_userns;
 
 use std::fs;
 

@@ -87,3 +87,37 @@ fn a_master_with_no_listening_socket_reaches_a_minion_that_drops_all_inbound() {
     web1.run("salt-call test.ping").exits(1);
     syndic.wait_for("this port is for the master above");
 }
+
+#[test]
+#[ignore = "needs root and iproute2"]
+fn a_master_that_has_no_port_left_for_a_link_says_so_and_takes_it_later() {
+    let fleet = Fleet::sylvite();
+    let ((top, finger), hub) = (master_to_be(&fleet, "top"), fleet.node("hub"));
+    let [top_net, hub_net] = [&top, &hub].map(|node| Network::of(&fleet, node));
+    hub_net.join(&top_net, "inner", "192.0.2");
+    let last_port =
+        |port| top_net.run(&format!("sh -c 'echo 40000 {port} >/proc/sys/net/ipv4/ip_local_port_range'")).ok();
+    // One is for the line.
+    last_port(40_001);
+    let _relay = start_relay(&hub, &finger, "interface: 0.0.0.0\nlink_port: 4507");
+    let master = start_dark(&top, "dial_relays: [192.0.2.1]");
+    let start = |id: &str| {
+        let node = fleet.node(id);
+        node.install(Commands::Folder(hub_net.tools.root.clone()));
+        node.write("conf/minion", format!("root_dir: {:?}\nid: {id}\nmaster: 192.0.2.1\nlink: required\n", node.root));
+        node.start("salt-minion");
+        node
+    };
+    master.wait_for("has a line");
+    let _first = start("m1");
+    top.wait_for_minions(&["m1"]);
+    let second = start("m2");
+    master.wait_for("cannot call for");
+    assert_eq!(top.data("salt * test.ping"), json!({"m1": true}));
+
+    last_port(40_009);
+    // Sooner than it would dial again by itself.
+    second.kill("salt-minion");
+    second.start("salt-minion");
+    top.wait_for_minions(&["m1", "m2"]);
+}
