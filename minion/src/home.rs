@@ -296,7 +296,7 @@ impl Home {
 
 fn complete(core: &Map, config: &MinionConfig) -> Result<Arc<Map>, MinionError> {
     let grains = sylvite_modules::grains::complete(core, config)?;
-    let size = Packed::new(&grains.clone().into()).size();
+    let size = Packed::of_map(&grains).size();
     if size > MAX_GRAINS { Err(MinionError::GrainsTooLarge(size)) } else { Ok(Arc::new(grains)) }
 }
 

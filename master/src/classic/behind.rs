@@ -77,7 +77,7 @@ impl Classic {
                 room = room.checked_sub(it.size()).ok_or(LinkError::TooLarge(MAX_MESSAGE))?;
                 returns.push(it);
             } else if is_believed && let Some(grains) = self.take_answer(&jid, &id, part.get("fun"), result) {
-                let fits = Packed::new(&grains.clone().into()).size() <= MAX_GRAINS;
+                let fits = Packed::of_map(&grains).size() <= MAX_GRAINS;
                 self.sight(syndic, &id, Sighting::Grains(if fits { grains } else { Default::default() }));
             }
         }

@@ -24,7 +24,7 @@ impl Thrift {
                 Up::Grains(if std::mem::replace(&mut self.named, named) == self.named { nil() } else { grains })
             }
             Up::Pillar { number, grains, hold, from, .. } => {
-                let (digest, held) = (Digest::of(&grains), Packed::new(&Map::clone(held).into()));
+                let (digest, held) = (Digest::of(&grains), Packed::of_map(held));
                 let pillar = Digest::of(&held);
                 let request = |grains, digest| {
                     let digests = Some(Box::new(Digests { grains: digest, pillar: pillar.clone() }));
